@@ -1,0 +1,94 @@
+"""Every callable reads every container and every numeric type, and changes none."""
+
+import inspect
+
+import numpy as np
+import pytest
+
+import truerate as tr
+from support.compare import assert_identical
+from support.containers import CONTAINERS, arrow_chunks
+from support.logs import click_log, small_log
+from support.process import run_program
+from support.subjects import EVERYTHING, PREDICTORS, UNORDERED, each
+
+LOG = small_log()
+INTEGERS = ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]
+FLOATS = ["f2", "f4", "f8", "longdouble"]
+DTYPES = {
+    "label": ["bool", *INTEGERS, *FLOATS],
+    "score": FLOATS,
+    "weight": [*INTEGERS, *FLOATS],
+    "key": [*INTEGERS, "f4", "f8"],
+}
+
+
+def test_every_callable_that_takes_rows_is_a_subject():
+    def takes_rows(thing):
+        if inspect.isclass(thing):
+            return hasattr(thing, "predict")
+        return inspect.isfunction(thing) and "y_score" in inspect.signature(thing).parameters
+
+    listed = {subject.name.split("-")[0].split(".")[0] for subject in EVERYTHING}
+    assert {name for name in tr.__all__ if takes_rows(getattr(tr, name))} <= listed
+
+
+@each(EVERYTHING)
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_any_container(subject, container):
+    expected = subject(LOG)
+    narrow = LOG.replace(label=LOG.label.astype(bool), score=LOG.score.astype(np.float32))
+    for log in (LOG, narrow):
+        subject.assert_agree(subject(log.map(CONTAINERS[container])), expected)
+
+
+@each(EVERYTHING)
+def test_any_numeric_type(subject):
+    expected = subject(LOG)
+    for role in subject.arguments:
+        for dtype in DTYPES[role]:
+            converted = LOG.replace(**{role: getattr(LOG, role).astype(dtype)})
+            subject.assert_agree(subject(converted), expected)
+
+
+@each(EVERYTHING, lambda subject: subject.any_score)
+@pytest.mark.parametrize("dtype", ["bool", *INTEGERS])
+def test_integer_scores(subject, dtype):
+    scores = (LOG.score * 4).astype(int).astype(dtype)
+    expected = subject(LOG.replace(score=scores.astype(float)))
+    subject.assert_agree(subject(LOG.replace(score=scores)), expected)
+
+
+@each(UNORDERED)
+def test_columns_may_be_chunked_at_different_rows(subject):
+    log, rng = click_log(70_000, weighted=True), np.random.default_rng(0)
+    chunked = log.map(lambda column: arrow_chunks(column, np.sort(rng.integers(0, len(log), 9))))
+    subject.assert_agree(subject(chunked), subject(log))
+
+
+@each(UNORDERED)
+@pytest.mark.parametrize("rows", [50, 70_000])
+def test_inputs_are_not_modified(subject, rows):
+    log = click_log(rows, weighted=True)
+    log = log.replace(label=log.label.astype(float))
+    before = log.map(np.copy)
+    subject(log)
+    assert_identical(log.columns(), before.columns())
+
+
+@each(PREDICTORS)
+@pytest.mark.parametrize(("given_as", "returned"), [("f2", "f8"), ("f4", "f4"), ("f8", "f8")])
+def test_predictions_are_float32_for_float32_scores_only(subject, given_as, returned):
+    log = LOG.replace(score=LOG.score.astype(given_as))
+    predicted = subject(log)
+    assert type(predicted) is np.ndarray
+    assert (predicted.dtype, predicted.shape) == (returned, log.score.shape)
+    assert not np.shares_memory(predicted, log.score)
+
+
+def test_pandas_works_without_pyarrow():
+    assert run_program("without_pyarrow") == [subject.name for subject in EVERYTHING]
+
+
+def test_numpy_is_the_only_package_loaded():
+    assert run_program("fresh_import")[1:] == ["numpy", "truerate"]

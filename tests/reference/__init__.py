@@ -1,0 +1,25 @@
+"""The oracle: slow, exact definitions that use the standard library alone.
+
+Each function takes lists of valid input, and uses a different algorithm from the kernel that it
+checks. An undefined figure is NaN. Tables are dicts of lists.
+"""
+
+from .bins import bin_edges, ece, reliability
+from .isotonic import isotonic, pava
+from .means import brier, log_loss, normalized_entropy, pcoc
+from .ranking import auc, auc_by_group, gauc
+
+__all__ = [
+    "auc",
+    "auc_by_group",
+    "bin_edges",
+    "brier",
+    "ece",
+    "gauc",
+    "isotonic",
+    "log_loss",
+    "normalized_entropy",
+    "pava",
+    "pcoc",
+    "reliability",
+]

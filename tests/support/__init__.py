@@ -1,0 +1,1 @@
+"""What the suites share: logs, containers, the table of public callables, and comparisons."""

@@ -1,0 +1,24 @@
+"""Running a check that needs a process of its own."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+TESTS = Path(__file__).parent.parent
+# Turns a deadlock into a failure. It is no measure of speed.
+HANG_SECONDS = 300
+
+
+def run_program(name, *arguments, **environment):
+    """Run a module of tests/programs, demand that it succeeds, and return its output as lines."""
+    path = os.pathsep.join(filter(None, [str(TESTS), os.environ.get("PYTHONPATH")]))
+    finished = subprocess.run(
+        [sys.executable, "-m", f"programs.{name}", *map(str, arguments)],
+        env={**os.environ, "PYTHONPATH": path, **environment},
+        capture_output=True,
+        text=True,
+        timeout=HANG_SECONDS,
+    )
+    assert finished.returncode == 0, finished.stderr
+    return finished.stdout.splitlines()

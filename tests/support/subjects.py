@@ -1,0 +1,178 @@
+"""Every public callable behind one signature, so that one test can run on all of them.
+
+A new metric or calibrator joins the laws and the input contract by being listed here.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache, partial
+
+import numpy as np
+import pytest
+
+import truerate as tr
+
+from .compare import assert_close, undefined_allowed
+from .logs import Log, small_log
+
+ARRAYS = {"label": "y_true", "score": "y_score", "weight": "sample_weight"}
+
+# Calibrators are compared by what they predict here. No log has the key 9999.
+PROBE = Log(
+    label=None,
+    score=np.tile([0, 1e-4, 0.003, 0.02, 0.05, 0.11, 0.25, 0.4, 0.5, 0.63, 0.8, 0.97, 1], 5),
+    key=np.repeat([0, 1, 2, 3, 9999], 13),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Subject:
+    name: str
+    run: Callable  # takes a Log, and options
+    arguments: Mapping[str, str]  # the columns that it reads, and what its errors call them
+    any_score: bool = False  # not only probabilities
+    any_target: bool = False  # not only labels in [0, 1]
+    shrinks: bool = False  # reads weights as sampling weights, and is solved by iteration
+    takes_log_options: bool = False  # impressions and log_negative_rate
+
+    def __call__(self, log, **options):
+        with undefined_allowed():
+            return self.run(log, **options)
+
+    def assert_agree(self, actual, expected, ignore=()):
+        """The two results are the same but for rounding."""
+        rtol = 1e-6 if self.shrinks else 1e-9
+        assert_close(actual, expected, rtol=rtol, atol=1e-12, ignore=ignore)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calibrator(Subject):
+    """Calling it fits a new calibrator and predicts the probe."""
+
+    new: Callable
+    streams: bool = False
+
+    def _segments(self, log):
+        return {"segments": log.key} if "key" in self.arguments else {}
+
+    def _feed(self, method, log, options):
+        return method(log.score, log.label, log.weight, **self._segments(log), **options)
+
+    def fit(self, log, into=None, **options):
+        return self._feed((self.new() if into is None else into).fit, log, options)
+
+    def update(self, *batches, into=None, **options):
+        calibrator = self.new() if into is None else into
+        for batch in batches:
+            assert self._feed(calibrator.partial_fit, batch, options) is calibrator
+        return calibrator
+
+    def predict(self, fitted, log=PROBE):
+        return fitted.predict(log.score, **self._segments(log))
+
+
+def _metric(function, *, grouped=False, strategy=None, **traits):
+    settings = {"strategy": strategy, "bins": 7} if strategy else {}
+
+    def run(log, **options):
+        columns = (log.label, log.score, log.key) if grouped else (log.label, log.score)
+        return function(*columns, sample_weight=log.weight, **settings | options)
+
+    return Subject(
+        name=f"{function.__name__}-{strategy}" if strategy else function.__name__,
+        run=run,
+        arguments=ARRAYS | ({"key": "groups"} if grouped else {}),
+        **traits,
+    )
+
+
+def _evaluate(log, *, impressions=None, **options):
+    data = {"y": log.label, "p": log.score, "user": log.key, "segment": log.key}
+    if log.weight is not None:
+        data["w"], options["weight"] = log.weight, "w"
+    if impressions is not None:
+        data["n"], options["impressions"] = impressions, "n"
+    return tr.evaluate(data, label="y", score="p", group="user", segments=["segment"], **options)
+
+
+def _calibrator(name, new, *, segmented=False, **traits):
+    subject = Calibrator(
+        name=name,
+        new=new,
+        run=lambda log, **options: subject.predict(subject.fit(log, **options)),
+        arguments=ARRAYS | ({"key": "segments"} if segmented else {}),
+        **traits,
+    )
+    return subject
+
+
+def _predictor(calibrator, name, wrap):
+    """Prediction of the log's own rows, from a fit made once."""
+    fitted = cache(lambda: wrap(calibrator.fit(small_log())))
+    return Subject(
+        name=f"{name}.predict",
+        run=lambda log: calibrator.predict(fitted(), log),
+        arguments={r: a for r, a in calibrator.arguments.items() if r in ("score", "key")},
+        any_score=calibrator.any_score,
+    )
+
+
+STRATEGIES = ["quantile", "uniform", "logit"]
+AUC = _metric(tr.auc, any_score=True)
+GAUC = _metric(tr.gauc, grouped=True, any_score=True)
+AUC_BY_GROUP = _metric(tr.auc_by_group, grouped=True, any_score=True)
+EVALUATE = Subject(
+    name="evaluate",
+    run=_evaluate,
+    arguments={"label": "label", "score": "score", "weight": "weight", "key": "(group|segment)"},
+    takes_log_options=True,
+)
+METRICS = [
+    AUC,
+    GAUC,
+    AUC_BY_GROUP,
+    *map(_metric, [tr.pcoc, tr.log_loss, tr.normalized_entropy, tr.brier]),
+    *(_metric(tr.ece, strategy=strategy) for strategy in STRATEGIES),
+    *(_metric(tr.reliability, strategy=s, takes_log_options=True) for s in STRATEGIES),
+    EVALUATE,
+]
+
+_EXACT = {"any_score": True, "any_target": True}
+_SHRUNK = {"shrinks": True, "streams": True, "takes_log_options": True}
+ISOTONIC = _calibrator("Isotonic", tr.Isotonic, **_EXACT)
+STREAMING = _calibrator("StreamingIsotonic", tr.StreamingIsotonic, streams=True, **_EXACT)
+PRESORTED = _calibrator(
+    "presorted", partial(tr.StreamingIsotonic, presorted=True), streams=True, **_EXACT
+)
+SMOOTH = _calibrator("SmoothIsotonic", tr.SmoothIsotonic, **_SHRUNK)
+SEGMENT = _calibrator("SegmentCalibrator", tr.SegmentCalibrator, segmented=True, **_SHRUNK)
+RECOMMENDED = [SMOOTH, SEGMENT]
+TALLIED = [STREAMING, *RECOMMENDED]
+CALIBRATORS = [ISOTONIC, PRESORTED, *TALLIED]
+
+PAVA = Subject(
+    name="pava",
+    run=lambda log: tr.pava(log.label, sample_weight=log.weight),
+    arguments={"label": "y", "weight": "sample_weight"},
+    any_target=True,
+)
+PREDICTORS = [
+    *(_predictor(c, c.name, lambda fitted: fitted) for c in [ISOTONIC, *TALLIED]),
+    _predictor(SEGMENT, "Model", lambda fitted: fitted.model_),
+    _predictor(SEGMENT, "CalibratorStore", tr.CalibratorStore),
+]
+
+# Those whose result describes the log as a whole, whatever its order.
+SUMMARIES = [*METRICS, ISOTONIC, *TALLIED]
+# Those that accept rows in any order.
+UNORDERED = [*SUMMARIES, PAVA, *PREDICTORS]
+EVERYTHING = [*UNORDERED, PRESORTED]
+
+
+def each(subjects, where=lambda subject: True):
+    """Run a test once for each of the subjects."""
+    return pytest.mark.parametrize("subject", list(filter(where, subjects)), ids=lambda s: s.name)
+
+
+def reading(role):
+    return lambda subject: role in subject.arguments

@@ -1,0 +1,119 @@
+"""`evaluate` reports what the bare metrics would, overall and in each segment."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+
+import truerate as tr
+from support.compare import assert_close, undefined_allowed
+from support.containers import FRAMES
+from support.logs import click_log, small_log
+from support.strategies import logs
+
+BARE = ["auc", "pcoc", "ece", "log_loss", "normalized_entropy", "brier"]
+INTERVAL = {"pcoc_low", "pcoc_high"}
+NAMES = {"label": "label", "score": "score"}
+
+
+def with_fields(log):
+    """The log's columns, and two fields that cut across its groups."""
+    row = np.arange(len(log))
+    return log.columns() | {"media": np.array(["news", "games"])[row % 2], "format": row % 7 // 5}
+
+
+DATA = with_fields(small_log(600))
+
+
+def bare_figures(log):
+    weight = np.ones(len(log)) if log.weight is None else log.weight
+    columns, options = (log.label, log.score), {"sample_weight": log.weight}
+    groups = tr.auc_by_group(*columns, log.key, **options)
+    return {
+        "rows": weight.sum(),
+        "positives": weight @ log.label,
+        "predicted": np.average(log.score.astype(float), weights=weight),
+        "observed": np.average(log.label, weights=weight),
+        "gauc": tr.gauc(*columns, log.key, **options),
+        "gauc_coverage": groups["rows"][~np.isnan(groups["auc"])].sum() / weight.sum(),
+        **{name: getattr(tr, name)(*columns, **options) for name in BARE},
+    }
+
+
+def assert_is_the_bare_figures(reported, log):
+    expected = bare_figures(log)
+    assert reported.keys() == expected.keys() | INTERVAL
+    assert_close({name: reported[name] for name in expected}, expected, rtol=1e-10)
+
+
+@undefined_allowed()
+def assert_matches_the_metrics(log):
+    data, weight = with_fields(log), None if log.weight is None else "weight"
+    report = tr.evaluate(data, **NAMES, weight=weight, group="key", segments=["media", "format"])
+    assert_is_the_bare_figures(report.overall, log)
+
+    table = report.segments
+    assert list(table) == ["media", "format", *report.overall]
+    assert (np.diff(table["rows"]) <= 0).all()
+    assert_close(table["rows"].sum(), report.overall["rows"])
+    for row in range(table.num_rows):
+        inside = (data["media"] == table["media"][row]) & (data["format"] == table["format"][row])
+        assert_is_the_bare_figures({name: table[name][row] for name in report.overall}, log[inside])
+
+
+@given(logs())
+def test_small_logs(log):
+    assert_matches_the_metrics(log)
+
+
+@pytest.mark.parametrize(("dtype", "weighted"), [(np.float32, False), (np.float64, True)])
+def test_large_logs(dtype, weighted):
+    assert_matches_the_metrics(click_log(400_000, dtype=dtype, weighted=weighted))
+
+
+@pytest.mark.parametrize("frame", [*FRAMES.values(), tr.Table], ids=[*FRAMES, "Table"])
+def test_any_frame(frame):
+    options = NAMES | {"weight": "weight", "group": "key", "segments": ["media"]}
+    actual, expected = tr.evaluate(frame(DATA), **options), tr.evaluate(DATA, **options)
+    assert_close(actual.overall, expected.overall)
+    assert list(actual.segments["media"]) == list(expected.segments["media"])
+    assert_close(actual.segments, expected.segments, ignore={"media"})
+
+
+@pytest.mark.parametrize("frame", FRAMES)
+@pytest.mark.parametrize("option", ["label", "score", "weight", "group", "impressions", "segments"])
+def test_a_missing_column_is_named_beside_those_that_exist(frame, option):
+    options = NAMES | {option: ["typo"] if option == "segments" else "typo"}
+    with pytest.raises(ValueError, match=r"(?s)(?=.*typo)(?=.*media)(?=.*format)"):
+        tr.evaluate(FRAMES[frame](DATA), **options)
+
+
+def test_gauc_needs_a_group():
+    assert not {"gauc", "gauc_coverage"} & tr.evaluate(DATA, **NAMES).overall.keys()
+
+
+def test_an_undefined_segment_is_nan_without_a_warning():
+    table = tr.evaluate(DATA | {"clicked": DATA["label"]}, **NAMES, segments=["clicked"]).segments
+    assert np.isnan(table["auc"]).all()
+    assert list(np.isnan(table["pcoc"])) == list(table["clicked"] == 0)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_pcoc_interval_covers_the_truth_95_times_in_100(weighted):
+    rng, segments, size = np.random.default_rng(0), 1000, 1000
+    rate = rng.uniform(0.02, 0.1, segments * size)
+    data = {
+        "label": rng.random(len(rate)) < rate,
+        "score": 1.25 * rate,
+        "weight": rng.choice([1, 5], len(rate)) if weighted else np.ones(len(rate)),
+        "segment": np.arange(len(rate)) % segments,
+    }
+    table = tr.evaluate(data, **NAMES, weight="weight", segments=["segment"]).segments
+    assert ((table["pcoc_low"] < table["pcoc"]) & (table["pcoc"] < table["pcoc_high"])).all()
+    assert 0.92 < np.mean((table["pcoc_low"] < 1.25) & (table["pcoc_high"] > 1.25)) < 0.98
+
+
+def test_a_report_prints_the_whole_and_the_segments():
+    report = tr.evaluate(DATA, **NAMES, group="key", segments=["media"])
+    text = str(report).lower()
+    for word in ("auc", "gauc", "pcoc", "ece", "media", "news", "games", "600"):
+        assert word in text
