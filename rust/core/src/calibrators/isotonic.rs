@@ -1,0 +1,57 @@
+//! Exact isotonic regression.
+
+use crate::columns::{Domain, Rows};
+use crate::model::{Curve, Form, OutOfBounds};
+use crate::pava::{Pool, isotonic_pools};
+use crate::ranking::Span;
+use crate::{Error, Model, Result};
+
+/// The settings of an exact isotonic fit of any real target. Only equal scores are tied.
+#[derive(Clone, Copy, Debug)]
+pub struct Isotonic {
+    /// Whether the fit rises with the score, or falls.
+    pub increasing: bool,
+    /// The least fitted value.
+    pub y_min: f64,
+    /// The greatest fitted value.
+    pub y_max: f64,
+    /// What to predict outside the fitted scores.
+    pub out_of_bounds: OutOfBounds,
+}
+
+impl Default for Isotonic {
+    fn default() -> Self {
+        Self { increasing: true, y_min: f64::NEG_INFINITY, y_max: f64::INFINITY, out_of_bounds: OutOfBounds::Clip }
+    }
+}
+
+impl Isotonic {
+    /// The model that is flat across each pool of scores and straight between pools.
+    pub fn fit(&self, rows: &Rows) -> Result<Model> {
+        let Self { y_min, y_max, .. } = *self;
+        if !(y_min <= y_max && y_min < f64::INFINITY && y_max > f64::NEG_INFINITY) {
+            return Err(Error::Invalid(format!("y_min must not exceed y_max; got {y_min:?} and {y_max:?}")));
+        }
+        rows.run(Domain::Real, Domain::Real, |rows| {
+            let rows = if self.increasing { *rows } else { rows.negated() };
+            let pools = isotonic_pools(&rows)?;
+            rows.require_weight(pools.len() as f64)?;
+            let level = |mean| rows.label_scale.undo(mean).clamp(y_min, y_max);
+            Ok(Model::new(step_curve(&pools, level)?, Form::Direct(self.out_of_bounds)))
+        })
+    }
+}
+
+/// The curve with a knot at both ends of each pool, at the `level` of its mean.
+pub(super) fn step_curve(pools: &[Span], level: impl Fn(f64) -> f64) -> Result<Curve> {
+    let mut knots: Vec<[f64; 2]> = Vec::with_capacity(2 * pools.len());
+    for pool in pools {
+        let y = level(pool.mean()).clamp(f64::MIN, f64::MAX);
+        for x in [pool.low, pool.high] {
+            if knots.last().is_none_or(|last| last[0] < x) {
+                knots.push([x, y]);
+            }
+        }
+    }
+    Curve::new(&knots).ok_or_else(|| Error::Invalid("the fit's sums are not finite".into()))
+}

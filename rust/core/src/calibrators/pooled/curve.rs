@@ -1,0 +1,153 @@
+//! The smooth monotone curve from the score's logit to the rate's.
+//!
+//! A straight line is fitted first. The scores are then cut into about ∛positives bins that expect
+//! equally many positives, and each bin departs from the line by a shrunken offset, so the curve bends
+//! only as far as the data show. Bins that rise too little are pooled, their centres are joined by
+//! straight lines, and the tails go on at the line's slope.
+
+use std::collections::HashMap;
+
+use super::likelihood::Observations;
+use super::solver::{Term, solve};
+use super::{Evidence, total};
+use crate::model::{Curve, Effect, MIN_SLOPE};
+use crate::pava::{Pool, pool_all};
+use crate::simd::math::{logit, sigmoid};
+use crate::tally::{Cells, SampleSums, Tallied, Tally};
+use crate::{Error, Result};
+
+/// Scores of exactly 0 and 1 are fitted this far outside the others. At their own logits a few of them
+/// would decide the slope alone.
+const CERTAINTY_GAP: f64 = 1.0;
+/// From there to their own logits the curve moves by only this much.
+const CERTAINTY_RISE: f64 = 1e-3;
+
+pub(super) struct Shape {
+    /// The rate's logit less `centre`, by the score's logit.
+    pub curve: Curve,
+    /// The logit around which the segments' slopes turn.
+    pub centre: f64,
+}
+
+/// A bin's centre, as sums weighted by its information.
+#[derive(Clone, Copy)]
+struct Centre {
+    information: f64,
+    x: f64,
+    y: f64,
+}
+
+impl Centre {
+    fn knot(&self) -> [f64; 2] {
+        [self.x / self.information, self.y / self.information]
+    }
+}
+
+impl Pool for Centre {
+    /// The height above a line of the least slope: where this falls, the curve rises too little.
+    fn mean(&self) -> f64 {
+        (self.y - MIN_SLOPE * self.x) / self.information
+    }
+
+    fn joined(self, later: Self) -> Self {
+        Self { information: self.information + later.information, x: self.x + later.x, y: self.y + later.y }
+    }
+}
+
+/// Fits the curve to `cells`, the sorted cells of `tally`.
+pub(super) fn fit(tally: &Tally<SampleSums>, cells: &[Tallied<SampleSums>], evidence: Evidence) -> Result<Shape> {
+    let scores: Vec<f64> = cells.iter().map(|cell| tally.mean_score(cell)).collect();
+    let (has_zero, has_one) = (scores[0] == 0.0, scores[scores.len() - 1] == 1.0);
+    let inside = &scores[usize::from(has_zero)..scores.len() - usize::from(has_one)];
+    let (least, greatest) = (logit(*inside.first().unwrap_or(&0.5)), logit(*inside.last().unwrap_or(&0.5)));
+    let reach = ((least - CERTAINTY_GAP).max(logit(0.0)), (greatest + CERTAINTY_GAP).min(logit(1.0)));
+    let logits: Vec<f64> = scores.iter().map(|&score| logit(score).clamp(reach.0, reach.1)).collect();
+
+    let overall = total(cells).sums;
+    let mean_logit = cells.iter().zip(&logits).map(|(cell, logit)| cell.summary.sums.weight / overall.weight * logit).sum::<f64>();
+    let observe = |i: usize| evidence.observe(logits[i] - mean_logit, &cells[i]);
+    let identity = Effect { offset: mean_logit, slope: 1.0 };
+    let mut observations = Observations::default();
+    observations.push_segment((0..cells.len()).map(observe));
+    let line = solve(&observations, &mut [], &[], identity)?;
+
+    // For rare positives this is their expected number; it treats rare negatives alike.
+    let information: Vec<f64> = (0..cells.len()).map(observe).map(|cell| {
+        let logit = line.logit(cell.value);
+        (cell.rows * sigmoid(logit) * sigmoid(-logit)).max(1e-100)
+    }).collect();
+    let bins = cut_into_bins(&information, has_zero, has_one);
+    let mut observations = Observations::default();
+    bins.iter().for_each(|bin| observations.push_segment(bin.clone().map(observe)));
+    let bin_sums: Vec<_> = bins.iter().map(|bin| total(&cells[bin.clone()])).collect();
+    let mut departures = [Term::new((0..bins.len() as u32).collect(), &bin_sums, evidence).without_slopes()];
+    let line = solve(&observations, &mut departures, &[vec![0]], identity)?;
+
+    let centres = pool_all(bins.iter().zip(&departures[0].effects).map(|(bin, &departure)| {
+        let centre = |i: usize| Centre {
+            information: information[i],
+            x: information[i] * logits[i],
+            y: information[i] * (line + departure).logit(logits[i] - mean_logit),
+        };
+        bin.clone().map(centre).reduce(Centre::joined).expect("a bin has cells")
+    }));
+    let centre = centres.iter().copied().reduce(Centre::joined).expect("there are cells").knot()[1];
+    let mut knots: Vec<[f64; 2]> = centres.iter().map(Centre::knot).map(|[x, y]| [x, y - centre]).collect();
+
+    let tail = |[x, y]: [f64; 2], certain: Option<f64>, end: f64| {
+        let along = |to: f64| [to, y + line.slope.max(MIN_SLOPE) * (to - x)];
+        match certain.map(along) {
+            Some(bend) => vec![bend, [end, bend[1] + CERTAINTY_RISE * end.signum()]],
+            None => vec![along(end)],
+        }
+    };
+    let lower = tail(knots[0], has_zero.then_some(reach.0), logit(0.0) - 1.0);
+    let upper = tail(knots[knots.len() - 1], has_one.then_some(reach.1), logit(1.0) + 1.0);
+    knots.splice(..0, lower.into_iter().rev());
+    knots.extend(upper);
+    knots.dedup_by(|later, earlier| later[0] <= earlier[0] || later[1] <= earlier[1]);
+    let curve = Curve::new(&knots).ok_or_else(|| Error::Invalid("the fit's sums are not finite".into()))?;
+    Ok(Shape { curve, centre })
+}
+
+/// Ranges of cells with equal information; a cell of scores of 0 or of 1 is a bin of its own.
+fn cut_into_bins(information: &[f64], has_zero: bool, has_one: bool) -> Vec<std::ops::Range<usize>> {
+    let total: f64 = information.iter().sum();
+    // A count that is not whole keeps equal cells from falling exactly on an edge.
+    let bins_per_unit = total.cbrt().max(1.0) / total;
+    let (mut bins, mut cumulative, mut current): (Vec<std::ops::Range<usize>>, _, _) = (Vec::new(), 0.0, usize::MAX);
+    for (i, cell) in information.iter().enumerate() {
+        let bin = ((cumulative + cell / 2.0) * bins_per_unit).min(total.cbrt().round().max(1.0) - 0.5) as usize;
+        let borders_certainty = (has_zero && i == 1) || (has_one && i + 1 == information.len());
+        match bins.last_mut() {
+            Some(last) if bin == current && !borders_certainty => last.end = i + 1,
+            _ => bins.push(i..i + 1),
+        }
+        (cumulative, current) = (cumulative + cell, bin);
+    }
+    bins
+}
+
+impl Shape {
+    pub fn at(&self, score: f64) -> f64 {
+        self.curve.at(logit(score))
+    }
+
+    /// The value that stands for a cell of `wider`, given the cell and its mean score. Where the curve
+    /// is steep, its value at the mean is not that of the mean rate; the finer `cells` give the gap.
+    pub fn for_wider_cells(&self, tally: &Tally<SampleSums>, cells: &[Tallied<SampleSums>], wider: Cells) -> impl Fn(u32, f64) -> f64 {
+        let wider_cell = |cell: &Tallied<SampleSums>| wider.of(tally.mean_score(cell)) as u32;
+        let gap = |cells: &[Tallied<SampleSums>]| {
+            let sums = total(cells).sums;
+            let share = |sign: f64| {
+                let rate = |cell| sigmoid(sign * (self.centre + self.at(tally.mean_score(cell))));
+                cells.iter().map(|cell| cell.summary.sums.weight / sums.weight * rate(cell)).sum::<f64>()
+            };
+            let (low, high) = (tally.mean_score(&cells[0]), tally.mean_score(&cells[cells.len() - 1]));
+            let value = (share(1.0).ln() - share(-1.0).ln() - self.centre).max(self.at(low)).min(self.at(high));
+            (wider_cell(&cells[0]), value - self.at(sums.mean_score().max(low).min(high)))
+        };
+        let gaps: HashMap<u32, f64, foldhash::fast::FixedState> = cells.chunk_by(|a, b| wider_cell(a) == wider_cell(b)).map(gap).collect();
+        move |cell, score| self.at(score) + gaps.get(&cell).unwrap_or(&0.0)
+    }
+}

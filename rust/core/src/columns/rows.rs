@@ -1,0 +1,311 @@
+//! Labelled rows: the columns of a log, read together. How a log differs from the world (weights,
+//! aggregation, sampled negatives) is settled here, so kernels see only a label and a weight.
+
+use std::ops::Range;
+
+use super::{BLOCK, Column, Domain, Factors, Scale, blocks};
+use crate::error::same_length;
+use crate::simd::{self, vectorized};
+use crate::{Error, Result};
+
+/// Sets to zero the weights, from the given row on, of the rows that are to be left out.
+pub(crate) type Filter<'a> = &'a (dyn Fn(usize, &mut [f64]) + Sync);
+
+/// The labels, scores and optional weights of a log.
+#[derive(Clone, Copy)]
+pub struct Rows<'a> {
+    pub(crate) label: &'a Column<'a>,
+    pub(crate) score: &'a Column<'a>,
+    pub(crate) weight: Option<&'a Column<'a>>,
+    pub(crate) impressions: Option<&'a Column<'a>>,
+    negative_rate: f64,
+    filter: Option<Filter<'a>>,
+    label_domain: Domain,
+    score_domain: Domain,
+    pub(crate) label_scale: Scale,
+    pub(crate) weight_scale: Scale,
+    /// Whether these rows come from [`Self::run`], which need not then start over.
+    running: bool,
+}
+
+/// Up to [`BLOCK`] valid rows.
+#[repr(C, align(64))]
+pub(crate) struct Block {
+    score: [f64; BLOCK],
+    label: [f64; BLOCK],
+    weight: [f64; BLOCK],
+    /// The weights as given, where aggregation or sampling made `weight` differ from them.
+    given_weight: Option<Box<[f64; BLOCK]>>,
+    pub start: usize,
+    pub len: usize,
+    /// False when every weight is 1.
+    pub weighted: bool,
+    /// How many negatives of the world each one in the log stands for.
+    pub negative_factor: f64,
+}
+
+impl Block {
+    pub fn new(rows: &Rows) -> Self {
+        Self {
+            score: [0.0; BLOCK],
+            label: [0.0; BLOCK],
+            weight: [1.0; BLOCK],
+            given_weight: rows.is_adjusted().then(|| Box::new([1.0; BLOCK])),
+            start: 0,
+            len: 0,
+            weighted: rows.is_weighted(),
+            negative_factor: 1.0 / rows.negative_rate,
+        }
+    }
+
+    #[inline(always)]
+    pub fn scores(&self) -> &[f64] {
+        &self.score[..self.len]
+    }
+
+    /// The scores, and after them valid leftovers, for loops that take whole vectors.
+    #[inline(always)]
+    pub fn all_scores(&self) -> &[f64; BLOCK] {
+        &self.score
+    }
+
+    /// The share of each row's weight that is positive, or a real target.
+    #[inline(always)]
+    pub fn labels(&self) -> &[f64] {
+        &self.label[..self.len]
+    }
+
+    /// How much of the world each row stands for.
+    #[inline(always)]
+    pub fn weights(&self) -> &[f64] {
+        &self.weight[..self.len]
+    }
+
+    /// The sampling weight of one impression of each row.
+    #[inline(always)]
+    pub fn given_weights(&self) -> &[f64] {
+        &self.given_weight.as_deref().unwrap_or(&self.weight)[..self.len]
+    }
+
+    /// Each row's weight of positives, or of negatives.
+    pub fn class_weights<'o>(&self, positive: bool, output: &'o mut [f64; BLOCK]) -> &'o [f64] {
+        let (base, sign) = if positive { (0.0, 1.0) } else { (1.0, -1.0) };
+        vectorized!({
+            for ((output, label), weight) in output.iter_mut().zip(self.labels()).zip(self.weights()) {
+                *output = weight * (base + sign * label);
+            }
+        });
+        &output[..self.len]
+    }
+
+    pub fn total_weight(&self) -> f64 {
+        if self.weighted { simd::sum(self.weights()) } else { self.len as f64 }
+    }
+
+    /// The sum of one value for each row, times the row's weight.
+    pub fn weigh(&self, values: &[f64]) -> f64 {
+        if self.weighted { simd::dot(self.weights(), values) } else { simd::sum(&values[..self.len]) }
+    }
+}
+
+impl<'a> Rows<'a> {
+    /// Rows of equal weight.
+    pub fn new(label: &'a Column<'a>, score: &'a Column<'a>) -> Self {
+        Self {
+            label,
+            score,
+            weight: None,
+            impressions: None,
+            negative_rate: 1.0,
+            filter: None,
+            label_domain: Domain::Label,
+            score_domain: Domain::Probability,
+            label_scale: Scale::ORDINARY,
+            weight_scale: Scale::ORDINARY,
+            running: false,
+        }
+    }
+
+    /// Gives each row a sampling weight.
+    pub fn with_weights(self, weight: Option<&'a Column<'a>>) -> Self {
+        Self { weight, ..self }
+    }
+
+    /// Makes each row stand for that many impressions, of which its label counts the positives.
+    pub fn with_impressions(self, impressions: Option<&'a Column<'a>>) -> Self {
+        Self { impressions, ..self }
+    }
+
+    /// Says that the log kept only this share of its negatives.
+    pub fn with_negative_rate(self, negative_rate: f64) -> Result<Self> {
+        const LEAST: f64 = 1e-12;
+        if !(LEAST..=1.0).contains(&negative_rate) {
+            return Err(Error::Invalid(format!(
+                "log_negative_rate is the share of negatives that the log kept, \
+                 from {LEAST:e} to 1; got {negative_rate:?}"
+            )));
+        }
+        Ok(Self { negative_rate, ..self })
+    }
+
+    pub(crate) fn filtered(self, filter: Filter<'a>) -> Self {
+        Self { filter: Some(filter), ..self }
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        self.score.len()
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub(crate) fn factors(&self) -> Factors {
+        Factors { label: self.label_scale.factor, weight: self.weight_scale.factor }
+    }
+
+    fn is_adjusted(&self) -> bool {
+        self.impressions.is_some() || self.negative_rate != 1.0
+    }
+
+    pub(crate) fn is_weighted(&self) -> bool {
+        self.weight.is_some() || self.filter.is_some() || self.is_adjusted()
+    }
+
+    /// The same rows with the labels' sign changed, which turns a falling fit into a rising one.
+    pub(crate) fn negated(self) -> Self {
+        Self { label_scale: self.label_scale.negated(), ..self }
+    }
+
+    /// Runs a kernel: checks what concerns whole columns, and hands it rows whose reads enforce the
+    /// two domains and whose weights are scaled.
+    pub(crate) fn run<T>(
+        &self,
+        label_domain: Domain,
+        score_domain: Domain,
+        mut kernel: impl FnMut(&Rows<'a>) -> Result<T>,
+    ) -> Result<T> {
+        if self.running {
+            return kernel(&Rows { label_domain, score_domain, ..*self });
+        }
+        for column in [Some(self.label), self.weight, self.impressions].into_iter().flatten() {
+            same_length(column.extent(), self.score.extent())?;
+        }
+        self.refuse_swapped()?;
+        let target = (label_domain == Domain::Real).then_some(self.label);
+        Scale::settle([target, self.weight], |[label_scale, weight_scale]| {
+            kernel(&Rows { label_domain, score_domain, label_scale, weight_scale, running: true, ..*self })
+        })
+    }
+
+    /// Refuses rows whose weights add up to nothing.
+    pub(crate) fn require_weight(&self, total: f64) -> Result<()> {
+        if total > 0.0 {
+            return Ok(());
+        }
+        Err(Error::Empty(match self.weight.or(self.impressions) {
+            Some(column) if !self.is_empty() => format!("{} is zero in every row", column.name()),
+            _ => format!("{} has no rows", self.score.name()),
+        }))
+    }
+
+    fn refuse_swapped(&self) -> Result<()> {
+        const MOST_DISTINCT_LABELS: usize = 10;
+        if self.is_empty() || self.impressions.is_some() || !simd::all_binary(&[self.score.get(0)]) {
+            return Ok(());
+        }
+        let mut buffer = [0.0; BLOCK];
+        for rows in blocks(0..self.len()) {
+            let scores = &mut buffer[..rows.len()];
+            let valid = self.score.read(rows.start, scores, Domain::Rank).is_ok();
+            if !valid || !simd::all_binary(scores) {
+                return Ok(());
+            }
+        }
+        let mut distinct = Vec::new();
+        for rows in blocks(0..self.len()) {
+            let labels = &mut buffer[..rows.len()];
+            if self.label.read(rows.start, labels, Domain::Rank).is_err() {
+                break;
+            }
+            if distinct.contains(&0.0) && distinct.contains(&1.0) && simd::all_binary(labels) {
+                continue;
+            }
+            for label in labels {
+                if !distinct.contains(label) {
+                    distinct.push(*label);
+                }
+            }
+            if distinct.len() > MOST_DISTINCT_LABELS {
+                let (score, label) = (self.score.name().into(), self.label.name().into());
+                return Err(Error::Swapped { score, label });
+            }
+        }
+        Ok(())
+    }
+
+    /// Calls `visit` on each block of `rows`.
+    #[inline]
+    pub(crate) fn for_each_block(
+        &self,
+        rows: Range<usize>,
+        mut visit: impl FnMut(&Block) -> Result<()>,
+    ) -> Result<()> {
+        let mut block = Block::new(self);
+        for rows in blocks(rows) {
+            self.score.read(rows.start, &mut block.score[..rows.len()], self.score_domain)?;
+            self.read_outcomes(rows, &mut block)?;
+            visit(&block)?;
+        }
+        Ok(())
+    }
+
+    /// Reads all but the scores of up to a block of rows.
+    pub(crate) fn read_outcomes(&self, rows: Range<usize>, block: &mut Block) -> Result<()> {
+        let (start, len) = (rows.start, rows.len());
+        (block.start, block.len) = (start, len);
+        let (labels, weights) = (&mut block.label[..len], &mut block.weight[..len]);
+        let label_domain = if self.impressions.is_some() { Domain::Count } else { self.label_domain };
+        self.label_scale.read(self.label, start, labels, label_domain)?;
+        match self.weight {
+            Some(weight) => self.weight_scale.read(weight, start, weights, Domain::Weight)?,
+            None if block.weighted => weights.fill(1.0),
+            None => {}
+        }
+        if let Some(given) = &mut block.given_weight {
+            given[..len].copy_from_slice(weights);
+            self.adjust(start, labels, weights)?;
+        }
+        if let Some(filter) = self.filter {
+            filter(start, weights);
+        }
+        Ok(())
+    }
+
+    /// Turns counts of positives into shares, and restores the negatives that the log dropped.
+    fn adjust(&self, start: usize, labels: &mut [f64], weights: &mut [f64]) -> Result<()> {
+        let mut counts = [1.0; BLOCK];
+        let counts = &mut counts[..labels.len()];
+        if let Some(impressions) = self.impressions {
+            impressions.read(start, counts, Domain::Count)?;
+            if let Some(i) = counts.iter().position(|&count| count > u64::MAX as f64) {
+                return Err(impressions.refuse(start + i, "counts must be below 2^64"));
+            }
+            if let Some(i) = labels.iter().zip(&*counts).position(|(label, count)| label > count) {
+                let rule = format!("it counts more positives than the row's {} impressions", counts[i]);
+                return Err(self.label.refuse(start + i, &rule));
+            }
+        }
+        let negative_factor = 1.0 / self.negative_rate;
+        vectorized!({
+            for ((label, weight), &count) in labels.iter_mut().zip(weights).zip(&*counts) {
+                let total = *label + (count - *label) * negative_factor;
+                *label = if total > 0.0 { *label / total } else { 0.0 };
+                *weight *= total;
+            }
+        });
+        Ok(())
+    }
+}

@@ -1,0 +1,287 @@
+//! A borrowed column of keys, and how it is turned into a dictionary's codes.
+
+use super::{Dictionary, Key, KeyKind, MISSING, Texts, TypedKey, UNSEEN, whole_key};
+use crate::columns::{BLOCK, Column, Values, with_slice};
+use crate::error::same_length;
+use crate::simd::vectorized;
+use crate::{Error, Result};
+
+/// Which rows of a column have no key.
+#[derive(Clone, Debug, Default)]
+pub struct Missing {
+    bits: Vec<u64>,
+    count: usize,
+}
+
+impl Missing {
+    /// Marks a row.
+    pub fn insert(&mut self, row: usize) {
+        if self.bits.len() <= row / 64 {
+            self.bits.resize(row / 64 + 1, 0);
+        }
+        self.count += usize::from(!self.contains(row));
+        self.bits[row / 64] |= 1 << (row % 64);
+    }
+
+    /// Whether a row is marked.
+    #[inline]
+    pub fn contains(&self, row: usize) -> bool {
+        self.bits.get(row / 64).is_some_and(|bits| bits >> (row % 64) & 1 == 1)
+    }
+
+    /// How many rows are marked.
+    pub fn count(&self) -> usize {
+        self.count
+    }
+}
+
+/// How a column holds its keys.
+pub enum KeyValues<'a> {
+    /// Integers, booleans or dates; or floats, where NaN is missing and the rest must be whole.
+    Numbers(Column<'a>),
+    /// Text or bytes.
+    Texts(&'a dyn Texts),
+    /// Positions in a column of categories, which may repeat or go unused.
+    Coded {
+        /// The position for each row.
+        positions: Column<'a>,
+        /// The categories.
+        categories: Box<Keys<'a>>,
+    },
+    /// One key that stands for every row.
+    Constant(Key<'a>),
+}
+
+/// A named column of keys.
+pub struct Keys<'a> {
+    /// The field's name, or what errors call the column.
+    pub name: &'a str,
+    /// The type of the keys; `None` if all are missing.
+    pub kind: Option<KeyKind>,
+    /// The keys.
+    pub values: KeyValues<'a>,
+    /// The rows that have no key, whatever `values` holds there.
+    pub missing: Option<&'a Missing>,
+}
+
+impl<'a> Keys<'a> {
+    /// A column of integers.
+    pub fn integers(name: &'a str, values: impl Into<Values<'a>>) -> Self {
+        let values = KeyValues::Numbers(Column::new(name, values));
+        Self { name, kind: Some(KeyKind::Integer), values, missing: None }
+    }
+
+    /// A column of strings.
+    pub fn texts(name: &'a str, texts: &'a dyn Texts) -> Self {
+        Self { name, kind: Some(KeyKind::Text), values: KeyValues::Texts(texts), missing: None }
+    }
+
+    /// One key for every row.
+    pub fn constant(name: &'a str, key: impl Into<TypedKey<'a>>) -> Self {
+        let TypedKey { kind, key } = key.into();
+        Self { name, kind, values: KeyValues::Constant(key), missing: None }
+    }
+
+    /// The number of rows; `None` for a constant.
+    pub(crate) fn rows(&self) -> Option<usize> {
+        match &self.values {
+            KeyValues::Numbers(column) | KeyValues::Coded { positions: column, .. } => Some(column.len()),
+            KeyValues::Texts(texts) => Some(texts.count()),
+            KeyValues::Constant(_) => None,
+        }
+    }
+
+    /// Refuses keys that do not pair with the rows of `column`.
+    pub(crate) fn pair_with(&self, column: &Column) -> Result<()> {
+        same_length((self.name, self.rows().unwrap_or(column.len())), column.extent())
+    }
+
+    /// The type of the keys, or `None` if every row turns out to be missing: such a column fits any.
+    pub(crate) fn present_kind(&self) -> Option<KeyKind> {
+        let rows = self.rows().unwrap_or(1);
+        let marked = |row| self.missing.is_some_and(|missing| missing.contains(row));
+        let present = match &self.values {
+            KeyValues::Numbers(column) if float_digits(column).is_some() => {
+                (0..rows).any(|row| !marked(row) && !column.get(row).is_nan())
+            }
+            KeyValues::Coded { categories, .. } if categories.present_kind().is_none() => false,
+            _ => self.missing.map_or(0, Missing::count) < rows,
+        };
+        self.kind.filter(|_| present)
+    }
+
+    /// Reads up to a block of `column`, this column's numbers, as the low 64 bits of each integer.
+    /// Sets `absent` for each row, and returns whether any is.
+    pub(crate) fn read_words(
+        &self,
+        column: &Column,
+        start: usize,
+        words: &mut [u64],
+        absent: &mut [bool],
+    ) -> Result<bool> {
+        let mut any_absent = self.read_absent(start, absent);
+        let Some(digits) = float_digits(column) else {
+            column.fill(start, words, |chunk, rows, words| {
+                with_slice!(chunk, rows, values => extend(values, words, |value| value as i128 as u64));
+            });
+            return Ok(any_absent);
+        };
+        column.fill(start, words, |chunk, rows, words| {
+            with_slice!(chunk, rows, values => extend(values, words, |value| (value as f64).to_bits()));
+        });
+        for (i, (word, absent)) in words.iter_mut().zip(absent).enumerate() {
+            let value = if *absent { f64::NAN } else { f64::from_bits(*word) };
+            let key = whole_key(value, digits).map_err(|rule| column.refuse(start + i, rule))?;
+            (*word, *absent) = (key.unwrap_or(0) as u64, key.is_none());
+            any_absent |= *absent;
+        }
+        Ok(any_absent)
+    }
+
+    fn read_absent(&self, start: usize, absent: &mut [bool]) -> bool {
+        let Some(missing) = self.missing.filter(|missing| missing.count > 0) else {
+            absent.fill(false);
+            return false;
+        };
+        (start..).zip(absent).for_each(|(row, absent)| *absent = missing.contains(row));
+        true
+    }
+}
+
+fn extend<T: Copy>(values: &[T], words: &mut [u64], word: impl Fn(T) -> u64) {
+    vectorized!(words.iter_mut().zip(values).for_each(|(slot, &value)| *slot = word(value)));
+}
+
+fn float_digits(column: &Column) -> Option<u32> {
+    match column.first_chunk() {
+        Values::F32(_) => Some(f32::MANTISSA_DIGITS),
+        Values::F64(_) => Some(f64::MANTISSA_DIGITS),
+        _ => None,
+    }
+}
+
+pub(crate) fn is_unsigned(column: &Column) -> bool {
+    matches!(column.first_chunk(), Values::U64(_))
+}
+
+/// The integer whose low 64 bits are `word`.
+pub(crate) fn integer_of(word: u64, unsigned: bool) -> i128 {
+    if unsigned { word.into() } else { (word as i64).into() }
+}
+
+/// A dictionary, and whether keys that it lacks are added to it.
+pub(crate) enum Coder<'d> {
+    Fixed(&'d Dictionary),
+    Growing(&'d mut Dictionary),
+}
+
+impl Coder<'_> {
+    fn dictionary(&self) -> &Dictionary {
+        match self {
+            Self::Fixed(dictionary) => dictionary,
+            Self::Growing(dictionary) => dictionary,
+        }
+    }
+
+    /// Completes looked-up `codes`: marks the absent rows, and adds new keys if that is wanted.
+    #[inline]
+    fn complete<'k>(&mut self, codes: &mut [u32], absent: Option<&[bool]>, key: impl Fn(usize) -> Key<'k>) {
+        for (code, &absent) in codes.iter_mut().zip(absent.unwrap_or_default()) {
+            *code = if absent { MISSING } else { *code };
+        }
+        if let Self::Growing(dictionary) = self
+            && codes.contains(&UNSEEN)
+        {
+            for (i, code) in codes.iter_mut().enumerate().filter(|(_, code)| **code == UNSEEN) {
+                *code = dictionary.add(key(i));
+            }
+        }
+    }
+}
+
+/// Reads one column's keys as the codes of one dictionary.
+pub(crate) struct KeyReader<'k> {
+    keys: &'k Keys<'k>,
+    /// For each category, one more than its code, once a row has used it.
+    category_codes: Vec<u32>,
+}
+
+impl<'k> KeyReader<'k> {
+    pub fn new(keys: &'k Keys<'k>) -> Self {
+        let category_codes = match &keys.values {
+            // With far more categories than rows, remembering them costs more than it saves.
+            KeyValues::Coded { positions, categories } => {
+                vec![0; categories.rows().filter(|&count| count / 16 <= positions.len()).unwrap_or(0)]
+            }
+            _ => Vec::new(),
+        };
+        Self { keys, category_codes }
+    }
+
+    /// Fills `codes`, at most a block, from row `start` on. The keys' type must suit the dictionary.
+    pub fn read(&mut self, start: usize, codes: &mut [u32], coder: &mut Coder) -> Result<()> {
+        // Categories are read one at a time, where clearing whole blocks would dominate.
+        if codes.len() == 1 {
+            self.read_up_to::<1>(start, codes, coder)
+        } else {
+            self.read_up_to::<BLOCK>(start, codes, coder)
+        }
+    }
+
+    fn read_up_to<const N: usize>(&mut self, start: usize, codes: &mut [u32], coder: &mut Coder) -> Result<()> {
+        let (keys, len) = (self.keys, codes.len());
+        let absent = &mut [false; N][..len];
+        match &keys.values {
+            KeyValues::Constant(key) => {
+                codes[0] = coder.dictionary().code(*key);
+                coder.complete(&mut codes[..1], None, |_| *key);
+                codes.fill(codes[0]);
+            }
+            KeyValues::Numbers(column) => {
+                let (words, unsigned) = (&mut [0; N][..len], is_unsigned(column));
+                let any_absent = keys.read_words(column, start, words, absent)?;
+                coder.dictionary().look_up_integers(words, unsigned, codes);
+                let key = |i: usize| Key::Integer(integer_of(words[i], unsigned));
+                coder.complete(codes, any_absent.then_some(absent), key);
+            }
+            KeyValues::Texts(column) => {
+                let texts = &mut [&[][..]; N][..len];
+                column.read(start, texts);
+                coder.dictionary().look_up_texts::<N>(texts, codes);
+                let any_absent = keys.read_absent(start, absent);
+                coder.complete(codes, any_absent.then_some(absent), |i| Key::Text(texts[i]));
+            }
+            KeyValues::Coded { positions, categories } => {
+                let words = &mut [0; N][..len];
+                keys.read_words(positions, start, words, absent)?;
+                let count = categories.rows().unwrap_or(0);
+                let mut categories = KeyReader::new(categories);
+                for (i, code) in codes.iter_mut().enumerate() {
+                    let position = words[i] as usize;
+                    let known = self.category_codes.get_mut(position);
+                    match known {
+                        _ if absent[i] => *code = MISSING,
+                        Some(known) if *known != 0 => *code = *known - 1,
+                        _ if position >= count => {
+                            return Err(positions.refuse(start + i, "there is no such category"));
+                        }
+                        _ => {
+                            let read = categories.read(position, std::slice::from_mut(code), coder);
+                            read.map_err(|error| at_row(error, start + i))?;
+                            known.into_iter().for_each(|known| *known = *code + 1);
+                        }
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Blames the row that used a bad category, rather than the category's position.
+fn at_row(error: Error, row: usize) -> Error {
+    match error {
+        Error::BadValue { argument, value, rule, .. } => Error::BadValue { argument, row, value, rule },
+        other => other,
+    }
+}

@@ -1,0 +1,160 @@
+//! Segments: combinations of one key from each field.
+
+use super::{Coder, Dictionary, Key, KeyReader, Keys, Tuples, UNSEEN, number_rows};
+use crate::columns::{BLOCK, Column};
+use crate::{Error, Result};
+
+/// The most fields that segments may have.
+pub(crate) const MAX_FIELDS: usize = 32;
+
+/// Named fields, each with the keys that it has seen.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Fields {
+    pub names: Vec<String>,
+    pub dictionaries: Vec<Dictionary>,
+}
+
+impl Fields {
+    pub fn new<'n>(names: impl Iterator<Item = &'n str>) -> Result<Self> {
+        let names: Vec<String> = names.map(String::from).collect();
+        if names.len() > MAX_FIELDS {
+            let count = names.len();
+            return Err(Error::Invalid(format!("segments has {count} fields; the most is {MAX_FIELDS}")));
+        }
+        if let Some((_, name)) = names.iter().enumerate().find(|(i, name)| names[..*i].contains(name)) {
+            return Err(Error::Invalid(format!("segments names the field {name:?} twice")));
+        }
+        Ok(Self { dictionaries: vec![Dictionary::default(); names.len()], names })
+    }
+
+    pub fn len(&self) -> usize {
+        self.names.len()
+    }
+
+    /// The error for segments that lack one of these fields.
+    #[cold]
+    pub fn omitted(&self, name: &str) -> Error {
+        Error::Invalid(format!("segments lacks the field {name:?}; the fields are {:?}", self.names))
+    }
+
+    /// The column for each field, found by name and checked against the field's type and the scores.
+    pub fn select<'k, 'a>(&self, segments: &'k [Keys<'a>], scores: &Column) -> Result<Vec<&'k Keys<'a>>> {
+        let select = |(name, dictionary): (&String, &Dictionary)| {
+            let keys = segments.iter().find(|keys| keys.name == name).ok_or_else(|| self.omitted(name))?;
+            keys.pair_with(scores)?;
+            dictionary.admit(name, keys.present_kind())?;
+            Ok(keys)
+        };
+        self.names.iter().zip(&self.dictionaries).map(select).collect()
+    }
+}
+
+/// The segments that occur in some rows.
+#[derive(Clone, Debug)]
+pub(crate) struct Segments {
+    pub fields: Fields,
+    pub tuples: Tuples,
+}
+
+impl Segments {
+    pub fn new(fields: Fields) -> Self {
+        Self { tuples: Tuples::new(fields.len()), fields }
+    }
+
+    /// No segments yet, with a field for each of `columns`, which must pair with `scores`.
+    pub fn for_columns(columns: &[Keys], scores: &Column) -> Result<Self> {
+        let mut fields = Fields::new(columns.iter().map(|keys| keys.name))?;
+        for (keys, dictionary) in columns.iter().zip(&mut fields.dictionaries) {
+            keys.pair_with(scores)?;
+            dictionary.accept(keys.name, keys.present_kind())?;
+        }
+        Ok(Self::new(fields))
+    }
+
+    /// These segments and those in `len` rows of `columns`, one for each field; and each row's number.
+    pub fn number_rows(&self, columns: &[Keys], len: usize) -> Result<(Self, Vec<u32>)> {
+        let new_reader = || {
+            let mut reader = SegmentReader::new(columns.iter());
+            move |segments: &mut Self, start, numbers: &mut [u32]| reader.number(segments, start, numbers)
+        };
+        number_rows(len, self, new_reader, Self::absorb)
+    }
+
+    /// The key that segment `number` has in `field`.
+    pub fn key(&self, number: u32, field: usize) -> Key<'_> {
+        self.fields.dictionaries[field].key(self.tuples.codes(number)[field])
+    }
+
+    /// Orders two segments by their keys, field by field.
+    pub fn compare(&self, a: u32, b: u32) -> std::cmp::Ordering {
+        let keys = |number| (0..self.fields.len()).map(move |field| self.key(number, field));
+        keys(a).cmp(keys(b))
+    }
+
+    /// For each of these fields, its position among `other`'s; an error unless the two have the same
+    /// fields with keys of the same types.
+    pub fn align(&self, other: &Fields) -> Result<Vec<usize>> {
+        let (own, theirs) = (&self.fields.names, &other.names);
+        let positions: Vec<_> = own.iter().filter_map(|name| theirs.iter().position(|n| n == name)).collect();
+        if positions.len() != own.len().max(theirs.len()) {
+            return Err(Error::Invalid(format!("segments has the fields {theirs:?}, but the fit so far has {own:?}")));
+        }
+        for ((name, dictionary), &position) in own.iter().zip(&self.fields.dictionaries).zip(&positions) {
+            dictionary.admit(name, other.dictionaries[position].kind())?;
+        }
+        Ok(positions)
+    }
+
+    /// Adds the segments of `other`, and returns the number here for each of its numbers.
+    pub fn absorb(&mut self, other: &Self) -> Result<Vec<u32>> {
+        let positions = self.align(&other.fields)?;
+        let Fields { names, dictionaries } = &mut self.fields;
+        let mut codes = Vec::new();
+        for ((name, dictionary), &position) in names.iter().zip(dictionaries).zip(&positions) {
+            let theirs = &other.fields.dictionaries[position];
+            dictionary.accept(name, theirs.kind())?;
+            codes.push(dictionary.absorb(theirs));
+        }
+        let numbers = (1..=other.tuples.len() as u32).map(|number| {
+            let theirs = other.tuples.codes(number);
+            self.tuples.add(|field| codes[field][theirs[positions[field]] as usize])
+        });
+        Ok(std::iter::once(UNSEEN).chain(numbers).collect())
+    }
+}
+
+/// Reads the codes of several key columns, a block at a time.
+pub(crate) struct SegmentReader<'k> {
+    readers: Vec<KeyReader<'k>>,
+    codes: Vec<[u32; BLOCK]>,
+}
+
+impl<'k> SegmentReader<'k> {
+    /// A reader of one column for each field, in the fields' order.
+    pub fn new(columns: impl Iterator<Item = &'k Keys<'k>>) -> Self {
+        let readers: Vec<_> = columns.map(KeyReader::new).collect();
+        Self { codes: vec![[0; BLOCK]; readers.len()], readers }
+    }
+
+    /// The codes of `len` rows from `start` on, by field.
+    pub fn codes(&mut self, fields: &Fields, start: usize, len: usize) -> Result<&[[u32; BLOCK]]> {
+        for ((reader, codes), dictionary) in self.readers.iter_mut().zip(&mut self.codes).zip(&fields.dictionaries) {
+            reader.read(start, &mut codes[..len], &mut Coder::Fixed(dictionary))?;
+        }
+        Ok(&self.codes)
+    }
+
+    /// Fills `numbers` with the segments of the rows from `start` on, adding those that are new.
+    pub fn number(&mut self, segments: &mut Segments, start: usize, numbers: &mut [u32]) -> Result<()> {
+        let dictionaries = &mut segments.fields.dictionaries;
+        for ((reader, codes), dictionary) in self.readers.iter_mut().zip(&mut self.codes).zip(dictionaries) {
+            reader.read(start, &mut codes[..numbers.len()], &mut Coder::Growing(dictionary))?;
+        }
+        segments.tuples.look_up(|field| &self.codes[field], numbers);
+        for (i, number) in numbers.iter_mut().enumerate().filter(|(_, number)| **number == UNSEEN) {
+            *number = segments.tuples.add(|field| self.codes[field][i]);
+        }
+        Ok(())
+    }
+}
+

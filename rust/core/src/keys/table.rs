@@ -1,0 +1,150 @@
+//! A hash table from 64-bit ids, made for ids that come in runs.
+//!
+//! Neighbouring ids get neighbouring slots, so sequential ids and a tally's cells neither collide nor
+//! scatter through the cache, and a hit costs one read. That is about a third of a general table's
+//! cost. Ids that do collide move on by a hashed stride, so no pattern makes them pile up.
+
+use bytemuck::Zeroable;
+
+use crate::simd::memory;
+
+/// A value in an [`IdTable`]. Its zero marks a free slot.
+pub(crate) trait Occupant: Zeroable + Copy {
+    fn is_vacant(&self) -> bool;
+}
+
+impl Occupant for u32 {
+    #[inline(always)]
+    fn is_vacant(&self) -> bool {
+        *self == 0
+    }
+}
+
+#[derive(Clone, Copy, Debug, Zeroable)]
+struct Slot<V> {
+    id: u64,
+    value: V,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct IdTable<V> {
+    /// A power of two in number, and at most half taken.
+    slots: Vec<Slot<V>>,
+    len: usize,
+}
+
+impl<V: Occupant> Default for IdTable<V> {
+    fn default() -> Self {
+        Self::with_capacity(0)
+    }
+}
+
+/// Mixes every bit of `x` into every bit of the result; zero stays zero.
+#[inline(always)]
+pub(crate) fn scramble(x: u64) -> u64 {
+    let product = u128::from(x) * 0x9E37_79B9_7F4A_7C15;
+    (product >> 64) as u64 ^ (product as u64).rotate_right(32)
+}
+
+impl<V: Occupant> IdTable<V> {
+    /// Ids that differ only in this many low bits keep their distance.
+    const RUN_BITS: u32 = 24;
+
+    pub fn with_capacity(capacity: usize) -> Self {
+        Self { slots: memory::zeroed((capacity * 2).max(2).next_power_of_two()), len: 0 }
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn clear(&mut self) {
+        self.slots.fill(Slot::zeroed());
+        self.len = 0;
+    }
+
+    #[inline(always)]
+    fn home(&self, id: u64) -> usize {
+        id.wrapping_add(scramble(id >> Self::RUN_BITS)) as usize & (self.slots.len() - 1)
+    }
+
+    /// The slot that holds `id`, or the free one where it belongs.
+    #[inline(always)]
+    fn find(&self, id: u64) -> usize {
+        let mut index = self.home(id);
+        loop {
+            let slot = &self.slots[index];
+            if slot.id == id || slot.value.is_vacant() {
+                return index;
+            }
+            // An odd stride visits every slot.
+            index = index.wrapping_add(scramble(id) as usize | 1) & (self.slots.len() - 1);
+        }
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, id: u64) {
+        memory::prefetch(&self.slots, self.home(id));
+    }
+
+    /// Starts loading the slots of `ids`, if the table is too large to stay in the cache.
+    #[inline(always)]
+    pub fn prefetch_all(&self, ids: &[u64]) {
+        const CACHED_BYTES: usize = 1 << 20;
+        if size_of_val(&self.slots[..]) > CACHED_BYTES {
+            ids.iter().for_each(|&id| self.prefetch(id));
+        }
+    }
+
+    /// The value of `id`; a vacant one if it has none.
+    #[inline(always)]
+    pub fn get(&self, id: u64) -> V {
+        self.slots[self.find(id)].value
+    }
+
+    /// The value of `id`. The caller must fill it if it is vacant.
+    #[inline(always)]
+    pub fn entry(&mut self, id: u64) -> &mut V {
+        let mut index = self.find(id);
+        if self.slots[index].value.is_vacant() {
+            if (self.len + 1) * 2 > self.slots.len() {
+                self.reserve(self.len + 1);
+                index = self.find(id);
+            }
+            self.slots[index].id = id;
+            self.len += 1;
+        }
+        &mut self.slots[index].value
+    }
+
+    /// Makes room for `capacity` ids in all.
+    #[cold]
+    pub fn reserve(&mut self, capacity: usize) {
+        if capacity * 2 <= self.slots.len() {
+            return;
+        }
+        let old = std::mem::replace(self, Self { len: self.len, ..Self::with_capacity(capacity) });
+        for (id, value) in old.iter() {
+            let index = self.find(id);
+            self.slots[index] = Slot { id, value };
+        }
+    }
+
+    /// Every id and its value, in no useful order.
+    pub fn iter(&self) -> impl Iterator<Item = (u64, V)> {
+        self.slots.iter().filter(|slot| !slot.value.is_vacant()).map(|slot| (slot.id, slot.value))
+    }
+}
+
+impl IdTable<u32> {
+    /// Numbers ids from 1 in order of first appearance.
+    #[inline(always)]
+    pub fn number(&mut self, id: u64) -> u32 {
+        let next = self.len as u32 + 1;
+        let number = self.entry(id);
+        if *number == 0 {
+            *number = next;
+        }
+        *number
+    }
+}

@@ -1,0 +1,65 @@
+//! Columns of text or bytes.
+
+/// A column of text or bytes in any layout.
+pub trait Texts: Sync {
+    /// The number of rows.
+    fn count(&self) -> usize;
+
+    /// Fills `output` with the rows from `start` on. A missing row may read as anything.
+    fn read<'s>(&'s self, start: usize, output: &mut [&'s [u8]]);
+}
+
+/// Texts stored end to end.
+#[derive(Clone, Debug, Default)]
+pub struct TextList {
+    bytes: Vec<u8>,
+    ends: Vec<usize>,
+}
+
+impl TextList {
+    /// An empty list with room for `count` short texts.
+    pub fn with_capacity(count: usize) -> Self {
+        use crate::simd::memory::with_capacity;
+        Self { bytes: with_capacity(count * 16), ends: with_capacity(count) }
+    }
+
+    /// Appends a text.
+    #[inline]
+    pub fn push(&mut self, text: &[u8]) {
+        self.push_with(|bytes| bytes.extend_from_slice(text));
+    }
+
+    /// Appends the text that `write` adds to the end of the bytes.
+    #[inline]
+    pub fn push_with(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
+        write(&mut self.bytes);
+        self.ends.push(self.bytes.len());
+    }
+
+    /// The text at `index`.
+    #[inline]
+    pub fn get(&self, index: usize) -> &[u8] {
+        let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
+        &self.bytes[start..self.ends[index]]
+    }
+}
+
+impl Texts for TextList {
+    fn count(&self) -> usize {
+        self.ends.len()
+    }
+
+    fn read<'s>(&'s self, start: usize, output: &mut [&'s [u8]]) {
+        (start..).zip(output).for_each(|(row, text)| *text = self.get(row));
+    }
+}
+
+impl<T: AsRef<[u8]> + Sync> Texts for Vec<T> {
+    fn count(&self) -> usize {
+        self.len()
+    }
+
+    fn read<'s>(&'s self, start: usize, output: &mut [&'s [u8]]) {
+        self[start..].iter().zip(output).for_each(|(text, output)| *output = text.as_ref());
+    }
+}

@@ -1,0 +1,57 @@
+//! Measure, calibrate and serve predicted click and conversion rates.
+//!
+//! ```
+//! use truerate::calibrators::{Crosses, Learner, Method};
+//! use truerate::{Column, Keys, Rows, Store};
+//!
+//! let score = Column::new("score", &[0.1, 0.4, 0.2, 0.8][..]);
+//! let label = Column::new("label", &[0u8, 1, 0, 1][..]);
+//! let rows = Rows::new(&label, &score);
+//! assert_eq!(truerate::metrics::auc(&rows)?, 1.0);
+//!
+//! let segments = [Keys::integers("media", &[7i64, 7, 9, 9][..])];
+//! let learner = Learner::of_rows(Method::Pooled(Crosses::Auto), &rows, &segments, None)?;
+//! let store = Store::new(learner.solve()?.into(), 1);
+//! let rate = store.current().model().predict_one(0.3, &[7.into()])?;
+//! assert!(0.0 < rate && rate < 1.0);
+//! # Ok::<(), truerate::Error>(())
+//! ```
+//!
+//! Each layer uses only those before it:
+//!
+//! 1. `simd`, [`threads`], `columns`, [`keys`]
+//! 2. `ranking`, [`pava`], `tally`, [`bins`], [`model`]
+//! 3. [`metrics`], [`calibrators`], `store`
+//! 4. [`report`]
+#![warn(missing_docs)]
+
+pub mod bins;
+pub mod calibrators;
+mod columns;
+mod error;
+pub mod keys;
+pub mod metrics;
+pub mod model;
+pub mod pava;
+mod ranking;
+pub mod report;
+mod simd;
+mod store;
+mod tally;
+pub mod threads;
+
+#[cfg(test)]
+mod tests;
+
+pub use columns::{Column, Float, Rows, Values};
+pub use error::{Error, Result};
+pub use keys::Keys;
+pub use model::Model;
+pub use simd::detect as detect_instruction_set;
+pub use store::{Release, Store};
+
+/// A size at which an algorithm changes method. The crate's own tests use the small one, so that
+/// inputs which an oracle can check reach the paths meant for millions of rows.
+const fn tuned(size: usize, size_in_tests: usize) -> usize {
+    if cfg!(test) { size_in_tests } else { size }
+}

@@ -1,0 +1,98 @@
+//! Predicted against observed: overall, and by bin of score.
+
+use super::{on_probabilities, totals};
+use crate::Result;
+use crate::bins::{Binning, Bins};
+use crate::columns::{BLOCK, Block, Rows, Scale};
+use crate::simd::{self, vectorized};
+use crate::tally::{SampleSums, Sampling, Summary, Sums};
+
+const GRAIN: usize = 1 << 17;
+
+/// Predicted over observed positives, Σwp / Σwy; NaN without positives.
+pub fn pcoc(rows: &Rows) -> Result<f64> {
+    let sum_block = |block: &Block| [block.total_weight(), block.weigh(block.labels()), block.weigh(block.scores())];
+    let [weight, positives, predicted] = on_probabilities(rows, |rows| totals(rows, GRAIN, sum_block))?;
+    Ok(Sums { weight, positives, predicted }.pcoc())
+}
+
+/// Expected calibration error: the mean over rows of |predicted − observed| in the row's bin.
+pub fn ece(rows: &Rows, binning: &Binning) -> Result<f64> {
+    let gaps = |block: &Block, gaps: &mut [f64]| {
+        let rows = block.scores().iter().zip(block.labels()).zip(block.weights());
+        vectorized!(gaps.iter_mut().zip(rows).for_each(|(gap, ((score, label), weight))| *gap = weight * (score - label)));
+    };
+    let (gaps, weight) = on_probabilities(rows, |rows| Bins::new(rows, binning)?.sum(rows, gaps))?;
+    Ok(gaps.iter().map(|gap| gap.abs()).sum::<f64>() / weight)
+}
+
+/// Predicted against observed in some rows.
+#[derive(Clone, Copy, Debug)]
+pub struct Estimate {
+    /// The rows' total weight.
+    pub weight: f64,
+    /// The weight of their positives.
+    pub positives: f64,
+    /// Their mean score.
+    pub predicted: f64,
+    /// Their rate of positives.
+    pub observed: f64,
+    /// Wilson's 95% interval for that rate, reading weights as sampling weights.
+    pub interval: (f64, f64),
+    /// Predicted over observed; NaN without positives.
+    pub pcoc: f64,
+}
+
+impl Estimate {
+    pub(crate) fn new(group: &SampleSums, sampling: Sampling, weight_scale: Scale) -> Self {
+        let sums = group.sums;
+        Self {
+            weight: weight_scale.undo(sums.weight),
+            positives: weight_scale.undo(sums.positives),
+            predicted: sums.mean_score(),
+            observed: sums.observed(),
+            interval: sampling.interval(group),
+            pcoc: sums.pcoc(),
+        }
+    }
+
+    /// The 95% interval for PCOC. Without positives it has no upper end.
+    pub fn pcoc_interval(&self) -> (f64, f64) {
+        (self.predicted / self.interval.1, self.predicted / self.interval.0)
+    }
+}
+
+/// One bin of a reliability table.
+#[derive(Clone, Copy, Debug)]
+pub struct Bin {
+    /// The bin's lower and upper edge.
+    pub edges: (f64, f64),
+    /// Its rows.
+    pub estimate: Estimate,
+}
+
+/// The bins that hold rows, in order.
+pub fn reliability(rows: &Rows, binning: &Binning) -> Result<Vec<Bin>> {
+    let terms = |block: &Block, terms: &mut [SampleSums]| {
+        vectorized!(terms.iter_mut().zip(SampleSums::of_rows(block)).for_each(|(term, row)| *term = row));
+    };
+    on_probabilities(rows, |rows| {
+        let bins = Bins::new(rows, binning)?;
+        let (sums, _) = bins.sum(rows, terms)?;
+        let sampling = Sampling::of(&sums);
+        let occupied = sums.iter().zip(bins.edges.windows(2)).filter(|(bin, _)| bin.sums.weight > 0.0);
+        let estimate = |bin| Estimate::new(bin, sampling, rows.weight_scale);
+        Ok(occupied.map(|(bin, edges)| Bin { edges: (edges[0], edges[1]), estimate: estimate(bin) }).collect())
+    })
+}
+
+/// The sums of all of `rows`, which are already being run.
+pub(crate) fn sample_sums(rows: &Rows) -> Result<SampleSums> {
+    let sum_block = |block: &Block| {
+        let mut class = [0.0; BLOCK];
+        let mut squares = |positive| simd::dot(block.class_weights(positive, &mut class), block.given_weights());
+        let (positives, predicted) = (block.weigh(block.labels()), block.weigh(block.scores()));
+        [block.total_weight(), positives, predicted, squares(true), squares(false) * block.negative_factor]
+    };
+    totals(rows, GRAIN, sum_block).map(bytemuck::cast)
+}

@@ -1,0 +1,278 @@
+//! Brings each group's rows together and ranks them.
+//!
+//! Rows are partitioned by a hash of their group into parts that fit the cache, and by class. Within a
+//! part a counting sort lays out each group's two classes, whose pairs are then counted. A group that
+//! holds much of the log would leave one thread with most of the work, so it goes to the AUC kernel.
+
+use std::ops::Range;
+
+use bytemuck::Zeroable;
+
+use crate::columns::{BLOCK, Block, Domain, Ordinal, Rows, Values, blocks, sample_rows};
+use crate::keys::{GroupIds, IdTable};
+use crate::metrics::auc::{Ranking, for_each_ranked_block, is_float32, rank};
+use crate::ranking::{Class, Partition, SLACK, Staging, auc_of_classes};
+use crate::simd::{self, sum_in, vectorized};
+use crate::{Result, threads, tuned};
+
+const PART_ROWS: usize = tuned(1 << 15, 16);
+/// The partition may take this many bytes for each row; wider members are taken in several rounds.
+const BYTES_PER_ROW: usize = 16;
+
+/// The rows that have weight but no key.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Ungrouped {
+    pub rows: usize,
+    pub weight: f64,
+}
+
+/// A row's weight in its class: `[f64; 1]`, or `[f64; 0]` where that is always 1.
+type Weight<const WEIGHTED: usize> = [f64; WEIGHTED];
+
+/// A row as a member of one class of one group.
+#[derive(Clone, Copy, Zeroable)]
+#[repr(C, packed(4))]
+struct Member<O: Copy, const WEIGHTED: usize> {
+    id: u64,
+    ordinal: O,
+    weight: Weight<WEIGHTED>,
+}
+
+/// Calls `add` with the id and ranking of every group that has weight, on one of the returned totals.
+pub(super) fn rank_groups<T: Default + Send>(
+    rows: &Rows,
+    ids: &GroupIds,
+    add: impl Fn(&mut T, u64, Ranking) + Sync,
+) -> Result<(Vec<T>, Ungrouped)> {
+    let soft = has_soft_labels(rows)?;
+    let job = Job { rows, ids, giants: giant_groups(ids, rows.len()), soft };
+    match (is_float32(rows), soft || rows.is_weighted()) {
+        (true, false) => job.run::<u32, 0, T>(add),
+        (true, true) => job.run::<u32, 1, T>(add),
+        (false, false) => job.run::<u64, 0, T>(add),
+        (false, true) => job.run::<u64, 1, T>(add),
+    }
+}
+
+fn has_soft_labels(rows: &Rows) -> Result<bool> {
+    if !matches!(rows.label.first_chunk(), Values::F32(_) | Values::F64(_)) {
+        return Ok(false);
+    }
+    let soft = threads::map(threads::spans(rows.len(), 1 << 18), |range| {
+        let mut labels = [0.0; BLOCK];
+        Ok(blocks(range).any(|range| {
+            let labels = &mut labels[..range.len()];
+            rows.label.read(range.start, labels, Domain::Label).is_err() || !simd::all_binary(labels)
+        }))
+    })?;
+    Ok(soft.contains(&true))
+}
+
+/// The groups that hold about a quarter or more of a large log.
+fn giant_groups(ids: &GroupIds, len: usize) -> Vec<u64> {
+    const SAMPLE: usize = 128;
+    if len < 8 * PART_ROWS {
+        return Vec::new();
+    }
+    let id_of = |row| {
+        let (mut id, mut absent) = ([0], [false]);
+        ids.read(row, &mut id, &mut absent).is_ok_and(|_| !absent[0]).then_some(id[0])
+    };
+    let mut sample: Vec<u64> = sample_rows(len, SAMPLE).filter_map(id_of).collect();
+    sample.sort_unstable();
+    sample.chunk_by(|a, b| a == b).filter(|same| same.len() >= SAMPLE / 4).map(|same| same[0]).collect()
+}
+
+struct Job<'a> {
+    rows: &'a Rows<'a>,
+    ids: &'a GroupIds<'a>,
+    giants: Vec<u64>,
+    soft: bool,
+}
+
+impl Job<'_> {
+    fn run<O: Ordinal, const WEIGHTED: usize, T: Default + Send>(
+        &self,
+        add: impl Fn(&mut T, u64, Ranking) + Sync,
+    ) -> Result<(Vec<T>, Ungrouped)> {
+        let len = self.rows.len();
+        let members = len * if self.soft { 2 } else { 1 };
+        let part_count = members / PART_ROWS + 1;
+        let rounds = (members * size_of::<Member<O, WEIGHTED>>()).div_ceil(len.max(1) * BYTES_PER_ROW);
+        let (mut totals, mut ungrouped) = (Vec::new(), Ungrouped::default());
+        for parts in threads::split(0..part_count, rounds) {
+            let stage = |range, staging: &mut _| self.stage::<O, WEIGHTED>(range, part_count, &parts, staging);
+            let expected = members / part_count * parts.len();
+            let (partition, left_out) = Partition::build(0..len, 2 * parts.len(), expected, stage)?;
+            let (rows, weight) = left_out.iter().fold((0, 0.0), |sum, task| (sum.0 + task.rows, sum.1 + task.weight));
+            ungrouped = Ungrouped { rows, weight };
+            let (part_totals, _) = threads::map_with(0..parts.len(), |_| Layout::new(), |layout, part| {
+                let mut total = T::default();
+                layout.arrange(&partition, part);
+                layout.rank::<WEIGHTED>(#[inline(always)] |id, ranking| add(&mut total, id, ranking));
+                Ok(total)
+            })?;
+            totals.extend(part_totals);
+        }
+
+        let mut total = T::default();
+        for &giant in &self.giants {
+            let ranking = rank::<O>(&self.rows.filtered(&|start, weights| self.keep_only(giant, start, weights)))?;
+            if ranking.positives + ranking.negatives > 0.0 {
+                add(&mut total, giant, ranking);
+            }
+        }
+        totals.push(total);
+        Ok((totals, ungrouped))
+    }
+
+    fn keep_only(&self, group: u64, start: usize, weights: &mut [f64]) {
+        let (ids, absent) = (&mut [0; BLOCK][..weights.len()], &mut [false; BLOCK][..weights.len()]);
+        // Staging has already read, and so checked, every key.
+        let _ = self.ids.read(start, ids, absent);
+        vectorized!({
+            for ((weight, &id), &absent) in weights.iter_mut().zip(&*ids).zip(&*absent) {
+                *weight = if (id == group) & !absent { *weight } else { 0.0 };
+            }
+        });
+    }
+
+    /// Stages the rows of `range` whose groups fall in `wanted`, of `part_count` parts. Part p has its
+    /// negatives in slot 2p of the partition and its positives in slot 2p + 1.
+    fn stage<O: Ordinal, const WEIGHTED: usize>(
+        &self,
+        range: Range<usize>,
+        part_count: usize,
+        wanted: &Range<usize>,
+        staging: &mut Staging<Member<O, WEIGHTED>>,
+    ) -> Result<Ungrouped> {
+        let (mut ids, mut absent, mut slots) = ([0; BLOCK], [false; BLOCK], [0u32; BLOCK]);
+        let mut ungrouped = Ungrouped::default();
+        let (first_part, slot_count) = (wanted.start as u32, 2 * wanted.len() as u32);
+        let takes_every_row = WEIGHTED == 0 && wanted.len() == part_count && self.giants.is_empty();
+        for_each_ranked_block(self.rows, range, |block: &Block, ordinals: &[O]| {
+            let (ids, absent, slots) = (&mut ids[..block.len], &mut absent[..block.len], &mut slots[..block.len]);
+            let any_absent = self.ids.read(block.start, ids, absent)?;
+            vectorized!({
+                for ((slot, id), &label) in slots.iter_mut().zip(&*ids).zip(block.labels()) {
+                    let hash = id.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32;
+                    let part = ((hash * u64::from(part_count as u32)) >> 32) as u32;
+                    *slot = part.wrapping_sub(first_part).wrapping_mul(2) + u32::from(label > 0.0);
+                }
+                for giant in &self.giants {
+                    slots.iter_mut().zip(&*ids).for_each(|(slot, id)| *slot = if id == giant { u32::MAX } else { *slot });
+                }
+            });
+            let member = |i: usize, weight: f64| Member { id: ids[i], ordinal: ordinals[i], weight: [weight; WEIGHTED] };
+            if takes_every_row && !any_absent {
+                staging.parts.extend_from_slice(slots);
+                staging.entries.extend((0..ids.len().min(ordinals.len())).map(|i| member(i, 1.0)));
+                return Ok(());
+            }
+            if any_absent {
+                for ((slot, &weight), _) in slots.iter_mut().zip(block.weights()).zip(&*absent).filter(|(_, absent)| **absent) {
+                    *slot = u32::MAX;
+                    ungrouped.rows += usize::from(weight > 0.0);
+                    ungrouped.weight += weight;
+                }
+            }
+            let (mut taken, mut count) = ([0u16; BLOCK], 0);
+            for (i, (&slot, &weight)) in (0..).zip(slots.iter().zip(block.weights())) {
+                taken[count % BLOCK] = i;
+                count += usize::from((slot < slot_count) & (weight > 0.0));
+            }
+            for i in taken[..count].iter().map(|&i| usize::from(i)) {
+                let (label, weight) = (block.labels()[i], block.weights()[i]);
+                if label * (1.0 - label) == 0.0 {
+                    staging.push(slots[i], member(i, weight));
+                } else {
+                    staging.push(slots[i], member(i, weight * label));
+                    staging.push(slots[i] - 1, member(i, weight * (1.0 - label)));
+                }
+            }
+            Ok(())
+        })?;
+        Ok(ungrouped)
+    }
+}
+
+/// One part's rows by group and class, in buffers that a thread reuses.
+struct Layout<O> {
+    numbers: IdTable<u32>,
+    ids: Vec<u64>,
+    /// Group g's negatives are class 2g and its positives class 2g + 1. This is each member's class.
+    classes: Vec<u32>,
+    /// Where each class ends in `ordinals` and `weights`.
+    ends: Vec<u32>,
+    ordinals: Vec<O>,
+    weights: Vec<f64>,
+}
+
+impl<O: Ordinal> Layout<O> {
+    fn new() -> Self {
+        Self { numbers: IdTable::default(), ids: Vec::new(), classes: Vec::new(), ends: Vec::new(), ordinals: Vec::new(), weights: Vec::new() }
+    }
+
+    fn arrange<const WEIGHTED: usize>(&mut self, partition: &Partition<Member<O, WEIGHTED>>, part: usize) {
+        let Self { numbers, ids, classes, ends, ordinals, weights } = self;
+        let runs = || (0..2).flat_map(|label| partition.runs(2 * part + label).map(move |run| (label as u32, run)));
+        let len = partition.len(2 * part) + partition.len(2 * part + 1);
+        numbers.clear();
+        // A sparse table has few collisions, each of which costs a mispredicted branch.
+        numbers.reserve(len.min(PART_ROWS / 4));
+        ids.clear();
+        classes.clear();
+        classes.reserve(len);
+        for (label, run) in runs() {
+            classes.extend(run.iter().map(|member| {
+                let number = numbers.entry(member.id);
+                if *number == 0 {
+                    ids.push(member.id);
+                    *number = ids.len() as u32;
+                }
+                2 * (*number - 1) + label
+            }));
+        }
+
+        ends.clear();
+        ends.resize(2 * ids.len(), 0);
+        let ends = &mut ends[..];
+        classes.iter().for_each(|&class| ends[class as usize] += 1);
+        let mut start = 0;
+        for end in &mut *ends {
+            start += std::mem::replace(end, start);
+        }
+        ordinals.resize(len + SLACK, O::zeroed());
+        weights.resize((len + SLACK) * WEIGHTED, 0.0);
+        let (ordinals, weights, mut classes) = (&mut ordinals[..], &mut weights[..], &classes[..]);
+        for (_, run) in runs() {
+            for (member, &class) in run.iter().zip(classes) {
+                let place = &mut ends[class as usize];
+                ordinals[*place as usize] = member.ordinal;
+                { member.weight }.iter().for_each(|&weight| weights[*place as usize] = weight);
+                *place += 1;
+            }
+            classes = &classes[run.len()..];
+        }
+    }
+
+    #[inline(always)]
+    fn rank<const WEIGHTED: usize>(&self, mut add: impl FnMut(u64, Ranking)) {
+        vectorized!(simd => {
+            let mut start = 0;
+            for (&id, &[middle, end]) in self.ids.iter().zip(self.ends.as_chunks::<2>().0) {
+                let class = #[inline(always)] |start: u32, end: u32| {
+                    let (start, len) = (start as usize, (end - start) as usize);
+                    let weights = (WEIGHTED == 1).then(|| &self.weights[start..]);
+                    let total = if let Some(weights) = weights { sum_in(simd, &weights[..len]) } else { len as f64 };
+                    Class { ordinals: &self.ordinals[start..], weights, len, total }
+                };
+                let (negatives, positives) = (class(start, middle), class(middle, end));
+                let has_pairs = negatives.total > 0.0 && positives.total > 0.0;
+                let auc = if has_pairs { auc_of_classes(simd, positives, negatives) } else { f64::NAN };
+                add(id, Ranking { positives: positives.total, negatives: negatives.total, auc });
+                start = end;
+            }
+        });
+    }
+}

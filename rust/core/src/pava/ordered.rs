@@ -1,0 +1,175 @@
+//! The isotonic fit of values that are already in order.
+
+use std::ops::Range;
+
+use super::{Pool, ROUNDING, Run, extents, push};
+use crate::columns::{BLOCK, Column, Domain, Float, Scale};
+use crate::error::same_length;
+use crate::simd::{self, NO_RANGE, memory, sum_in, vectorized};
+use crate::{Error, Result, threads, tuned};
+
+/// Rows in a coarse cell.
+const CELL_ROWS: usize = tuned(64, 3);
+const GRAIN: usize = tuned(1 << 15, 20);
+
+/// Consecutive rows, few enough to stay in the cache.
+#[derive(Default)]
+pub(crate) struct Chunk {
+    /// Weight × label for each row.
+    pub sums: Vec<f64>,
+    /// Empty when every weight is 1.
+    pub weights: Vec<f64>,
+    coarse: Vec<Run>,
+}
+
+impl Chunk {
+    pub const ROWS: usize = tuned(1 << 13, 16);
+
+    /// Cuts `rows` into runs that have weight and no corner inside, and hands each over, with its end.
+    #[inline(always)]
+    pub fn cut(&mut self, rows: Range<usize>, emit: impl FnMut(Run, usize)) {
+        let Self { sums, weights, coarse } = self;
+        coarse.clear();
+        vectorized!(simd => {
+            for start in rows.clone().step_by(CELL_ROWS) {
+                let cell = start..rows.end.min(start + CELL_ROWS);
+                let weight = if weights.is_empty() { cell.len() as f64 } else { sum_in(simd, &weights[cell.clone()]) };
+                if weight > 0.0 {
+                    push(coarse, Run { start, weight, sum: sum_in(simd, &sums[cell]) });
+                }
+            }
+        });
+        let (least, greatest) = simd::cover(NO_RANGE, &sums[rows.clone()]);
+        let allowance = ROUNDING * rows.len() as f64 * least.abs().max(greatest.abs());
+        if weights.is_empty() {
+            cut_at_dips(coarse, &sums[..rows.end], |_| 1.0, allowance, emit);
+        } else {
+            cut_at_dips(coarse, &sums[..rows.end], |row| weights[row], allowance, emit);
+        }
+    }
+}
+
+/// Follows the path along each coarse run, and cuts where it is under the run's line and turns up.
+#[inline(always)]
+fn cut_at_dips(coarse: &[Run], sums: &[f64], weight_of: impl Fn(usize) -> f64, allowance: f64, mut emit: impl FnMut(Run, usize)) {
+    for (line, rows) in extents(coarse, sums.len()) {
+        let slope = line.mean();
+        let start = rows.clone().find(|&row| weight_of(row) > 0.0).unwrap_or(rows.start);
+        let mut run = Run { start, weight: weight_of(start), sum: sums[start] };
+        let mut height = run.sum - slope * run.weight;
+        for (row, &sum) in (start + 1..).zip(&sums[start + 1..rows.end]) {
+            let weight = weight_of(row);
+            if height < allowance && weight > 0.0 {
+                let before = weight_of(row - 1);
+                if before == 0.0 || sums[row - 1] / before < sum / weight {
+                    emit(std::mem::replace(&mut run, Run { start: row, weight: 0.0, sum: 0.0 }), row);
+                }
+            }
+            run.weight += weight;
+            run.sum += sum;
+            height += sum - slope * weight;
+        }
+        emit(run, rows.end);
+    }
+}
+
+/// Writes to `output` the monotone sequence that is nearest to `y` by weighted least squares.
+///
+/// A row without weight takes the value of the nearest weighted row before it, or else after it.
+///
+/// # Panics
+/// If `output` is not as long as `y`.
+pub fn pava<T: Float>(y: &Column, weight: Option<&Column>, increasing: bool, output: &mut [T]) -> Result<()> {
+    assert_eq!(y.len(), output.len());
+    if let Some(weight) = weight {
+        same_length(weight.extent(), y.extent())?;
+    }
+    let tasks = threads::spans(y.len(), GRAIN.max(y.len() / 16).min(1 << 24));
+    Scale::settle([Some(y), weight], |[y_scale, weight_scale]| {
+        let y_scale = if increasing { y_scale } else { y_scale.negated() };
+        let weight = weight.map(|column| (column, weight_scale));
+        let stacks = threads::map(tasks.clone(), |rows| pool_rows((y, y_scale), weight, rows))?;
+        let mut stacks = join_stacks(stacks);
+        let Some(first) = stacks.first_mut() else {
+            return Err(Error::Empty(format!("{} has no rows with weight", y.name())));
+        };
+        first.runs[first.skipped].start = 0;
+        let lengths = tasks.clone().map(|rows| rows.len());
+        threads::map(tasks.clone().zip(threads::pieces(output, lengths)), |(rows, output)| {
+            fill(&stacks, rows, output, y_scale);
+            Ok(())
+        })?;
+        Ok(())
+    })
+}
+
+fn pool_rows(y: (&Column, Scale), weight: Option<(&Column, Scale)>, rows: Range<usize>) -> Result<Vec<Run>> {
+    let read = |(column, scale): (&Column, Scale), domain, rows: Range<usize>, output: &mut Vec<f64>| {
+        output.resize(rows.len(), 0.0);
+        let mut blocks = rows.step_by(BLOCK).zip(output.chunks_mut(BLOCK));
+        blocks.try_for_each(|(start, block)| scale.read(column, start, block, domain))
+    };
+    let (mut chunk, mut runs) = (Chunk::default(), Vec::with_capacity(32));
+    for start in rows.clone().step_by(Chunk::ROWS) {
+        let chunk_rows = start..rows.end.min(start + Chunk::ROWS);
+        read(y, Domain::Real, chunk_rows.clone(), &mut chunk.sums)?;
+        if let Some(weight) = weight {
+            read(weight, Domain::Weight, chunk_rows.clone(), &mut chunk.weights)?;
+            vectorized!(chunk.sums.iter_mut().zip(&chunk.weights).for_each(|(sum, weight)| *sum *= weight));
+        }
+        chunk.cut(0..chunk_rows.len(), |run, _| push(&mut runs, Run { start: start + run.start, ..run }));
+        // Values that mostly rise keep a run each; growing to that by doubling would cost more than the fit.
+        if runs.len() > Chunk::ROWS / 4 && runs.capacity() < rows.len() {
+            let few = std::mem::replace(&mut runs, memory::with_capacity(rows.len()));
+            runs.extend(few);
+        }
+    }
+    Ok(runs)
+}
+
+/// One task's runs, less the first `skipped`, which have joined earlier ones.
+struct Stack {
+    runs: Vec<Run>,
+    skipped: usize,
+}
+
+impl Stack {
+    fn live(&self) -> &[Run] {
+        &self.runs[self.skipped..]
+    }
+}
+
+/// Pools across the seams between tasks, leaving all other runs where they are. No stack is left empty.
+fn join_stacks(tasks: Vec<Vec<Run>>) -> Vec<Stack> {
+    let mut stacks: Vec<Stack> = Vec::with_capacity(tasks.len());
+    for mut runs in tasks.into_iter().filter(|runs| !runs.is_empty()) {
+        let mut skipped = 0;
+        loop {
+            let seam = runs[skipped];
+            if let Some(earlier) = stacks.last_mut()
+                && let Some(last) = earlier.runs.pop_if(|last| last.mean() >= seam.mean())
+            {
+                runs[skipped] = last.joined(seam);
+                stacks.pop_if(|stack| stack.live().is_empty());
+            } else if let Some(next) = runs.get_mut(skipped + 1).filter(|next| seam.mean() >= next.mean()) {
+                *next = seam.joined(*next);
+                skipped += 1;
+            } else {
+                break;
+            }
+        }
+        stacks.push(Stack { runs, skipped });
+    }
+    stacks
+}
+
+fn fill<T: Float>(stacks: &[Stack], rows: Range<usize>, output: &mut [T], scale: Scale) {
+    let ends = stacks.iter().skip(1).map(|stack| stack.live()[0].start).chain([usize::MAX]);
+    for (stack, end) in stacks.iter().zip(ends).filter(|&(_, end)| end > rows.start) {
+        let first = stack.live().partition_point(|run| run.start <= rows.start).saturating_sub(1);
+        for (run, covered) in extents(&stack.live()[first..], end).take_while(|(run, _)| run.start < rows.end) {
+            let covered = covered.start.max(rows.start) - rows.start..covered.end.min(rows.end) - rows.start;
+            output[covered].fill(T::nearest(scale.undo(run.mean())));
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! Putting rows in order of score, while sorting as few of them as possible.
+
+mod grid;
+mod index;
+mod pairs;
+mod partition;
+mod sort;
+mod walk;
+
+pub(crate) use grid::Grid;
+pub(crate) use index::OrdinalIndex;
+pub(crate) use pairs::{Class, ClassIndex, SLACK, auc_of_classes};
+pub(crate) use partition::{Partition, Staging};
+pub(crate) use sort::{Entry, PART_ROWS, Sorter};
+pub(crate) use walk::{Survey, walk};
+
+use bytemuck::Zeroable;
+
+/// The rows whose scores lie from `low` to `high`.
+#[derive(Clone, Copy, Debug, PartialEq, Zeroable, bytemuck::Pod)]
+#[repr(C)]
+pub(crate) struct Span {
+    pub low: f64,
+    pub high: f64,
+    pub weight: f64,
+    /// Σ weight × label.
+    pub sum: f64,
+}

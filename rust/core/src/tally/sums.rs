@@ -1,0 +1,186 @@
+//! What a set of rows adds up to, and how much evidence that is.
+
+use std::ops::AddAssign;
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::columns::{Block, Factors};
+use crate::keys::Occupant;
+
+/// Sums over rows that merge by addition.
+pub(crate) trait Summary: Pod + AddAssign + Occupant + Send + Sync {
+    /// The summary of each row of `block`.
+    fn of_rows(block: &Block) -> impl Iterator<Item = Self>;
+
+    /// The summary if labels and weights were multiplied by `change`.
+    fn rescaled(self, change: Factors) -> Self;
+
+    fn sums(&self) -> &Sums;
+}
+
+/// What a point estimate needs.
+#[derive(Clone, Copy, Debug, Default, Zeroable, Pod)]
+#[repr(C)]
+pub(crate) struct Sums {
+    pub weight: f64,
+    /// Σ weight × label.
+    pub positives: f64,
+    /// Σ weight × score.
+    pub predicted: f64,
+}
+
+/// What an interval or shrinkage needs besides: Σ weight², for each class.
+#[derive(Clone, Copy, Debug, Default, Zeroable, Pod)]
+#[repr(C)]
+pub(crate) struct SampleSums {
+    pub sums: Sums,
+    pub positive_squares: f64,
+    pub negative_squares: f64,
+}
+
+impl Sums {
+    pub fn negatives(&self) -> f64 {
+        (self.weight - self.positives).max(0.0)
+    }
+
+    pub fn observed(&self) -> f64 {
+        self.positives / self.weight
+    }
+
+    pub fn mean_score(&self) -> f64 {
+        self.predicted / self.weight
+    }
+
+    /// Predicted over observed; NaN without positives.
+    pub fn pcoc(&self) -> f64 {
+        if self.positives > 0.0 { self.predicted / self.positives } else { f64::NAN }
+    }
+}
+
+impl AddAssign for Sums {
+    #[inline(always)]
+    fn add_assign(&mut self, other: Self) {
+        self.weight += other.weight;
+        self.positives += other.positives;
+        self.predicted += other.predicted;
+    }
+}
+
+impl AddAssign for SampleSums {
+    #[inline(always)]
+    fn add_assign(&mut self, other: Self) {
+        self.sums += other.sums;
+        self.positive_squares += other.positive_squares;
+        self.negative_squares += other.negative_squares;
+    }
+}
+
+impl Occupant for Sums {
+    #[inline(always)]
+    fn is_vacant(&self) -> bool {
+        self.weight.to_bits() << 1 == 0
+    }
+}
+
+impl Occupant for SampleSums {
+    #[inline(always)]
+    fn is_vacant(&self) -> bool {
+        self.sums.is_vacant()
+    }
+}
+
+impl Summary for Sums {
+    #[inline(always)]
+    fn of_rows(block: &Block) -> impl Iterator<Item = Self> {
+        let rows = block.weights().iter().zip(block.labels()).zip(block.scores());
+        rows.map(|((&weight, label), score)| Self { weight, positives: weight * label, predicted: weight * score })
+    }
+
+    fn rescaled(self, Factors { label, weight }: Factors) -> Self {
+        Self { weight: self.weight * weight, positives: self.positives * weight * label, predicted: self.predicted * weight }
+    }
+
+    fn sums(&self) -> &Sums {
+        self
+    }
+}
+
+impl Summary for SampleSums {
+    #[inline(always)]
+    fn of_rows(block: &Block) -> impl Iterator<Item = Self> {
+        let negative_factor = block.negative_factor;
+        Sums::of_rows(block).zip(block.given_weights()).map(move |(sums, given)| Self {
+            sums,
+            positive_squares: given * sums.positives,
+            negative_squares: given * negative_factor * (sums.weight - sums.positives),
+        })
+    }
+
+    fn rescaled(self, change: Factors) -> Self {
+        Self {
+            sums: self.sums.rescaled(change),
+            positive_squares: self.positive_squares * change.weight * change.weight,
+            negative_squares: self.negative_squares * change.weight * change.weight,
+        }
+    }
+
+    fn sums(&self) -> &Sums {
+        &self.sums
+    }
+}
+
+impl SampleSums {
+    /// The weight of a typical negative, if there is any.
+    fn negative_unit(&self) -> Option<f64> {
+        let unit = self.negative_squares / self.sums.negatives();
+        (unit > 0.0 && unit.is_finite()).then_some(unit)
+    }
+}
+
+/// How a log was sampled, as far as its weights show.
+///
+/// A rate estimated from weighted rows varies as one from `weight / unit` unweighted rows, where the
+/// unit is (1 − rate) × a typical positive's weight + rate × a typical negative's. Keeping the classes
+/// apart matters: dropping 95% of the negatives costs almost no precision at a low rate.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Sampling {
+    /// A positive's weight over that of a negative in the same group.
+    positive_to_negative: f64,
+}
+
+impl Sampling {
+    pub fn of<'g>(groups: impl IntoIterator<Item = &'g SampleSums>) -> Self {
+        let (mut relative_squares, mut positives) = (0.0, 0.0);
+        for group in groups {
+            if let Some(negative_unit) = group.negative_unit() {
+                relative_squares += group.positive_squares / negative_unit;
+                positives += group.sums.positives;
+            }
+        }
+        let ratio = relative_squares / positives;
+        Self { positive_to_negative: if ratio > 0.0 && ratio.is_finite() { ratio } else { 1.0 } }
+    }
+
+    /// The weight that counts as one row of evidence in `group`.
+    pub fn unit(self, group: &SampleSums) -> f64 {
+        let Sums { weight, positives, .. } = group.sums;
+        let negative = group.negative_unit().unwrap_or(group.positive_squares / positives / self.positive_to_negative);
+        // One imagined positive stands in where there are few real ones to go by.
+        let imagined = negative * self.positive_to_negative;
+        let positive = (group.positive_squares + imagined * imagined) / (positives + imagined);
+        let rate = group.sums.observed();
+        let unit = (1.0 - rate) * positive + rate * negative;
+        // The squares of weights that are tiny beside the rest vanish; those rows count as one.
+        if unit > 0.0 && unit.is_finite() { unit } else { weight }
+    }
+
+    /// Wilson's 95% interval for the rate in `group`.
+    pub fn interval(self, group: &SampleSums) -> (f64, f64) {
+        const Z: f64 = 1.959_963_984_540_054;
+        let rate = group.sums.observed().min(1.0);
+        let pull = Z * Z * self.unit(group) / group.sums.weight;
+        // The lower root of Wilson's quadratic, in a form that is exactly 0 at a rate of 0.
+        let lower = |rate: f64| rate * rate / (rate + pull / 2.0 + (pull * rate * (1.0 - rate) + pull * pull / 4.0).sqrt());
+        (lower(rate), 1.0 - lower(1.0 - rate))
+    }
+}
