@@ -57,12 +57,16 @@ impl Bins {
             Binning::Uniform(_) => (0..=count).map(|k| k as f64 / count as f64).collect(),
             Binning::Logit(_) => logit_edges(rows, count)?,
             Binning::Edges(edges) if edges.is_sorted_by(|a, b| a < b) => edges.clone(),
-            Binning::Edges(_) => return Err(Error::Invalid("bins: the edges must rise strictly".into())),
+            Binning::Edges(_) => {
+                return Err(Error::Invalid("bins: the edges must rise strictly".into()));
+            }
         };
         let search = match binning {
             Binning::Uniform(_) => Search::Arithmetic,
             _ if count <= FEW_EDGES => Search::CompareWithEach,
-            _ => Search::Index(OrdinalIndex::new(edges[1..count].iter().map(|&edge| u64::of(edge)).collect())),
+            _ => Search::Index(OrdinalIndex::new(
+                edges[1..count].iter().map(|&edge| u64::of(edge)).collect(),
+            )),
         };
         Ok(Self { edges, search, given: matches!(binning, Binning::Edges(_)) })
     }
@@ -84,11 +88,15 @@ impl Bins {
                 }
             }),
             Search::CompareWithEach => vectorized!({
-                let steps = block.all_scores().as_chunks::<STEP>().0.iter().take(block.len.div_ceil(STEP));
+                let steps =
+                    block.all_scores().as_chunks::<STEP>().0.iter().take(block.len.div_ceil(STEP));
                 for (bins, scores) in bins.as_chunks_mut::<STEP>().0.iter_mut().zip(steps) {
                     let mut below = [0u64; STEP];
                     for &edge in inner_edges {
-                        below.iter_mut().zip(scores).for_each(|(below, &score)| *below += u64::from(edge < score));
+                        below
+                            .iter_mut()
+                            .zip(scores)
+                            .for_each(|(below, &score)| *below += u64::from(edge < score));
                     }
                     bins.iter_mut().zip(below).for_each(|(bin, below)| *bin = below as u32);
                 }
@@ -108,9 +116,18 @@ impl Bins {
         if covered.contains(&least) && covered.contains(&greatest) {
             return Ok(());
         }
-        match block.scores().iter().zip(block.weights()).position(|(score, &weight)| weight > 0.0 && !covered.contains(score)) {
+        match block
+            .scores()
+            .iter()
+            .zip(block.weights())
+            .position(|(score, &weight)| weight > 0.0 && !covered.contains(score))
+        {
             Some(i) => {
-                let rule = format!("the edges in bins cover only {:?} to {:?}", covered.start(), covered.end());
+                let rule = format!(
+                    "the edges in bins cover only {:?} to {:?}",
+                    covered.start(),
+                    covered.end()
+                );
                 Err(rows.score.refuse(block.start + i, &rule))
             }
             None => Ok(()),
@@ -140,7 +157,9 @@ impl Bins {
                 for (values, bins) in steps.iter().zip(bins.as_chunks::<COPIES>().0) {
                     (0..COPIES).for_each(|copy| table[bins[copy] as usize][copy] += values[copy]);
                 }
-                rest.iter().zip(&bins[steps.len() * COPIES..]).for_each(|(&value, &bin)| table[bin as usize][0] += value);
+                rest.iter()
+                    .zip(&bins[steps.len() * COPIES..])
+                    .for_each(|(&value, &bin)| table[bin as usize][0] += value);
                 weight += block.total_weight();
                 Ok(())
             })?;
@@ -150,7 +169,9 @@ impl Bins {
         // Few enough tasks that their tables, all kept until the end, stay small.
         let grain = GRAIN.max(self.count() * 1024).max(rows.len() / 256).min(1 << 25);
         for (table, weight) in threads::map(threads::spans(rows.len(), grain), sum_range)? {
-            sums.iter_mut().zip(table).for_each(|(sum, copies)| copies.into_iter().for_each(|copy| *sum += copy));
+            sums.iter_mut()
+                .zip(table)
+                .for_each(|(sum, copies)| copies.into_iter().for_each(|copy| *sum += copy));
             total += weight;
         }
         rows.require_weight(total)?;
@@ -161,7 +182,8 @@ impl Bins {
 fn quantile_edges(rows: &Rows, count: usize) -> Result<Vec<f64>> {
     // Weights such as 0.1 add up inexactly; a sum this close to a quantile has reached it.
     let reach = if rows.is_weighted() { 1.0 + 1e-13 } else { 1.0 };
-    let quantiles_reached = move |cumulative: f64, total: f64| (cumulative * count as f64 * reach / total) as usize;
+    let quantiles_reached =
+        move |cumulative: f64, total: f64| (cumulative * count as f64 * reach / total) as usize;
     let holds_a_quantile = |survey: &Survey| {
         let total = survey.cells.iter().map(|cell| cell.weight).sum();
         let mut cumulative = 0.0;
@@ -197,7 +219,9 @@ fn logit_edges(rows: &Rows, count: usize) -> Result<Vec<f64>> {
         rows.for_each_block(range, |block| {
             let (least, greatest) = simd::cover(NO_RANGE, block.scores());
             if least < inside.0 || greatest > inside.1 {
-                for (&score, _) in block.scores().iter().zip(block.weights()).filter(|(_, weight)| **weight > 0.0) {
+                for (&score, _) in
+                    block.scores().iter().zip(block.weights()).filter(|(_, weight)| **weight > 0.0)
+                {
                     all = (at_most(all.0, score), at_least(all.1, score));
                     if 0.0 < score && score < 1.0 {
                         inside = (at_most(inside.0, score), at_least(inside.1, score));
@@ -208,10 +232,18 @@ fn logit_edges(rows: &Rows, count: usize) -> Result<Vec<f64>> {
         })?;
         Ok([all, inside])
     })?;
-    let cover = |which: usize| ranges.iter().fold(NO_RANGE, |(low, high), range| (low.min(range[which].0), high.max(range[which].1)));
+    let cover = |which: usize| {
+        ranges.iter().fold(NO_RANGE, |(low, high), range| {
+            (low.min(range[which].0), high.max(range[which].1))
+        })
+    };
     let (all, inside) = (cover(0), cover(1));
     // With only 0s and 1s there is no scale to follow; one edge between them keeps them apart.
-    let (low, high) = if inside.0 <= inside.1 { inside } else { (at_least(0.5, all.0).min(all.1), at_least(0.5, all.0).min(all.1)) };
+    let (low, high) = if inside.0 <= inside.1 {
+        inside
+    } else {
+        (at_least(0.5, all.0).min(all.1), at_least(0.5, all.0).min(all.1))
+    };
     let (first, step) = (logit(low), (logit(high) - logit(low)) / count as f64);
     let inner = (1..count).scan(low, |edge, k| {
         *edge = sigmoid(first + step * k as f64).max(*edge).min(high);

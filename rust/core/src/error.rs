@@ -3,6 +3,7 @@
 /// Why a call failed. Each message names the thing at fault.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 #[non_exhaustive]
+#[allow(missing_docs, reason = "each message explains its fields")]
 pub enum Error {
     /// The first value of a column that breaks the column's rule.
     #[error("{argument}: row {row} is {value}; {rule}")]
@@ -52,7 +53,12 @@ impl Error {
     /// A [`Error::BadValue`].
     #[cold]
     pub fn bad_value(argument: &str, row: usize, value: impl ToString, rule: &str) -> Self {
-        Self::BadValue { argument: argument.into(), row, value: value.to_string(), rule: rule.into() }
+        Self::BadValue {
+            argument: argument.into(),
+            row,
+            value: value.to_string(),
+            rule: rule.into(),
+        }
     }
 }
 

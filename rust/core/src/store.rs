@@ -50,7 +50,11 @@ pub struct Store {
 impl Store {
     /// A store that serves `model` as version 1, and keeps `history` earlier models for rollbacks.
     pub fn new(model: Arc<Model>, history: usize) -> Self {
-        Self { live: ArcSwap::from_pointee(Release { model, version: 1 }), replaced: Mutex::default(), history }
+        Self {
+            live: ArcSwap::from_pointee(Release { model, version: 1 }),
+            replaced: Mutex::default(),
+            history,
+        }
     }
 
     /// The live release, for the length of one request.
@@ -77,7 +81,10 @@ impl Store {
     pub fn rollback(&self) -> Result<u64> {
         let mut replaced = lock(&self.replaced);
         let model = replaced.history.pop_back().ok_or_else(|| {
-            Error::Invalid(format!("there is no earlier model to roll back to (history={})", self.history))
+            Error::Invalid(format!(
+                "there is no earlier model to roll back to (history={})",
+                self.history
+            ))
         })?;
         Ok(self.swap(&mut replaced, model))
     }
@@ -100,15 +107,18 @@ impl Store {
 }
 
 fn require_same_schema(live: &Model, new: &Model) -> Result<()> {
-    let comparable = live.schema().zip(new.schema()).all(|((_, live), (_, new))| match (live, new) {
-        (Some(live), Some(new)) => live.unify(new).is_some(),
-        _ => true,
-    });
+    let comparable =
+        live.schema().zip(new.schema()).all(|((_, live), (_, new))| match (live, new) {
+            (Some(live), Some(new)) => live.unify(new).is_some(),
+            _ => true,
+        });
     if comparable && live.field_names() == new.field_names() {
         return Ok(());
     }
     let describe = |model: &Model| {
-        let fields = model.schema().map(|(name, kind)| format!("{name}: {}", kind.map_or("any", |kind| kind.name())));
+        let fields = model
+            .schema()
+            .map(|(name, kind)| format!("{name}: {}", kind.map_or("any", |kind| kind.name())));
         fields.collect::<Vec<_>>().join(", ")
     };
     Err(Error::Invalid(format!(

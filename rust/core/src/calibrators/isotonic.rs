@@ -21,7 +21,12 @@ pub struct Isotonic {
 
 impl Default for Isotonic {
     fn default() -> Self {
-        Self { increasing: true, y_min: f64::NEG_INFINITY, y_max: f64::INFINITY, out_of_bounds: OutOfBounds::Clip }
+        Self {
+            increasing: true,
+            y_min: f64::NEG_INFINITY,
+            y_max: f64::INFINITY,
+            out_of_bounds: OutOfBounds::Clip,
+        }
     }
 }
 
@@ -30,7 +35,9 @@ impl Isotonic {
     pub fn fit(&self, rows: &Rows) -> Result<Model> {
         let Self { y_min, y_max, .. } = *self;
         if !(y_min <= y_max && y_min < f64::INFINITY && y_max > f64::NEG_INFINITY) {
-            return Err(Error::Invalid(format!("y_min must not exceed y_max; got {y_min:?} and {y_max:?}")));
+            return Err(Error::Invalid(format!(
+                "y_min must not exceed y_max; got {y_min:?} and {y_max:?}"
+            )));
         }
         rows.run(Domain::Real, Domain::Real, |rows| {
             let rows = if self.increasing { *rows } else { rows.negated() };

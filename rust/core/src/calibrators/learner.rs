@@ -65,17 +65,36 @@ impl Learner {
 
     /// A learner that has seen just `rows`. Only [`Method::Pooled`] reads `segments`. `source` tags the
     /// base model that made the scores.
-    pub fn of_rows(method: Method, rows: &Rows, segments: &[Keys], source: Option<&str>) -> Result<Self> {
+    pub fn of_rows(
+        method: Method,
+        rows: &Rows,
+        segments: &[Keys],
+        source: Option<&str>,
+    ) -> Result<Self> {
         let state = match &method {
             Method::Streaming => State::Streaming(Streaming::of_rows(rows)?),
             Method::Presorted => State::Presorted(Presorted::of_rows(rows)?),
-            Method::Pooled(crosses) => State::Pooled(Some(Box::new(Pooled::of_rows(rows, segments, crosses)?))),
+            Method::Pooled(crosses) => {
+                State::Pooled(Some(Box::new(Pooled::of_rows(rows, segments, crosses)?)))
+            }
         };
-        Ok(Self { manifest: Manifest { method, rows_seen: rows.len() as u64, source: source.map(String::from) }, state })
+        Ok(Self {
+            manifest: Manifest {
+                method,
+                rows_seen: rows.len() as u64,
+                source: source.map(String::from),
+            },
+            state,
+        })
     }
 
     /// [`Self::of_rows`] and its model; unlike a batch, these rows must have some weight.
-    pub fn fit(method: Method, rows: &Rows, segments: &[Keys], source: Option<&str>) -> Result<(Self, Model)> {
+    pub fn fit(
+        method: Method,
+        rows: &Rows,
+        segments: &[Keys],
+        source: Option<&str>,
+    ) -> Result<(Self, Model)> {
         let learner = Self::of_rows(method, rows, segments, source)?;
         rows.require_weight(f64::from(!learner.is_empty()))?;
         learner.solve().map(|model| (learner, model))
@@ -105,8 +124,13 @@ impl Learner {
         let in_place = self.method().updates_in_place(rows.len());
         let manifest = self.manifest.extended(rows.len() as u64, source)?;
         match &mut self.state {
-            State::Streaming(state) if in_place => state.update(rows).map(|()| self.manifest = manifest),
-            _ => self.append(&Self::of_rows(manifest.method, rows, segments, source)?, rows.score.name()),
+            State::Streaming(state) if in_place => {
+                state.update(rows).map(|()| self.manifest = manifest)
+            }
+            _ => self.append(
+                &Self::of_rows(manifest.method, rows, segments, source)?,
+                rows.score.name(),
+            ),
         }
     }
 
@@ -120,11 +144,18 @@ impl Learner {
         self.combine(other, Presorted::merge)
     }
 
-    fn combine(&mut self, other: &Self, presorted: impl FnOnce(&mut Presorted, &Presorted) -> Result<()>) -> Result<()> {
+    fn combine(
+        &mut self,
+        other: &Self,
+        presorted: impl FnOnce(&mut Presorted, &Presorted) -> Result<()>,
+    ) -> Result<()> {
         if self.method() != other.method() {
-            return Err(Error::Invalid("only calibrators with the same settings can be merged".into()));
+            return Err(Error::Invalid(
+                "only calibrators with the same settings can be merged".into(),
+            ));
         }
-        let manifest = self.manifest.extended(other.rows_seen(), other.manifest.source.as_deref())?;
+        let manifest =
+            self.manifest.extended(other.rows_seen(), other.manifest.source.as_deref())?;
         match (&mut self.state, &other.state) {
             (State::Streaming(own), State::Streaming(other)) => own.merge(other),
             (State::Presorted(own), State::Presorted(other)) => presorted(own, other)?,
@@ -141,7 +172,9 @@ impl Learner {
         let model = match (&self.state, self.method()) {
             (State::Streaming(state), _) if !state.is_empty() => state.solve(),
             (State::Presorted(state), _) if !state.is_empty() => state.solve(),
-            (State::Pooled(Some(state)), Method::Pooled(crosses)) if !state.is_empty() => state.solve(crosses),
+            (State::Pooled(Some(state)), Method::Pooled(crosses)) if !state.is_empty() => {
+                state.solve(crosses)
+            }
             _ => Err(Error::Empty("no row with weight has been seen".into())),
         };
         Ok(model?.with_source(self.manifest.source.clone()))
@@ -181,6 +214,10 @@ impl Manifest {
             )));
         }
         let source = self.source.as_deref().or(source).map(String::from);
-        Ok(Self { method: self.method.clone(), rows_seen: self.rows_seen.saturating_add(rows), source })
+        Ok(Self {
+            method: self.method.clone(),
+            rows_seen: self.rows_seen.saturating_add(rows),
+            source,
+        })
     }
 }

@@ -25,7 +25,8 @@ pub(super) struct Presorted {
 }
 
 fn out_of_order(argument: &str, row: usize, score: f64, earlier: f64) -> Error {
-    let rule = format!("with presorted=True scores must never fall, and an earlier one is {earlier:?}");
+    let rule =
+        format!("with presorted=True scores must never fall, and an earlier one is {earlier:?}");
     Error::bad_value(argument, row, format_args!("{score:?}"), &rule)
 }
 
@@ -54,7 +55,8 @@ impl Presorted {
         let (mut points, mut latest) = (Points::default(), f64::NEG_INFINITY);
         rows.for_each_block(range, |block| {
             if latest == f64::NEG_INFINITY {
-                state.first_row = block.start + block.weights().iter().take_while(|&&weight| weight == 0.0).count();
+                state.first_row = block.start
+                    + block.weights().iter().take_while(|&&weight| weight == 0.0).count();
             }
             points.extend(block, &mut latest, rows.score.name())?;
             if points.scores.len() >= Chunk::ROWS {
@@ -89,11 +91,16 @@ impl Presorted {
         match (self.range(), later.range()) {
             (_, None) => {}
             (None, _) => *self = later.clone(),
-            (Some((_, end)), Some((start, _))) if start < end => return Err(out_of_order(argument, later.first_row, start, end)),
+            (Some((_, end)), Some((start, _))) if start < end => {
+                return Err(out_of_order(argument, later.first_row, start, end));
+            }
             _ => {
                 let factors = self.factors.common(later.factors);
                 if factors != self.factors {
-                    let own = std::mem::replace(self, Self { factors, first_row: self.first_row, ..Self::new() });
+                    let own = std::mem::replace(
+                        self,
+                        Self { factors, first_row: self.first_row, ..Self::new() },
+                    );
                     self.push_all(&own);
                 }
                 self.push_all(later);
@@ -104,7 +111,11 @@ impl Presorted {
 
     fn push_all(&mut self, other: &Self) {
         let change = self.factors.over(other.factors);
-        let rescaled = other.spans.iter().map(|span| Span { weight: span.weight * change.weight, sum: span.sum * change.weight * change.label, ..*span });
+        let rescaled = other.spans.iter().map(|span| Span {
+            weight: span.weight * change.weight,
+            sum: span.sum * change.weight * change.label,
+            ..*span
+        });
         rescaled.filter(|span| span.weight > 0.0).for_each(|span| self.push(span));
     }
 
@@ -125,7 +136,8 @@ impl Presorted {
     }
 
     pub fn solve(&self) -> Result<Model> {
-        let curve = step_curve(&pool_all(self.spans.iter().copied()), |mean| mean / self.factors.label)?;
+        let curve =
+            step_curve(&pool_all(self.spans.iter().copied()), |mean| mean / self.factors.label)?;
         Ok(Model::new(curve, Form::Direct(OutOfBounds::Clip)))
     }
 
@@ -136,8 +148,10 @@ impl Presorted {
 
     pub fn read(file: &Reader) -> Result<Self> {
         let spans = file.get::<f64, Span>(NAME)?;
-        let is_finite = bytemuck::cast_slice::<_, f64>(&spans).iter().all(|value| value.is_finite());
-        let is_ordered = spans.is_sorted_by(|a, b| a.high < b.low) && spans.iter().all(|span| span.low <= span.high && span.weight > 0.0);
+        let is_finite =
+            bytemuck::cast_slice::<_, f64>(&spans).iter().all(|value| value.is_finite());
+        let is_ordered = spans.is_sorted_by(|a, b| a.high < b.low)
+            && spans.iter().all(|span| span.low <= span.high && span.weight > 0.0);
         file.require(NAME, is_finite && is_ordered)?;
         Ok(Self { spans, factors: file.get_factors(&format!("{NAME}.factors"))?, first_row: 0 })
     }
@@ -156,7 +170,11 @@ impl Points {
         let Self { scores, chunk: Chunk { sums, weights, .. } } = self;
         let rows = || block.scores().iter().zip(block.labels()).zip(block.weights());
         let is_plain = vectorized!({
-            let rises = block.scores().iter().zip(&block.scores()[1..]).fold(true, |all, (a, b)| all & (a < b));
+            let rises = block
+                .scores()
+                .iter()
+                .zip(&block.scores()[1..])
+                .fold(true, |all, (a, b)| all & (a < b));
             rises & block.weights().iter().fold(true, |all, &weight| all & (weight > 0.0))
         });
         if is_plain && *latest < block.scores()[0] {
@@ -169,19 +187,27 @@ impl Points {
         // Ties are as good as random in float32 scores, so they are pooled without a branch: every row
         // writes its point's running sums, and only a new score moves on to the next point.
         let mut count = scores.len();
-        let (mut weight_so_far, mut sum_so_far) = (weights.last().copied().unwrap_or(0.0), sums.last().copied().unwrap_or(0.0));
-        [&mut *scores, &mut *sums, &mut *weights].into_iter().for_each(|column| column.resize(count + block.len, 0.0));
-        let (scores_out, sums_out, weights_out) = (&mut scores[..], &mut sums[..], &mut weights[..]);
+        let (mut weight_so_far, mut sum_so_far) =
+            (weights.last().copied().unwrap_or(0.0), sums.last().copied().unwrap_or(0.0));
+        [&mut *scores, &mut *sums, &mut *weights]
+            .into_iter()
+            .for_each(|column| column.resize(count + block.len, 0.0));
+        let (scores_out, sums_out, weights_out) =
+            (&mut scores[..], &mut sums[..], &mut weights[..]);
         let mut previous = *latest;
-        for (row, ((&score, &label), &weight)) in (block.start..).zip(rows()).filter(|(_, (_, weight))| **weight > 0.0) {
+        for (row, ((&score, &label), &weight)) in
+            (block.start..).zip(rows()).filter(|(_, (_, weight))| **weight > 0.0)
+        {
             if score < previous {
                 return Err(out_of_order(argument, row, score, previous));
             }
             let is_new = (score != previous) | (count == 0);
             let kept = f64::from(u8::from(!is_new));
-            (weight_so_far, sum_so_far) = (weight_so_far * kept + weight, sum_so_far * kept + weight * label);
+            (weight_so_far, sum_so_far) =
+                (weight_so_far * kept + weight, sum_so_far * kept + weight * label);
             count += usize::from(is_new);
-            (scores_out[count - 1], sums_out[count - 1], weights_out[count - 1]) = (score, sum_so_far, weight_so_far);
+            (scores_out[count - 1], sums_out[count - 1], weights_out[count - 1]) =
+                (score, sum_so_far, weight_so_far);
             previous = score;
         }
         *latest = previous;
@@ -192,10 +218,22 @@ impl Points {
     fn drain_into(&mut self, state: &mut Presorted) {
         let Self { scores, chunk } = self;
         let Some(last) = scores.len().checked_sub(1) else { return };
-        let point = |chunk: &Chunk, i: usize| Span { low: scores[i], high: scores[i], weight: chunk.weights[i], sum: chunk.sums[i] };
+        let point = |chunk: &Chunk, i: usize| Span {
+            low: scores[i],
+            high: scores[i],
+            weight: chunk.weights[i],
+            sum: chunk.sums[i],
+        };
         state.push(point(chunk, 0));
         if last > 1 {
-            chunk.cut(1..last, |run, end| state.push(Span { low: scores[run.start], high: scores[end - 1], weight: run.weight, sum: run.sum }));
+            chunk.cut(1..last, |run, end| {
+                state.push(Span {
+                    low: scores[run.start],
+                    high: scores[end - 1],
+                    weight: run.weight,
+                    sum: run.sum,
+                })
+            });
         }
         if last > 0 {
             state.push(point(chunk, last));

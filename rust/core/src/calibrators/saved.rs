@@ -32,7 +32,8 @@ impl Saved {
     /// Reads the contents of a file.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let file = Reader::open(bytes)?;
-        let settings = || String::from_utf8(file.get::<u8, u8>(SETTINGS)?).map_err(|_| file.invalid(SETTINGS));
+        let settings =
+            || String::from_utf8(file.get::<u8, u8>(SETTINGS)?).map_err(|_| file.invalid(SETTINGS));
         Ok(Self {
             settings: file.has(SETTINGS).then(settings).transpose()?,
             learner: Learner::read(&file)?.map(Arc::new),

@@ -34,10 +34,18 @@ impl Streaming {
                 tally.add_rows(rows, range).map(|()| tally)
             };
             let mut total = Tally::new(CELLS, rows.factors());
-            threads::for_each_ordered(threads::spans(rows.len(), TALLY_GRAIN), tally_range, |tally| {
-                if total.is_empty() { total = tally } else { total.merge(&tally, |segment| segment) }
-                Ok(())
-            })?;
+            threads::for_each_ordered(
+                threads::spans(rows.len(), TALLY_GRAIN),
+                tally_range,
+                |tally| {
+                    if total.is_empty() {
+                        total = tally
+                    } else {
+                        total.merge(&tally, |segment| segment)
+                    }
+                    Ok(())
+                },
+            )?;
             Ok(Self { tally: total })
         })
     }
@@ -65,7 +73,12 @@ impl Streaming {
         let cells = self.tally.sorted();
         let pools = pool_all(cells.iter().map(|cell| {
             let score = self.tally.mean_score(cell);
-            Span { low: score, high: score, weight: cell.summary.weight, sum: cell.summary.positives }
+            Span {
+                low: score,
+                high: score,
+                weight: cell.summary.weight,
+                sum: cell.summary.positives,
+            }
         }));
         let curve = step_curve(&pools, |mean| mean / self.tally.factors().label)?;
         Ok(Model::new(curve, Form::Direct(OutOfBounds::Clip)))
@@ -76,7 +89,8 @@ impl Streaming {
     }
 
     pub fn read(file: &Reader) -> Result<Self> {
-        let is_valid = |cell: &Tallied<Sums>| cell.segment == 0 && CELLS.covers(cell.cell, f64::MIN, f64::MAX);
+        let is_valid =
+            |cell: &Tallied<Sums>| cell.segment == 0 && CELLS.covers(cell.cell, f64::MIN, f64::MAX);
         Ok(Self { tally: Tally::read(NAME, file, CELLS, is_valid)? })
     }
 }

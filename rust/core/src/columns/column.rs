@@ -12,7 +12,11 @@ pub enum Values<'a> {
     /// One byte each; any but zero is true.
     Bool(&'a [u8]),
     /// Arrow's booleans: `len` bits from bit `offset`, least significant first.
-    Bits { bytes: &'a [u8], offset: usize, len: usize },
+    Bits {
+        bytes: &'a [u8],
+        offset: usize,
+        len: usize,
+    },
     U8(&'a [u8]),
     U16(&'a [u16]),
     U32(&'a [u32]),
@@ -90,7 +94,8 @@ impl Values<'_> {
                 buffer.iter_mut().zip(bytes).for_each(|(flag, &byte)| *flag = byte.min(1));
             }),
             Values::Bits { bytes, offset, .. } => {
-                let byte = |index: usize| u16::from(bytes.get(offset / 8 + index).copied().unwrap_or(0));
+                let byte =
+                    |index: usize| u16::from(bytes.get(offset / 8 + index).copied().unwrap_or(0));
                 let eight_flags = |index: usize| {
                     let bits = ((byte(index) | byte(index + 1) << 8) >> (offset % 8)) as u8;
                     // Byte i keeps bit i of its copy; adding 0x7F then carries that to its top bit.
@@ -250,7 +255,8 @@ impl<'a> Column<'a> {
         limit: f64,
     ) -> Result<bool> {
         const EXACT_INTEGERS: f64 = ((1u64 << 53) - 1) as f64;
-        let may_round = domain == Domain::Real && matches!(self.first, Values::I64(_) | Values::U64(_));
+        let may_round =
+            domain == Domain::Real && matches!(self.first, Values::I64(_) | Values::U64(_));
         let quick_limit = if may_round { EXACT_INTEGERS } else { limit };
         let (low, high) = domain.bounds();
         let (quick_low, quick_high) = (low.max(-quick_limit), high.min(quick_limit));
@@ -287,7 +293,8 @@ impl<'a> Column<'a> {
     pub(crate) fn refuse(&self, row: usize, rule: &str) -> Error {
         let mut shown = [String::new()];
         self.fill(row, &mut shown, |chunk, rows, shown| {
-            shown[0] = with_slice!(chunk, rows, values => format!("{:?}", values[0]).to_lowercase());
+            shown[0] =
+                with_slice!(chunk, rows, values => format!("{:?}", values[0]).to_lowercase());
         });
         Error::bad_value(self.name, row, &shown[0], rule)
     }

@@ -12,8 +12,8 @@ mod scale;
 pub use column::{Column, Values};
 pub(crate) use column::{Domain, with_slice};
 pub(crate) use order::{Ordinal, ordinals_of, score_of};
-pub use rows::Rows;
 pub(crate) use rows::Block;
+pub use rows::Rows;
 pub(crate) use scale::{Factors, Scale};
 
 use std::ops::Range;

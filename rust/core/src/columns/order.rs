@@ -69,7 +69,8 @@ impl Ordinal for u32 {
         let mut finite = true;
         column.fill(start, output, |chunk, rows, output| {
             let Values::F32(scores) = chunk else { unreachable!("32-bit ordinals are of float32") };
-            finite &= convert(&scores[rows], output, Self::of, (Self::of(f32::MIN), Self::of(f32::MAX)));
+            finite &=
+                convert(&scores[rows], output, Self::of, (Self::of(f32::MIN), Self::of(f32::MAX)));
         });
         if finite { Ok(()) } else { find_fault(column, start, output.len()) }
     }
@@ -84,7 +85,9 @@ impl Ordinal for u64 {
         column.fill(start, output, |chunk, rows, output| {
             finite &= match chunk {
                 Values::U64(scores) => convert(&scores[rows], output, |score| score, any),
-                Values::I64(scores) => convert(&scores[rows], output, |score| score as u64 ^ 1 << 63, any),
+                Values::I64(scores) => {
+                    convert(&scores[rows], output, |score| score as u64 ^ 1 << 63, any)
+                }
                 _ => with_slice!(chunk, rows, scores => {
                     convert(scores, output, |score| Self::of(score as f64), floats)
                 }),

@@ -91,7 +91,9 @@ impl Block {
     pub fn class_weights<'o>(&self, positive: bool, output: &'o mut [f64; BLOCK]) -> &'o [f64] {
         let (base, sign) = if positive { (0.0, 1.0) } else { (1.0, -1.0) };
         vectorized!({
-            for ((output, label), weight) in output.iter_mut().zip(self.labels()).zip(self.weights()) {
+            for ((output, label), weight) in
+                output.iter_mut().zip(self.labels()).zip(self.weights())
+            {
                 *output = weight * (base + sign * label);
             }
         });
@@ -104,7 +106,11 @@ impl Block {
 
     /// The sum of one value for each row, times the row's weight.
     pub fn weigh(&self, values: &[f64]) -> f64 {
-        if self.weighted { simd::dot(self.weights(), values) } else { simd::sum(&values[..self.len]) }
+        if self.weighted {
+            simd::dot(self.weights(), values)
+        } else {
+            simd::sum(&values[..self.len])
+        }
     }
 }
 
@@ -196,7 +202,14 @@ impl<'a> Rows<'a> {
         self.refuse_swapped()?;
         let target = (label_domain == Domain::Real).then_some(self.label);
         Scale::settle([target, self.weight], |[label_scale, weight_scale]| {
-            kernel(&Rows { label_domain, score_domain, label_scale, weight_scale, running: true, ..*self })
+            kernel(&Rows {
+                label_domain,
+                score_domain,
+                label_scale,
+                weight_scale,
+                running: true,
+                ..*self
+            })
         })
     }
 
@@ -213,7 +226,8 @@ impl<'a> Rows<'a> {
 
     fn refuse_swapped(&self) -> Result<()> {
         const MOST_DISTINCT_LABELS: usize = 10;
-        if self.is_empty() || self.impressions.is_some() || !simd::all_binary(&[self.score.get(0)]) {
+        if self.is_empty() || self.impressions.is_some() || !simd::all_binary(&[self.score.get(0)])
+        {
             return Ok(());
         }
         let mut buffer = [0.0; BLOCK];
@@ -267,7 +281,8 @@ impl<'a> Rows<'a> {
         let (start, len) = (rows.start, rows.len());
         (block.start, block.len) = (start, len);
         let (labels, weights) = (&mut block.label[..len], &mut block.weight[..len]);
-        let label_domain = if self.impressions.is_some() { Domain::Count } else { self.label_domain };
+        let label_domain =
+            if self.impressions.is_some() { Domain::Count } else { self.label_domain };
         self.label_scale.read(self.label, start, labels, label_domain)?;
         match self.weight {
             Some(weight) => self.weight_scale.read(weight, start, weights, Domain::Weight)?,
@@ -294,7 +309,8 @@ impl<'a> Rows<'a> {
                 return Err(impressions.refuse(start + i, "counts must be below 2^64"));
             }
             if let Some(i) = labels.iter().zip(&*counts).position(|(label, count)| label > count) {
-                let rule = format!("it counts more positives than the row's {} impressions", counts[i]);
+                let rule =
+                    format!("it counts more positives than the row's {} impressions", counts[i]);
                 return Err(self.label.refuse(start + i, &rule));
             }
         }

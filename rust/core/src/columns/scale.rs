@@ -64,7 +64,13 @@ impl Scale {
     }
 
     /// [`Column::read`], scaled.
-    pub fn read(self, column: &Column, start: usize, output: &mut [f64], domain: Domain) -> Result<()> {
+    pub fn read(
+        self,
+        column: &Column,
+        start: usize,
+        output: &mut [f64],
+        domain: Domain,
+    ) -> Result<()> {
         if !column.read_below(start, output, domain, self.limit)? {
             return Err(Error::OutOfScale);
         }
@@ -74,7 +80,6 @@ impl Scale {
         Ok(())
     }
 }
-
 
 /// What the labels and the weights behind some sums were multiplied by.
 #[derive(Clone, Copy, Debug, PartialEq, bytemuck::Zeroable, bytemuck::Pod)]

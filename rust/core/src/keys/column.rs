@@ -85,7 +85,9 @@ impl<'a> Keys<'a> {
     /// The number of rows; `None` for a constant.
     pub(crate) fn rows(&self) -> Option<usize> {
         match &self.values {
-            KeyValues::Numbers(column) | KeyValues::Coded { positions: column, .. } => Some(column.len()),
+            KeyValues::Numbers(column) | KeyValues::Coded { positions: column, .. } => {
+                Some(column.len())
+            }
             KeyValues::Texts(texts) => Some(texts.count()),
             KeyValues::Constant(_) => None,
         }
@@ -185,7 +187,12 @@ impl Coder<'_> {
 
     /// Completes looked-up `codes`: marks the absent rows, and adds new keys if that is wanted.
     #[inline]
-    fn complete<'k>(&mut self, codes: &mut [u32], absent: Option<&[bool]>, key: impl Fn(usize) -> Key<'k>) {
+    fn complete<'k>(
+        &mut self,
+        codes: &mut [u32],
+        absent: Option<&[bool]>,
+        key: impl Fn(usize) -> Key<'k>,
+    ) {
         for (code, &absent) in codes.iter_mut().zip(absent.unwrap_or_default()) {
             *code = if absent { MISSING } else { *code };
         }
@@ -211,7 +218,10 @@ impl<'k> KeyReader<'k> {
         let category_codes = match &keys.values {
             // With far more categories than rows, remembering them costs more than it saves.
             KeyValues::Coded { positions, categories } => {
-                vec![0; categories.rows().filter(|&count| count / 16 <= positions.len()).unwrap_or(0)]
+                vec![
+                    0;
+                    categories.rows().filter(|&count| count / 16 <= positions.len()).unwrap_or(0)
+                ]
             }
             _ => Vec::new(),
         };
@@ -228,7 +238,12 @@ impl<'k> KeyReader<'k> {
         }
     }
 
-    fn read_up_to<const N: usize>(&mut self, start: usize, codes: &mut [u32], coder: &mut Coder) -> Result<()> {
+    fn read_up_to<const N: usize>(
+        &mut self,
+        start: usize,
+        codes: &mut [u32],
+        coder: &mut Coder,
+    ) -> Result<()> {
         let (keys, len) = (self.keys, codes.len());
         let absent = &mut [false; N][..len];
         match &keys.values {
@@ -281,7 +296,9 @@ impl<'k> KeyReader<'k> {
 /// Blames the row that used a bad category, rather than the category's position.
 fn at_row(error: Error, row: usize) -> Error {
     match error {
-        Error::BadValue { argument, value, rule, .. } => Error::BadValue { argument, row, value, rule },
+        Error::BadValue { argument, value, rule, .. } => {
+            Error::BadValue { argument, row, value, rule }
+        }
         other => other,
     }
 }

@@ -32,7 +32,9 @@ const SHORT_TEXT: usize = 7;
 #[inline(always)]
 fn text_id(text: &[u8], attempt: u64) -> u64 {
     let len = text.len();
-    let word = |at: usize| u64::from(u32::from_le_bytes([text[at], text[at + 1], text[at + 2], text[at + 3]]));
+    let word = |at: usize| {
+        u64::from(u32::from_le_bytes([text[at], text[at + 1], text[at + 2], text[at + 3]]))
+    };
     let byte = |at: usize| u64::from(text[at]) << (8 * at);
     match len {
         0 => 0,
@@ -101,7 +103,9 @@ impl Dictionary {
     pub(crate) fn code(&self, key: Key) -> u32 {
         match key {
             Key::Missing => MISSING,
-            Key::Integer(value) => self.codes[usize::from(value > i64::MAX.into())].get(value as u64),
+            Key::Integer(value) => {
+                self.codes[usize::from(value > i64::MAX.into())].get(value as u64)
+            }
             Key::Text(text) => self.find_text(text, text_id(text, 0)).0,
         }
     }
@@ -128,7 +132,9 @@ impl Dictionary {
         let next = self.code_count() as u32;
         let code = match key {
             Key::Missing => return MISSING,
-            Key::Integer(value) => self.codes[usize::from(value > i64::MAX.into())].entry(value as u64),
+            Key::Integer(value) => {
+                self.codes[usize::from(value > i64::MAX.into())].entry(value as u64)
+            }
             Key::Text(text) => {
                 let id = self.find_text(text, text_id(text, 0)).1;
                 self.codes[0].entry(id)

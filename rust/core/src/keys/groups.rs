@@ -80,7 +80,9 @@ fn encode<'a>(keys: &Keys, len: usize) -> Result<GroupIds<'a>> {
             reader.read(start, codes, &mut Coder::Growing(dictionary))
         }
     };
-    let absorb = |merged: &mut Dictionary, other: &Dictionary| merged.accept(keys.name, kind).map(|()| merged.absorb(other));
+    let absorb = |merged: &mut Dictionary, other: &Dictionary| {
+        merged.accept(keys.name, kind).map(|()| merged.absorb(other))
+    };
     let (dictionary, codes) = number_rows(len, &Dictionary::default(), new_reader, absorb)?;
     Ok(GroupIds::Codes(codes, dictionary))
 }

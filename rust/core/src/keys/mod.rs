@@ -15,10 +15,10 @@ pub use dictionary::Dictionary;
 pub(crate) use dictionary::{MISSING, UNSEEN};
 pub(crate) use groups::GroupIds;
 use numbering::number_rows;
-pub(crate) use table::{IdTable, Occupant, scramble};
+pub(crate) use segments::{Fields, MAX_FIELDS, SegmentReader, Segments};
+pub(crate) use table::{IdTable, Occupant};
 pub use texts::{TextList, Texts};
 pub(crate) use tuples::Tuples;
-pub(crate) use segments::{Fields, MAX_FIELDS, SegmentReader, Segments};
 
 use serde::{Deserialize, Serialize};
 
@@ -111,7 +111,9 @@ pub fn whole_key(value: f64, digits: u32) -> Result<Option<i64>, &'static str> {
     if value.is_nan() {
         Ok(None)
     } else if whole.unsigned_abs() >= 1 << digits {
-        Err("floats this large have already merged distinct ids; pass the keys as integers or strings")
+        Err(
+            "floats this large have already merged distinct ids; pass the keys as integers or strings",
+        )
     } else if whole as f64 != value {
         Err("a float key must be a whole number")
     } else {

@@ -25,14 +25,17 @@ where
     let mut numbers = memory::zeroed::<u32>(len);
     let stretches = threads::split(0..len, threads::num_threads().min(len / GRAIN));
     let lengths = || stretches.clone().map(|rows| rows.len());
-    let catalogues = threads::map(stretches.clone().zip(threads::pieces(&mut numbers, lengths())), |(rows, numbers)| {
-        let (mut catalogue, mut read) = (empty.clone(), new_reader());
-        for (rows, numbers) in blocks(rows).zip(numbers.chunks_mut(BLOCK)) {
-            threads::checkpoint()?;
-            read(&mut catalogue, rows.start, numbers)?;
-        }
-        Ok(catalogue)
-    })?;
+    let catalogues = threads::map(
+        stretches.clone().zip(threads::pieces(&mut numbers, lengths())),
+        |(rows, numbers)| {
+            let (mut catalogue, mut read) = (empty.clone(), new_reader());
+            for (rows, numbers) in blocks(rows).zip(numbers.chunks_mut(BLOCK)) {
+                threads::checkpoint()?;
+                read(&mut catalogue, rows.start, numbers)?;
+            }
+            Ok(catalogue)
+        },
+    )?;
     let mut catalogues = catalogues.into_iter();
     let mut merged = catalogues.next().unwrap_or_else(|| empty.clone());
     for (catalogue, numbers) in catalogues.zip(threads::pieces(&mut numbers, lengths()).skip(1)) {

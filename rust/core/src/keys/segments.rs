@@ -19,9 +19,13 @@ impl Fields {
         let names: Vec<String> = names.map(String::from).collect();
         if names.len() > MAX_FIELDS {
             let count = names.len();
-            return Err(Error::Invalid(format!("segments has {count} fields; the most is {MAX_FIELDS}")));
+            return Err(Error::Invalid(format!(
+                "segments has {count} fields; the most is {MAX_FIELDS}"
+            )));
         }
-        if let Some((_, name)) = names.iter().enumerate().find(|(i, name)| names[..*i].contains(name)) {
+        if let Some((_, name)) =
+            names.iter().enumerate().find(|(i, name)| names[..*i].contains(name))
+        {
             return Err(Error::Invalid(format!("segments names the field {name:?} twice")));
         }
         Ok(Self { dictionaries: vec![Dictionary::default(); names.len()], names })
@@ -34,13 +38,21 @@ impl Fields {
     /// The error for segments that lack one of these fields.
     #[cold]
     pub fn omitted(&self, name: &str) -> Error {
-        Error::Invalid(format!("segments lacks the field {name:?}; the fields are {:?}", self.names))
+        Error::Invalid(format!(
+            "segments lacks the field {name:?}; the fields are {:?}",
+            self.names
+        ))
     }
 
     /// The column for each field, found by name and checked against the field's type and the scores.
-    pub fn select<'k, 'a>(&self, segments: &'k [Keys<'a>], scores: &Column) -> Result<Vec<&'k Keys<'a>>> {
+    pub fn select<'k, 'a>(
+        &self,
+        segments: &'k [Keys<'a>],
+        scores: &Column,
+    ) -> Result<Vec<&'k Keys<'a>>> {
         let select = |(name, dictionary): (&String, &Dictionary)| {
-            let keys = segments.iter().find(|keys| keys.name == name).ok_or_else(|| self.omitted(name))?;
+            let keys =
+                segments.iter().find(|keys| keys.name == name).ok_or_else(|| self.omitted(name))?;
             keys.pair_with(scores)?;
             dictionary.admit(name, keys.present_kind())?;
             Ok(keys)
@@ -75,7 +87,9 @@ impl Segments {
     pub fn number_rows(&self, columns: &[Keys], len: usize) -> Result<(Self, Vec<u32>)> {
         let new_reader = || {
             let mut reader = SegmentReader::new(columns.iter());
-            move |segments: &mut Self, start, numbers: &mut [u32]| reader.number(segments, start, numbers)
+            move |segments: &mut Self, start, numbers: &mut [u32]| {
+                reader.number(segments, start, numbers)
+            }
         };
         number_rows(len, self, new_reader, Self::absorb)
     }
@@ -95,11 +109,16 @@ impl Segments {
     /// fields with keys of the same types.
     pub fn align(&self, other: &Fields) -> Result<Vec<usize>> {
         let (own, theirs) = (&self.fields.names, &other.names);
-        let positions: Vec<_> = own.iter().filter_map(|name| theirs.iter().position(|n| n == name)).collect();
+        let positions: Vec<_> =
+            own.iter().filter_map(|name| theirs.iter().position(|n| n == name)).collect();
         if positions.len() != own.len().max(theirs.len()) {
-            return Err(Error::Invalid(format!("segments has the fields {theirs:?}, but the fit so far has {own:?}")));
+            return Err(Error::Invalid(format!(
+                "segments has the fields {theirs:?}, but the fit so far has {own:?}"
+            )));
         }
-        for ((name, dictionary), &position) in own.iter().zip(&self.fields.dictionaries).zip(&positions) {
+        for ((name, dictionary), &position) in
+            own.iter().zip(&self.fields.dictionaries).zip(&positions)
+        {
             dictionary.admit(name, other.dictionaries[position].kind())?;
         }
         Ok(positions)
@@ -138,16 +157,25 @@ impl<'k> SegmentReader<'k> {
 
     /// The codes of `len` rows from `start` on, by field.
     pub fn codes(&mut self, fields: &Fields, start: usize, len: usize) -> Result<&[[u32; BLOCK]]> {
-        for ((reader, codes), dictionary) in self.readers.iter_mut().zip(&mut self.codes).zip(&fields.dictionaries) {
+        for ((reader, codes), dictionary) in
+            self.readers.iter_mut().zip(&mut self.codes).zip(&fields.dictionaries)
+        {
             reader.read(start, &mut codes[..len], &mut Coder::Fixed(dictionary))?;
         }
         Ok(&self.codes)
     }
 
     /// Fills `numbers` with the segments of the rows from `start` on, adding those that are new.
-    pub fn number(&mut self, segments: &mut Segments, start: usize, numbers: &mut [u32]) -> Result<()> {
+    pub fn number(
+        &mut self,
+        segments: &mut Segments,
+        start: usize,
+        numbers: &mut [u32],
+    ) -> Result<()> {
         let dictionaries = &mut segments.fields.dictionaries;
-        for ((reader, codes), dictionary) in self.readers.iter_mut().zip(&mut self.codes).zip(dictionaries) {
+        for ((reader, codes), dictionary) in
+            self.readers.iter_mut().zip(&mut self.codes).zip(dictionaries)
+        {
             reader.read(start, &mut codes[..numbers.len()], &mut Coder::Growing(dictionary))?;
         }
         segments.tuples.look_up(|field| &self.codes[field], numbers);
@@ -157,4 +185,3 @@ impl<'k> SegmentReader<'k> {
         Ok(())
     }
 }
-

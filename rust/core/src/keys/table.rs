@@ -41,7 +41,7 @@ impl<V: Occupant> Default for IdTable<V> {
 
 /// Mixes every bit of `x` into every bit of the result; zero stays zero.
 #[inline(always)]
-pub(crate) fn scramble(x: u64) -> u64 {
+fn scramble(x: u64) -> u64 {
     let product = u128::from(x) * 0x9E37_79B9_7F4A_7C15;
     (product >> 64) as u64 ^ (product as u64).rotate_right(32)
 }

@@ -57,7 +57,11 @@ impl Tuples {
     /// [`Self::number`] for a block of rows, whose codes `column` gives by field.
     #[inline]
     pub fn look_up<'c>(&self, column: impl Fn(usize) -> &'c [u32], numbers: &mut [u32]) {
-        if self.width > 1 { numbers.copy_from_slice(&column(0)[..numbers.len()]) } else { numbers.fill(1) }
+        if self.width > 1 {
+            numbers.copy_from_slice(&column(0)[..numbers.len()])
+        } else {
+            numbers.fill(1)
+        }
         let ids = &mut [0; BLOCK][..numbers.len()];
         for (level, field) in self.levels.iter().zip(self.first_level()..) {
             for ((id, &prefix), &code) in ids.iter_mut().zip(&*numbers).zip(column(field)) {
@@ -73,11 +77,11 @@ impl Tuples {
         let (known, first_level) = (self.len(), self.first_level());
         let start = if self.width > 1 { code(0) } else { 1 };
         let levels = self.levels.iter_mut().zip(first_level..);
-        let number = levels.fold(start, |prefix, (level, field)| level.number(extension(prefix, code(field))));
+        let number = levels
+            .fold(start, |prefix, (level, field)| level.number(extension(prefix, code(field))));
         if number as usize > known {
             self.codes.extend((0..self.width).map(code));
         }
         number
     }
 }
-

@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use crate::columns::{BLOCK, Block, Domain, Ordinal, Rows, Values, blocks, sample_rows};
-use crate::ranking::{Class, ClassIndex, Entry, Grid, PART_ROWS, Partition, SLACK, Sorter, Staging, auc_of_classes};
+use crate::ranking::{
+    Class, ClassIndex, Entry, Grid, PART_ROWS, Partition, SLACK, Sorter, Staging, auc_of_classes,
+};
 use crate::simd::{self, memory, positive_positions, vectorized};
 use crate::{Result, threads, tuned};
 
@@ -63,7 +65,8 @@ pub(super) fn rank<O: Ordinal>(rows: &Rows) -> Result<Ranking> {
         parts.extend((index.total > 0.0).then(|| (index.total, index.auc(pairs, other_total))));
     }
     let total: f64 = parts.iter().map(|(weight, _)| weight).sum();
-    let auc = parts.iter().map(|(weight, auc)| weight / total * auc).reduce(|a, b| (a + b).min(1.0));
+    let auc =
+        parts.iter().map(|(weight, auc)| weight / total * auc).reduce(|a, b| (a + b).min(1.0));
     let (positives, negatives) = if positive { (total, other_total) } else { (other_total, total) };
     Ok(Ranking { positives, negatives, auc: auc.filter(|_| other_total > 0.0).unwrap_or(f64::NAN) })
 }
@@ -84,7 +87,9 @@ impl<O: Ordinal> Members<O> {
         let (mut weights, mut positions) = ([0.0; BLOCK], [0; BLOCK]);
         let weights = block.class_weights(positive, &mut weights);
         let positions = positive_positions(weights, &mut positions);
-        for ((ordinal, weight), &i) in self.ordinals.iter_mut().zip(&mut self.weights).zip(positions) {
+        for ((ordinal, weight), &i) in
+            self.ordinals.iter_mut().zip(&mut self.weights).zip(positions)
+        {
             (*ordinal, *weight) = (ordinals[usize::from(i)], weights[usize::from(i)]);
         }
         self.len = positions.len();
@@ -92,7 +97,12 @@ impl<O: Ordinal> Members<O> {
 
     fn class(&self, weighted: bool) -> Class<'_, O> {
         let total = simd::sum(&self.weights[..self.len]);
-        Class { ordinals: &self.ordinals, weights: weighted.then_some(&self.weights), len: self.len, total }
+        Class {
+            ordinals: &self.ordinals,
+            weights: weighted.then_some(&self.weights),
+            len: self.len,
+            total,
+        }
     }
 }
 
@@ -106,7 +116,11 @@ fn rank_one_block<O: Ordinal>(rows: &Rows) -> Result<Ranking> {
     let weighted = rows.is_weighted() || positives.len + negatives.len > rows.len();
     let (positives, negatives) = (positives.class(weighted), negatives.class(weighted));
     let has_pairs = positives.len > 0 && negatives.len > 0;
-    let auc = if has_pairs { vectorized!(simd => auc_of_classes(simd, positives, negatives)) } else { f64::NAN };
+    let auc = if has_pairs {
+        vectorized!(simd => auc_of_classes(simd, positives, negatives))
+    } else {
+        f64::NAN
+    };
     Ok(Ranking { positives: positives.total, negatives: negatives.total, auc })
 }
 
@@ -128,45 +142,68 @@ fn rarer_class(rows: &Rows) -> (bool, f64) {
 }
 
 /// Collects, sorts and indexes one class's rows within `range`.
-fn index_class<O: Ordinal>(rows: &Rows, range: Range<usize>, positive: bool, expected: usize) -> Result<ClassIndex<O>> {
+fn index_class<O: Ordinal>(
+    rows: &Rows,
+    range: Range<usize>,
+    positive: bool,
+    expected: usize,
+) -> Result<ClassIndex<O>> {
     let parts = expected / PART_ROWS + 1;
     // The grid follows all rows rather than this class's. That makes parts uneven, but each covers a
     // narrow range, which is what their sort needs.
     let mut sample = Vec::new();
-    for row in sample_rows(range.len(), if parts > 1 { (parts * 16).clamp(128, 1 << 14) } else { 0 }) {
+    for row in
+        sample_rows(range.len(), if parts > 1 { (parts * 16).clamp(128, 1 << 14) } else { 0 })
+    {
         let mut ordinal = [O::zeroed()];
-        sample.extend(O::read(rows.score, range.start + row, &mut ordinal).ok().map(|()| ordinal[0]));
+        sample
+            .extend(O::read(rows.score, range.start + row, &mut ordinal).ok().map(|()| ordinal[0]));
     }
     let parts = if parts > 1 { parts * 2 } else { 1 };
     let grid = Grid::fit(&sample, parts);
-    let (entries, _) = Partition::build(range, parts, expected, |range, staging: &mut Staging<Entry<O, f64>>| {
-        let (mut members, mut cells) = (Members::new(), [0; BLOCK]);
-        for_each_ranked_block(rows, range, |block, ordinals| {
-            members.select(block, ordinals, positive);
-            let ordinals = &members.ordinals[..members.len];
-            staging.parts.extend_from_slice(grid.cells(ordinals, &mut cells));
-            staging.entries.extend(ordinals.iter().zip(&members.weights).map(|(&ordinal, &mass)| Entry { ordinal, mass }));
-            Ok(())
-        })
-    })?;
+    let (entries, _) =
+        Partition::build(range, parts, expected, |range, staging: &mut Staging<Entry<O, f64>>| {
+            let (mut members, mut cells) = (Members::new(), [0; BLOCK]);
+            for_each_ranked_block(rows, range, |block, ordinals| {
+                members.select(block, ordinals, positive);
+                let ordinals = &members.ordinals[..members.len];
+                staging.parts.extend_from_slice(grid.cells(ordinals, &mut cells));
+                staging.entries.extend(
+                    ordinals
+                        .iter()
+                        .zip(&members.weights)
+                        .map(|(&ordinal, &mass)| Entry { ordinal, mass }),
+                );
+                Ok(())
+            })
+        })?;
 
     let lengths: Vec<usize> = (0..parts).map(|part| entries.len(part)).collect();
     let mut sorted = memory::zeroed(lengths.iter().sum());
     let outputs = threads::pieces(&mut sorted, lengths.into_iter()).enumerate();
-    let (sorted, _) = threads::map_with(outputs, |_| Sorter::new(), |sorter, (part, output)| {
-        let distinct = sorter.sort(entries.runs(part));
-        let output = &mut output[..distinct.len()];
-        output.copy_from_slice(distinct);
-        Ok(&*output)
-    })?;
+    let (sorted, _) = threads::map_with(
+        outputs,
+        |_| Sorter::new(),
+        |sorter, (part, output)| {
+            let distinct = sorter.sort(entries.runs(part));
+            let output = &mut output[..distinct.len()];
+            output.copy_from_slice(distinct);
+            Ok(&*output)
+        },
+    )?;
     drop(entries);
     Ok(ClassIndex::new(&sorted, positive))
 }
 
 /// The weighted sum of [`ClassIndex::in_order`] over the other class, and that class's weight.
-fn rank_against<O: Ordinal>(rows: &Rows, index: &ClassIndex<O>, positive: bool) -> Result<(f64, f64)> {
+fn rank_against<O: Ordinal>(
+    rows: &Rows,
+    index: &ClassIndex<O>,
+    positive: bool,
+) -> Result<(f64, f64)> {
     let parts = threads::map(threads::spans(rows.len(), GRAIN), |range| {
-        let (mut weights, mut in_order, mut pairs, mut total) = ([0.0; BLOCK], [0.0; BLOCK], 0.0, 0.0);
+        let (mut weights, mut in_order, mut pairs, mut total) =
+            ([0.0; BLOCK], [0.0; BLOCK], 0.0, 0.0);
         for_each_ranked_block(rows, range, |block, ordinals| {
             let weights = block.class_weights(positive, &mut weights);
             pairs += simd::dot(weights, index.in_order(ordinals, &mut in_order));

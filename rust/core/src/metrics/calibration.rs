@@ -11,8 +11,11 @@ const GRAIN: usize = 1 << 17;
 
 /// Predicted over observed positives, Σwp / Σwy; NaN without positives.
 pub fn pcoc(rows: &Rows) -> Result<f64> {
-    let sum_block = |block: &Block| [block.total_weight(), block.weigh(block.labels()), block.weigh(block.scores())];
-    let [weight, positives, predicted] = on_probabilities(rows, |rows| totals(rows, GRAIN, sum_block))?;
+    let sum_block = |block: &Block| {
+        [block.total_weight(), block.weigh(block.labels()), block.weigh(block.scores())]
+    };
+    let [weight, positives, predicted] =
+        on_probabilities(rows, |rows| totals(rows, GRAIN, sum_block))?;
     Ok(Sums { weight, positives, predicted }.pcoc())
 }
 
@@ -20,7 +23,11 @@ pub fn pcoc(rows: &Rows) -> Result<f64> {
 pub fn ece(rows: &Rows, binning: &Binning) -> Result<f64> {
     let gaps = |block: &Block, gaps: &mut [f64]| {
         let rows = block.scores().iter().zip(block.labels()).zip(block.weights());
-        vectorized!(gaps.iter_mut().zip(rows).for_each(|(gap, ((score, label), weight))| *gap = weight * (score - label)));
+        vectorized!(
+            gaps.iter_mut()
+                .zip(rows)
+                .for_each(|(gap, ((score, label), weight))| *gap = weight * (score - label))
+        );
     };
     let (gaps, weight) = on_probabilities(rows, |rows| Bins::new(rows, binning)?.sum(rows, gaps))?;
     Ok(gaps.iter().map(|gap| gap.abs()).sum::<f64>() / weight)
@@ -74,15 +81,20 @@ pub struct Bin {
 /// The bins that hold rows, in order.
 pub fn reliability(rows: &Rows, binning: &Binning) -> Result<Vec<Bin>> {
     let terms = |block: &Block, terms: &mut [SampleSums]| {
-        vectorized!(terms.iter_mut().zip(SampleSums::of_rows(block)).for_each(|(term, row)| *term = row));
+        vectorized!(
+            terms.iter_mut().zip(SampleSums::of_rows(block)).for_each(|(term, row)| *term = row)
+        );
     };
     on_probabilities(rows, |rows| {
         let bins = Bins::new(rows, binning)?;
         let (sums, _) = bins.sum(rows, terms)?;
         let sampling = Sampling::of(&sums);
-        let occupied = sums.iter().zip(bins.edges.windows(2)).filter(|(bin, _)| bin.sums.weight > 0.0);
+        let occupied =
+            sums.iter().zip(bins.edges.windows(2)).filter(|(bin, _)| bin.sums.weight > 0.0);
         let estimate = |bin| Estimate::new(bin, sampling, rows.weight_scale);
-        Ok(occupied.map(|(bin, edges)| Bin { edges: (edges[0], edges[1]), estimate: estimate(bin) }).collect())
+        Ok(occupied
+            .map(|(bin, edges)| Bin { edges: (edges[0], edges[1]), estimate: estimate(bin) })
+            .collect())
     })
 }
 
@@ -90,9 +102,16 @@ pub fn reliability(rows: &Rows, binning: &Binning) -> Result<Vec<Bin>> {
 pub(crate) fn sample_sums(rows: &Rows) -> Result<SampleSums> {
     let sum_block = |block: &Block| {
         let mut class = [0.0; BLOCK];
-        let mut squares = |positive| simd::dot(block.class_weights(positive, &mut class), block.given_weights());
+        let mut squares =
+            |positive| simd::dot(block.class_weights(positive, &mut class), block.given_weights());
         let (positives, predicted) = (block.weigh(block.labels()), block.weigh(block.scores()));
-        [block.total_weight(), positives, predicted, squares(true), squares(false) * block.negative_factor]
+        [
+            block.total_weight(),
+            positives,
+            predicted,
+            squares(true),
+            squares(false) * block.negative_factor,
+        ]
     };
     totals(rows, GRAIN, sum_block).map(bytemuck::cast)
 }

@@ -42,8 +42,11 @@ impl Clip {
     }
 
     fn sum(self, block: &Block) -> f64 {
-        // No share of an infinite loss is no loss.
-        let part = #[inline(always)] |share: f64, loss: f64| if share > 0.0 { share * loss } else { 0.0 };
+        /// No share of an infinite loss is no loss.
+        #[inline(always)]
+        fn part(share: f64, loss: f64) -> f64 {
+            if share > 0.0 { share * loss } else { 0.0 }
+        }
         let losses = &mut [0.0; BLOCK][..block.len];
         let rows = losses.iter_mut().zip(block.scores()).zip(block.labels()).zip(block.weights());
         if simd::all_binary(block.labels()) {
@@ -55,7 +58,8 @@ impl Clip {
         } else {
             vectorized!({
                 for (((loss, &score), &label), &weight) in rows {
-                    *loss = part(weight * label, self.loss(score, true)) + part(weight * (1.0 - label), self.loss(score, false));
+                    *loss = part(weight * label, self.loss(score, true))
+                        + part(weight * (1.0 - label), self.loss(score, false));
                 }
             });
         }
@@ -69,21 +73,29 @@ const LOG_GRAIN: usize = 1 << 16;
 /// [`eps`, 1 − `eps`].
 pub fn log_loss(rows: &Rows, eps: f64) -> Result<f64> {
     let clip = Clip::new(eps)?;
-    let [weight, loss] = on_probabilities(rows, |rows| totals(rows, LOG_GRAIN, |block| [block.total_weight(), clip.sum(block)]))?;
+    let [weight, loss] = on_probabilities(rows, |rows| {
+        totals(rows, LOG_GRAIN, |block| [block.total_weight(), clip.sum(block)])
+    })?;
     Ok(loss / weight)
 }
 
 /// [`log_loss`] over that of always predicting these rows' base rate; NaN with one class.
 pub fn normalized_entropy(rows: &Rows, eps: f64) -> Result<f64> {
     let clip = Clip::new(eps)?;
-    let sum_block = |block: &Block| [block.total_weight(), block.weigh(block.labels()), clip.sum(block)];
-    let [weight, positives, loss] = on_probabilities(rows, |rows| totals(rows, LOG_GRAIN, sum_block))?;
+    let sum_block =
+        |block: &Block| [block.total_weight(), block.weigh(block.labels()), clip.sum(block)];
+    let [weight, positives, loss] =
+        on_probabilities(rows, |rows| totals(rows, LOG_GRAIN, sum_block))?;
     Ok(loss / weight / base_entropy(positives / weight))
 }
 
 /// The log loss of always predicting `rate`; NaN at 0 and 1, where nothing can be compared with it.
 pub(crate) fn base_entropy(rate: f64) -> f64 {
-    if rate > 0.0 && rate < 1.0 { -rate * rate.ln() - (1.0 - rate) * (-rate).ln_1p() } else { f64::NAN }
+    if rate > 0.0 && rate < 1.0 {
+        -rate * rate.ln() - (1.0 - rate) * (-rate).ln_1p()
+    } else {
+        f64::NAN
+    }
 }
 
 /// The mean squared error. A soft label counts as its shares of a positive and of a negative.
@@ -91,7 +103,9 @@ pub fn brier(rows: &Rows) -> Result<f64> {
     let sum_block = |block: &Block| {
         let errors = &mut [0.0; BLOCK][..block.len];
         vectorized!({
-            for ((error, &score), &label) in errors.iter_mut().zip(block.scores()).zip(block.labels()) {
+            for ((error, &score), &label) in
+                errors.iter_mut().zip(block.scores()).zip(block.labels())
+            {
                 *error = (score - label) * (score - label) + label * (1.0 - label);
             }
         });

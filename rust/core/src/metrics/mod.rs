@@ -6,10 +6,10 @@ mod gauc;
 mod losses;
 
 pub use auc::auc;
-pub use calibration::{Bin, Estimate, ece, pcoc, reliability};
 pub(crate) use calibration::sample_sums;
-pub use gauc::{Gauc, GroupAuc, GroupTable, Weighting, auc_by_group, gauc};
+pub use calibration::{Bin, Estimate, ece, pcoc, reliability};
 pub(crate) use gauc::gauc_of_ids;
+pub use gauc::{Gauc, GroupAuc, GroupTable, Weighting, auc_by_group, gauc};
 pub(crate) use losses::base_entropy;
 pub use losses::{DEFAULT_EPS, brier, log_loss, normalized_entropy};
 
@@ -17,13 +17,20 @@ use crate::columns::{Block, Domain, Rows};
 use crate::{Result, threads};
 
 /// Runs `kernel` on rows whose labels and scores both lie in [0, 1].
-fn on_probabilities<'a, T>(rows: &Rows<'a>, kernel: impl FnMut(&Rows<'a>) -> Result<T>) -> Result<T> {
+fn on_probabilities<'a, T>(
+    rows: &Rows<'a>,
+    kernel: impl FnMut(&Rows<'a>) -> Result<T>,
+) -> Result<T> {
     rows.run(Domain::Label, Domain::Probability, kernel)
 }
 
 /// The totals of what `sum_block` makes of each block; the first must be the weight.
 /// `grain` is how many rows are worth a thread.
-fn totals<const N: usize>(rows: &Rows, grain: usize, sum_block: impl Fn(&Block) -> [f64; N] + Sync) -> Result<[f64; N]> {
+fn totals<const N: usize>(
+    rows: &Rows,
+    grain: usize,
+    sum_block: impl Fn(&Block) -> [f64; N] + Sync,
+) -> Result<[f64; N]> {
     let add = |total: [f64; N], more: [f64; N]| std::array::from_fn(|i| total[i] + more[i]);
     let parts = threads::map(threads::spans(rows.len(), crate::tuned(grain, 24)), |range| {
         let mut total = [0.0; N];

@@ -41,8 +41,15 @@ impl Curve {
             let slope = if slope.is_normal() || y == next_y { slope } else { f64::NAN };
             Piece { x, y: sign * y, slope, top: sign * next_y }
         });
-        let pieces = std::iter::once(flat(first_x, first_y)).chain(lines).chain([flat(last_x, last_y)]).collect();
-        Some(Self { pieces, index: OrdinalIndex::new(knots.iter().map(|&[x, _]| u64::of(x)).collect()), sign })
+        let pieces = std::iter::once(flat(first_x, first_y))
+            .chain(lines)
+            .chain([flat(last_x, last_y)])
+            .collect();
+        Some(Self {
+            pieces,
+            index: OrdinalIndex::new(knots.iter().map(|&[x, _]| u64::of(x)).collect()),
+            sign,
+        })
     }
 
     pub fn knots(&self) -> impl Iterator<Item = [f64; 2]> {
@@ -57,7 +64,11 @@ impl Curve {
     #[inline(always)]
     fn on_piece(pieces: &[Piece], piece: usize, x: f64) -> f64 {
         let Piece { x: start, y, slope, top } = pieces[piece];
-        let value = if slope.is_nan() { Self::on_extreme_piece(pieces, piece, x) } else { y + (x - start) * slope };
+        let value = if slope.is_nan() {
+            Self::on_extreme_piece(pieces, piece, x)
+        } else {
+            y + (x - start) * slope
+        };
         // Rounding may overshoot, and a flat piece gives NaN where `x - start` overflows.
         at_most(value, top)
     }
@@ -79,6 +90,11 @@ impl Curve {
         let ordinals = &mut [0; BLOCK][..values.len()];
         ordinals_of(values, ordinals);
         let (pieces, sign) = (&self.pieces[..], self.sign);
-        self.index.map_ranks(ordinals, values, #[inline(always)] |x, _, piece| sign * Self::on_piece(pieces, piece, x));
+        self.index.map_ranks(
+            ordinals,
+            values,
+            #[inline(always)]
+            |x, _, piece| sign * Self::on_piece(pieces, piece, x),
+        );
     }
 }

@@ -75,15 +75,22 @@ pub(crate) struct Effects {
 impl Effects {
     /// The total effect of one segment, given its code in each field.
     pub fn total(&self, codes: &[u32]) -> Effect {
-        let of_fields = self.by_field.iter().zip(codes).map(|(effects, &code)| effects[code as usize]);
-        let of_crosses = self.crosses.iter().map(|cross| cross.effects[cross.tuples.number(|i| codes[cross.fields[i]]) as usize]);
+        let of_fields =
+            self.by_field.iter().zip(codes).map(|(effects, &code)| effects[code as usize]);
+        let of_crosses = self
+            .crosses
+            .iter()
+            .map(|cross| cross.effects[cross.tuples.number(|i| codes[cross.fields[i]]) as usize]);
         of_fields.chain(of_crosses).fold(self.base, Effect::add)
     }
 
     /// [`Self::total`] for a block of rows.
     pub fn totals(&self, codes: &[[u32; BLOCK]], totals: &mut [Effect]) {
         let add = |totals: &mut [Effect], effects: &[Effect], numbers: &[u32]| {
-            totals.iter_mut().zip(numbers).for_each(|(total, &number)| *total += effects[number as usize]);
+            totals
+                .iter_mut()
+                .zip(numbers)
+                .for_each(|(total, &number)| *total += effects[number as usize]);
         };
         totals.fill(self.base);
         self.by_field.iter().zip(codes).for_each(|(effects, codes)| add(totals, effects, codes));

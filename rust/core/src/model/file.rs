@@ -52,7 +52,9 @@ impl Element for f64 {
 fn checksum(arrays: &BTreeMap<&str, TensorView>) -> u32 {
     let mut crc = crc32fast::Hasher::new();
     for (name, array) in arrays {
-        for bytes in [name.as_bytes(), &[0], &(array.data().len() as u64).to_le_bytes(), array.data()] {
+        for bytes in
+            [name.as_bytes(), &[0], &(array.data().len() as u64).to_le_bytes(), array.data()]
+        {
             crc.update(bytes);
         }
     }
@@ -107,11 +109,18 @@ impl Writer {
     }
 
     pub fn finish(self) -> Vec<u8> {
-        let view = |dtype, shape: &Vec<usize>, bytes| TensorView::new(dtype, shape.clone(), bytes).expect("the shape is the data's");
-        let arrays = self.arrays.iter().map(|(name, dtype, shape, bytes)| (name.as_str(), view(*dtype, shape, &bytes[..]))).collect();
+        let view = |dtype, shape: &Vec<usize>, bytes| {
+            TensorView::new(dtype, shape.clone(), bytes).expect("the shape is the data's")
+        };
+        let arrays = self
+            .arrays
+            .iter()
+            .map(|(name, dtype, shape, bytes)| (name.as_str(), view(*dtype, shape, &bytes[..])))
+            .collect();
         let stamp = Stamp { version: FORMAT_VERSION, checksum: Some(checksum(&arrays)) };
         let stamp = serde_json::to_string(&stamp).expect("plain data serialises");
-        safetensors::serialize(arrays, Some(HashMap::from([(STAMP_KEY.into(), stamp)]))).expect("the header is small")
+        safetensors::serialize(arrays, Some(HashMap::from([(STAMP_KEY.into(), stamp)])))
+            .expect("the header is small")
     }
 }
 
@@ -127,7 +136,9 @@ impl<'a> Reader<'a> {
     pub fn open(bytes: &'a [u8]) -> Result<Self> {
         let (_, header) = SafeTensors::read_metadata(bytes).map_err(damaged)?;
         let stamp = header.metadata().as_ref().and_then(|metadata| metadata.get(STAMP_KEY));
-        let Stamp { version, checksum: stated } = serde_json::from_str(stamp.ok_or_else(|| damaged("it has no format version"))?).map_err(damaged)?;
+        let Stamp { version, checksum: stated } =
+            serde_json::from_str(stamp.ok_or_else(|| damaged("it has no format version"))?)
+                .map_err(damaged)?;
         if version > FORMAT_VERSION {
             return Err(Error::File(format!(
                 "the file has format version {version}, which is newer than this release reads \
@@ -157,13 +168,22 @@ impl<'a> Reader<'a> {
     /// Reads an array with a row of `E`s for each item.
     pub fn get<E: Element, T: Pod>(&self, name: &str) -> Result<Vec<T>> {
         let array = self.arrays.tensor(name).map_err(damaged)?;
-        self.require(name, array.dtype() == E::DTYPE && array.data().len().is_multiple_of(size_of::<T>()))?;
+        self.require(
+            name,
+            array.dtype() == E::DTYPE && array.data().len().is_multiple_of(size_of::<T>()),
+        )?;
         Ok(bytemuck::pod_collect_to_vec(array.data()))
     }
 
     pub fn get_factors(&self, name: &str) -> Result<Factors> {
         match self.get::<f64, Factors>(name)?[..] {
-            [factors] if [factors.label, factors.weight].iter().all(|factor| *factor > 0.0 && factor.is_finite()) => Ok(factors),
+            [factors]
+                if [factors.label, factors.weight]
+                    .iter()
+                    .all(|factor| *factor > 0.0 && factor.is_finite()) =>
+            {
+                Ok(factors)
+            }
             _ => Err(self.invalid(name)),
         }
     }
@@ -174,7 +194,8 @@ impl<'a> Reader<'a> {
 
     pub fn get_fields(&self, name: &str) -> Result<Fields> {
         let entries: Vec<FieldEntry> = self.get_json(name)?;
-        let mut fields = Fields::new(entries.iter().map(|entry| entry.name.as_str())).map_err(damaged)?;
+        let mut fields =
+            Fields::new(entries.iter().map(|entry| entry.name.as_str())).map_err(damaged)?;
         for (i, (entry, dictionary)) in entries.iter().zip(&mut fields.dictionaries).enumerate() {
             let words = self.get::<u64, u64>(&format!("{name}.{i}.words"))?;
             let bytes = self.get::<u8, u8>(&format!("{name}.{i}.bytes"))?;
@@ -182,13 +203,18 @@ impl<'a> Reader<'a> {
             let mut start = 0;
             for (i, &word) in words.iter().enumerate() {
                 let key = match (entry.kind.map(KeyKind::is_text), bytes.get(i)) {
-                    (Some(true), _) => bytes.get(std::mem::replace(&mut start, word as usize)..word as usize).map(Key::Text),
+                    (Some(true), _) => bytes
+                        .get(std::mem::replace(&mut start, word as usize)..word as usize)
+                        .map(Key::Text),
                     (Some(false), Some(0)) => Some(Key::Integer(word.into())),
                     (Some(false), Some(1)) => Some(Key::Integer((word as i64).into())),
                     _ => None,
                 };
                 let expected = dictionary.code_count();
-                self.require(name, key.is_some_and(|key| dictionary.add(key) as usize == expected))?;
+                self.require(
+                    name,
+                    key.is_some_and(|key| dictionary.add(key) as usize == expected),
+                )?;
             }
         }
         Ok(fields)
@@ -199,8 +225,11 @@ impl<'a> Reader<'a> {
         let codes = self.get::<u32, u32>(name)?;
         let mut tuples = Tuples::new(dictionaries.len());
         for (number, tuple) in (1..).zip(codes.chunks(dictionaries.len().max(1))) {
-            let known = |(&code, dictionary): (&u32, &&Dictionary)| (1..dictionary.code_count()).contains(&(code as usize));
-            let is_valid = tuple.len() == dictionaries.len() && tuple.iter().zip(dictionaries).all(known);
+            let known = |(&code, dictionary): (&u32, &&Dictionary)| {
+                (1..dictionary.code_count()).contains(&(code as usize))
+            };
+            let is_valid =
+                tuple.len() == dictionaries.len() && tuple.iter().zip(dictionaries).all(known);
             self.require(name, is_valid && tuples.add(|field| tuple[field]) == number)?;
         }
         Ok(tuples)

@@ -90,7 +90,12 @@ impl Model {
     ///
     /// # Panics
     /// If `output` is not as long as `scores`.
-    pub fn predict<T: Float>(&self, scores: &Column, segments: &[Keys], output: &mut [T]) -> Result<()> {
+    pub fn predict<T: Float>(
+        &self,
+        scores: &Column,
+        segments: &[Keys],
+        output: &mut [T],
+    ) -> Result<()> {
         assert_eq!(scores.len(), output.len());
         let columns = self.fields().select(segments, scores)?;
         let tasks = threads::spans(scores.len(), GRAIN.max(scores.len() / 64).min(1 << 22));
@@ -101,17 +106,32 @@ impl Model {
             for (rows, output) in blocks(rows).zip(output.chunks_mut(BLOCK)) {
                 let values = &mut values[..rows.len()];
                 match &self.form {
-                    Form::Direct(policy) => self.predict_direct(*policy, scores, rows.start, values)?,
-                    Form::Logistic(effects) => self.predict_logistic(effects, scores, reader, rows.start, values)?,
+                    Form::Direct(policy) => {
+                        self.predict_direct(*policy, scores, rows.start, values)?
+                    }
+                    Form::Logistic(effects) => {
+                        self.predict_logistic(effects, scores, reader, rows.start, values)?
+                    }
                 }
-                vectorized!(output.iter_mut().zip(&*values).for_each(|(output, &value)| *output = T::nearest(value)));
+                vectorized!(
+                    output
+                        .iter_mut()
+                        .zip(&*values)
+                        .for_each(|(output, &value)| *output = T::nearest(value))
+                );
             }
             Ok(())
         })?;
         Ok(())
     }
 
-    fn predict_direct(&self, policy: OutOfBounds, scores: &Column, start: usize, values: &mut [f64]) -> Result<()> {
+    fn predict_direct(
+        &self,
+        policy: OutOfBounds,
+        scores: &Column,
+        start: usize,
+        values: &mut [f64],
+    ) -> Result<()> {
         scores.read(start, values, Domain::Real)?;
         let (low, high) = self.curve.domain();
         let mut outside = Vec::new();
@@ -122,20 +142,35 @@ impl Model {
             }
         }
         if let (OutOfBounds::Raise, Some(i)) = (policy, outside.first()) {
-            return Err(scores.refuse(start + i, &format!("the fit covers only {low:?} to {high:?}")));
+            return Err(
+                scores.refuse(start + i, &format!("the fit covers only {low:?} to {high:?}"))
+            );
         }
         self.curve.apply(values);
         outside.into_iter().for_each(|i| values[i] = f64::NAN);
         Ok(())
     }
 
-    fn predict_logistic(&self, effects: &Effects, scores: &Column, reader: &mut SegmentReader, start: usize, values: &mut [f64]) -> Result<()> {
+    fn predict_logistic(
+        &self,
+        effects: &Effects,
+        scores: &Column,
+        reader: &mut SegmentReader,
+        start: usize,
+        values: &mut [f64],
+    ) -> Result<()> {
         scores.read(start, values, Domain::Probability)?;
-        vectorized!(values.iter_mut().for_each(#[inline(always)] |value| *value = logit(*value)));
+        vectorized!(values.iter_mut().for_each(
+            #[inline(always)]
+            |value| *value = logit(*value)
+        ));
         self.curve.apply(values);
         let totals = &mut [Effect::default(); BLOCK][..values.len()];
         effects.totals(reader.codes(&effects.fields, start, values.len())?, totals);
-        vectorized!(values.iter_mut().zip(&*totals).for_each(#[inline(always)] |(value, total)| *value = total.rate(*value)));
+        vectorized!(values.iter_mut().zip(&*totals).for_each(
+            #[inline(always)]
+            |(value, total)| *value = total.rate(*value)
+        ));
         Ok(())
     }
 
@@ -149,16 +184,24 @@ impl Model {
             }
             // Out of range: the batch path knows each policy and each error.
             _ => {
-                let segments: Vec<_> = names.iter().map(|name| Keys::constant(name, TypedKey::MISSING)).collect();
+                let segments: Vec<_> =
+                    names.iter().map(|name| Keys::constant(name, TypedKey::MISSING)).collect();
                 let mut output = [0.0];
-                return self.predict(&Column::new(SCORE, &[score][..]), &segments, &mut output).map(|()| output[0]);
+                return self
+                    .predict(&Column::new(SCORE, &[score][..]), &segments, &mut output)
+                    .map(|()| output[0]);
             }
         };
         if key.len() != names.len() && !names.is_empty() {
-            return Err(Error::Invalid(format!("key has {} values, but the fields are {names:?}", key.len())));
+            return Err(Error::Invalid(format!(
+                "key has {} values, but the fields are {names:?}",
+                key.len()
+            )));
         }
         let mut codes = [0; MAX_FIELDS];
-        for (((code, key), name), dictionary) in codes.iter_mut().zip(key).zip(names).zip(dictionaries) {
+        for (((code, key), name), dictionary) in
+            codes.iter_mut().zip(key).zip(names).zip(dictionaries)
+        {
             dictionary.admit(name, key.kind)?;
             *code = dictionary.code(key.key);
         }

@@ -33,7 +33,12 @@ impl Pool for Span {
 
     #[inline(always)]
     fn joined(self, later: Self) -> Self {
-        Self { low: self.low, high: later.high, weight: self.weight + later.weight, sum: self.sum + later.sum }
+        Self {
+            low: self.low,
+            high: later.high,
+            weight: self.weight + later.weight,
+            sum: self.sum + later.sum,
+        }
     }
 }
 
@@ -83,7 +88,10 @@ impl Pool for Run {
 }
 
 /// Each run with the positions that it covers, the last one up to `end`.
-pub(crate) fn extents(runs: &[Run], end: usize) -> impl Iterator<Item = (&Run, std::ops::Range<usize>)> {
+pub(crate) fn extents(
+    runs: &[Run],
+    end: usize,
+) -> impl Iterator<Item = (&Run, std::ops::Range<usize>)> {
     let ends = runs.iter().skip(1).map(|run| run.start).chain([end]);
     runs.iter().zip(ends).map(|(run, end)| (run, run.start..end))
 }

@@ -51,7 +51,13 @@ impl Chunk {
 
 /// Follows the path along each coarse run, and cuts where it is under the run's line and turns up.
 #[inline(always)]
-fn cut_at_dips(coarse: &[Run], sums: &[f64], weight_of: impl Fn(usize) -> f64, allowance: f64, mut emit: impl FnMut(Run, usize)) {
+fn cut_at_dips(
+    coarse: &[Run],
+    sums: &[f64],
+    weight_of: impl Fn(usize) -> f64,
+    allowance: f64,
+    mut emit: impl FnMut(Run, usize),
+) {
     for (line, rows) in extents(coarse, sums.len()) {
         let slope = line.mean();
         let start = rows.clone().find(|&row| weight_of(row) > 0.0).unwrap_or(rows.start);
@@ -62,7 +68,10 @@ fn cut_at_dips(coarse: &[Run], sums: &[f64], weight_of: impl Fn(usize) -> f64, a
             if height < allowance && weight > 0.0 {
                 let before = weight_of(row - 1);
                 if before == 0.0 || sums[row - 1] / before < sum / weight {
-                    emit(std::mem::replace(&mut run, Run { start: row, weight: 0.0, sum: 0.0 }), row);
+                    emit(
+                        std::mem::replace(&mut run, Run { start: row, weight: 0.0, sum: 0.0 }),
+                        row,
+                    );
                 }
             }
             run.weight += weight;
@@ -79,7 +88,12 @@ fn cut_at_dips(coarse: &[Run], sums: &[f64], weight_of: impl Fn(usize) -> f64, a
 ///
 /// # Panics
 /// If `output` is not as long as `y`.
-pub fn pava<T: Float>(y: &Column, weight: Option<&Column>, increasing: bool, output: &mut [T]) -> Result<()> {
+pub fn pava<T: Float>(
+    y: &Column,
+    weight: Option<&Column>,
+    increasing: bool,
+    output: &mut [T],
+) -> Result<()> {
     assert_eq!(y.len(), output.len());
     if let Some(weight) = weight {
         same_length(weight.extent(), y.extent())?;
@@ -103,21 +117,30 @@ pub fn pava<T: Float>(y: &Column, weight: Option<&Column>, increasing: bool, out
     })
 }
 
-fn pool_rows(y: (&Column, Scale), weight: Option<(&Column, Scale)>, rows: Range<usize>) -> Result<Vec<Run>> {
-    let read = |(column, scale): (&Column, Scale), domain, rows: Range<usize>, output: &mut Vec<f64>| {
-        output.resize(rows.len(), 0.0);
-        let mut blocks = rows.step_by(BLOCK).zip(output.chunks_mut(BLOCK));
-        blocks.try_for_each(|(start, block)| scale.read(column, start, block, domain))
-    };
+fn pool_rows(
+    y: (&Column, Scale),
+    weight: Option<(&Column, Scale)>,
+    rows: Range<usize>,
+) -> Result<Vec<Run>> {
+    let read =
+        |(column, scale): (&Column, Scale), domain, rows: Range<usize>, output: &mut Vec<f64>| {
+            output.resize(rows.len(), 0.0);
+            let mut blocks = rows.step_by(BLOCK).zip(output.chunks_mut(BLOCK));
+            blocks.try_for_each(|(start, block)| scale.read(column, start, block, domain))
+        };
     let (mut chunk, mut runs) = (Chunk::default(), Vec::with_capacity(32));
     for start in rows.clone().step_by(Chunk::ROWS) {
         let chunk_rows = start..rows.end.min(start + Chunk::ROWS);
         read(y, Domain::Real, chunk_rows.clone(), &mut chunk.sums)?;
         if let Some(weight) = weight {
             read(weight, Domain::Weight, chunk_rows.clone(), &mut chunk.weights)?;
-            vectorized!(chunk.sums.iter_mut().zip(&chunk.weights).for_each(|(sum, weight)| *sum *= weight));
+            vectorized!(
+                chunk.sums.iter_mut().zip(&chunk.weights).for_each(|(sum, weight)| *sum *= weight)
+            );
         }
-        chunk.cut(0..chunk_rows.len(), |run, _| push(&mut runs, Run { start: start + run.start, ..run }));
+        chunk.cut(0..chunk_rows.len(), |run, _| {
+            push(&mut runs, Run { start: start + run.start, ..run })
+        });
         // Values that mostly rise keep a run each; growing to that by doubling would cost more than the fit.
         if runs.len() > Chunk::ROWS / 4 && runs.capacity() < rows.len() {
             let few = std::mem::replace(&mut runs, memory::with_capacity(rows.len()));
@@ -151,7 +174,9 @@ fn join_stacks(tasks: Vec<Vec<Run>>) -> Vec<Stack> {
             {
                 runs[skipped] = last.joined(seam);
                 stacks.pop_if(|stack| stack.live().is_empty());
-            } else if let Some(next) = runs.get_mut(skipped + 1).filter(|next| seam.mean() >= next.mean()) {
+            } else if let Some(next) =
+                runs.get_mut(skipped + 1).filter(|next| seam.mean() >= next.mean())
+            {
                 *next = seam.joined(*next);
                 skipped += 1;
             } else {
@@ -167,8 +192,11 @@ fn fill<T: Float>(stacks: &[Stack], rows: Range<usize>, output: &mut [T], scale:
     let ends = stacks.iter().skip(1).map(|stack| stack.live()[0].start).chain([usize::MAX]);
     for (stack, end) in stacks.iter().zip(ends).filter(|&(_, end)| end > rows.start) {
         let first = stack.live().partition_point(|run| run.start <= rows.start).saturating_sub(1);
-        for (run, covered) in extents(&stack.live()[first..], end).take_while(|(run, _)| run.start < rows.end) {
-            let covered = covered.start.max(rows.start) - rows.start..covered.end.min(rows.end) - rows.start;
+        for (run, covered) in
+            extents(&stack.live()[first..], end).take_while(|(run, _)| run.start < rows.end)
+        {
+            let covered =
+                covered.start.max(rows.start) - rows.start..covered.end.min(rows.end) - rows.start;
             output[covered].fill(T::nearest(scale.undo(run.mean())));
         }
     }

@@ -22,7 +22,8 @@ pub(crate) fn isotonic_pools(rows: &Rows) -> Result<Vec<Span>> {
 fn may_hold_a_corner(survey: &Survey) -> Vec<bool> {
     let Survey { cells, labels: (least, greatest) } = survey;
     let occupied = cells.iter().enumerate().filter(|(_, cell)| cell.weight > 0.0);
-    let coarse = pool_all(occupied.map(|(start, cell)| Run { start, weight: cell.weight, sum: cell.sum }));
+    let coarse =
+        pool_all(occupied.map(|(start, cell)| Run { start, weight: cell.weight, sum: cell.sum }));
     let mut open = vec![false; cells.len()];
     for (run, members) in extents(&coarse, cells.len()) {
         let slope = run.mean();

@@ -30,7 +30,10 @@ fn main_range<O: Ordinal>(sample: &[O]) -> (O, O) {
         return (least.min(greatest), greatest);
     }
     let mut probes = [0u64; PROBES];
-    probes.iter_mut().zip(sample_rows(sample.len(), PROBES)).for_each(|(probe, i)| *probe = sample[i].into());
+    probes
+        .iter_mut()
+        .zip(sample_rows(sample.len(), PROBES))
+        .for_each(|(probe, i)| *probe = sample[i].into());
     probes.sort_unstable();
     let (low, high) = (probes[TRIMMED], probes[PROBES - 1 - TRIMMED]);
     let reach = if low == high { u64::MAX } else { (high - low).saturating_mul(FENCE_WIDTHS) };
@@ -86,7 +89,9 @@ impl<O: Ordinal> Grid<O> {
 
     /// The cells of up to a block of ordinals.
     pub fn cells<'c>(&self, ordinals: &[O], cells: &'c mut [u32; BLOCK]) -> &'c [u32] {
-        vectorized!(cells.iter_mut().zip(ordinals).for_each(|(cell, &ordinal)| *cell = self.cell(ordinal)));
+        vectorized!(
+            cells.iter_mut().zip(ordinals).for_each(|(cell, &ordinal)| *cell = self.cell(ordinal))
+        );
         &cells[..ordinals.len()]
     }
 }

@@ -31,7 +31,9 @@ impl<O: Ordinal> OrdinalIndex<O> {
         let mut starts = memory::zeroed::<u32>(cell_count + 1);
         let mut cells = [0; BLOCK];
         for (block, first) in sorted.chunks(BLOCK).zip((1..).step_by(BLOCK)) {
-            (first..).zip(grid.cells(block, &mut cells)).for_each(|(end, &cell)| starts[cell as usize + 1] = end);
+            (first..)
+                .zip(grid.cells(block, &mut cells))
+                .for_each(|(end, &cell)| starts[cell as usize + 1] = end);
         }
         let mut start = 0;
         for slot in &mut starts {
@@ -63,7 +65,12 @@ impl<O: Ordinal> OrdinalIndex<O> {
     /// Sets each of `output` to `value(it, below, not_above)`, with the two counts of [`Self::search`]
     /// for its query. Takes up to a block.
     #[inline(always)]
-    pub fn map_ranks(&self, queries: &[O], output: &mut [f64], value: impl Fn(f64, usize, usize) -> f64) {
+    pub fn map_ranks(
+        &self,
+        queries: &[O],
+        output: &mut [f64],
+        value: impl Fn(f64, usize, usize) -> f64,
+    ) {
         let mut starts = [0; BLOCK];
         self.grid.cells(queries, &mut starts);
         // A loop of its own lets these reads overlap their cache misses.

@@ -26,7 +26,11 @@ pub(crate) struct Class<'a, O> {
 
 /// The AUC of two classes, neither of them empty, both with weights or both without.
 #[inline(always)]
-pub(crate) fn auc_of_classes<S: Simd, O: Ordinal>(simd: S, positives: Class<O>, negatives: Class<O>) -> f64 {
+pub(crate) fn auc_of_classes<S: Simd, O: Ordinal>(
+    simd: S,
+    positives: Class<O>,
+    negatives: Class<O>,
+) -> f64 {
     const DIRECT_PAIRS: usize = tuned(1 << 16, 12);
     let few_positives = positives.len <= negatives.len;
     let (few, many) = if few_positives { (positives, negatives) } else { (negatives, positives) };
@@ -44,7 +48,9 @@ pub(crate) fn auc_of_classes<S: Simd, O: Ordinal>(simd: S, positives: Class<O>, 
         let (Some(few_weights), Some(many_weights)) = (few.weights, many.weights) else {
             for ordinal in &few.ordinals[..few.len] {
                 let (first, second) = ordinal.compare(simd, window);
-                twice_pairs += u64::from(((first ^ flip) & present | ((second ^ flip) & present) << 32).count_ones());
+                twice_pairs += u64::from(
+                    ((first ^ flip) & present | ((second ^ flip) & present) << 32).count_ones(),
+                );
             }
             continue;
         };
@@ -54,14 +60,17 @@ pub(crate) fn auc_of_classes<S: Simd, O: Ordinal>(simd: S, positives: Class<O>, 
             let (first, second) = ordinal.compare(simd, window);
             let weight = f64x8::splat(simd, weight);
             for (half, beaten) in beaten[..O::WINDOW / 8].iter_mut().enumerate() {
-                let first = mask64x8::from_bitmask(simd, ((first ^ flip) & present) >> (8 * half) & 0xFF);
-                let second = mask64x8::from_bitmask(simd, ((second ^ flip) & present) >> (8 * half) & 0xFF);
+                let first =
+                    mask64x8::from_bitmask(simd, ((first ^ flip) & present) >> (8 * half) & 0xFF);
+                let second =
+                    mask64x8::from_bitmask(simd, ((second ^ flip) & present) >> (8 * half) & 0xFF);
                 *beaten += first.select(weight, zero) + second.select(weight, zero);
             }
         }
         for (half, &beaten) in beaten[..O::WINDOW / 8].iter().enumerate() {
             // Dividing first keeps the product of two tiny weights from vanishing.
-            twice_share += beaten / few.total * f64x8::from_slice(simd, &many_weights[start + 8 * half..][..8]);
+            twice_share += beaten / few.total
+                * f64x8::from_slice(simd, &many_weights[start + 8 * half..][..8]);
         }
     }
     match few.weights {
@@ -72,7 +81,10 @@ pub(crate) fn auc_of_classes<S: Simd, O: Ordinal>(simd: S, positives: Class<O>, 
 
 #[inline(never)]
 fn auc_by_index<O: Ordinal>(few: Class<O>, many: Class<O>, few_positives: bool) -> f64 {
-    let entry = |i: usize| Entry { ordinal: few.ordinals[i], mass: few.weights.map_or(1.0, |weights| weights[i]) };
+    let entry = |i: usize| Entry {
+        ordinal: few.ordinals[i],
+        mass: few.weights.map_or(1.0, |weights| weights[i]),
+    };
     let entries: Vec<_> = (0..few.len).map(entry).collect();
     let mut sorter = Sorter::new();
     let index = ClassIndex::new(&[sorter.sort(std::iter::once(&entries[..]))], few_positives);
@@ -80,7 +92,10 @@ fn auc_by_index<O: Ordinal>(few: Class<O>, many: Class<O>, few_positives: bool) 
     let mut pairs = 0.0;
     for (block, ordinals) in many.ordinals[..many.len].chunks(BLOCK).enumerate() {
         let beaten = index.in_order(ordinals, &mut beaten);
-        pairs += many.weights.map_or_else(|| simd::sum(beaten), |weights| simd::dot(beaten, &weights[block * BLOCK..]));
+        pairs += many.weights.map_or_else(
+            || simd::sum(beaten),
+            |weights| simd::dot(beaten, &weights[block * BLOCK..]),
+        );
     }
     index.auc(pairs, many.total)
 }
@@ -113,7 +128,11 @@ impl<O: Ordinal> ClassIndex<O> {
             total += *weight;
             *weight = total;
         };
-        if positive { in_order.iter_mut().rev().for_each(accumulate) } else { in_order.iter_mut().for_each(accumulate) }
+        if positive {
+            in_order.iter_mut().rev().for_each(accumulate)
+        } else {
+            in_order.iter_mut().for_each(accumulate)
+        }
         let scale = power_of_two(-exponent(total));
         in_order.iter_mut().for_each(|weight| *weight *= scale);
         Self { index: OrdinalIndex::new(ordinals), in_order, scaled_total: total * scale, total }
@@ -122,7 +141,12 @@ impl<O: Ordinal> ClassIndex<O> {
     /// For up to a block of rows of the other class, twice the scaled weight in order with each.
     pub fn in_order<'o>(&self, ordinals: &[O], output: &'o mut [f64; BLOCK]) -> &'o [f64] {
         let (in_order, output) = (&self.in_order[..], &mut output[..ordinals.len()]);
-        self.index.map_ranks(ordinals, output, #[inline(always)] |_, below, not_above| in_order[below] + in_order[not_above]);
+        self.index.map_ranks(
+            ordinals,
+            output,
+            #[inline(always)]
+            |_, below, not_above| in_order[below] + in_order[not_above],
+        );
         output
     }
 

@@ -51,26 +51,43 @@ impl<E: Zeroable + Copy + Send> Partition<E> {
     ) -> Result<(Self, Vec<T>)> {
         const MAX_TASK_ROWS: usize = tuned(1 << 18, 64);
         let task_entries = TASK_ENTRIES.max(parts * RUN_ENTRIES);
-        let task_count = (expected / task_entries).max(rows.len() / MAX_TASK_ROWS.max(task_entries));
+        let task_count =
+            (expected / task_entries).max(rows.len() / MAX_TASK_ROWS.max(task_entries));
         let staged = expected / task_count.max(1) * 9 / 8;
         let new_worker = |store: usize| {
-            let staging = Staging { entries: Vec::with_capacity(staged), parts: Vec::with_capacity(staged) };
-            (store, memory::with_capacity(expected * 9 / 8 / threads::num_threads().min(task_count.max(1))), staging)
+            let staging =
+                Staging { entries: Vec::with_capacity(staged), parts: Vec::with_capacity(staged) };
+            (
+                store,
+                memory::with_capacity(
+                    expected * 9 / 8 / threads::num_threads().min(task_count.max(1)),
+                ),
+                staging,
+            )
         };
         let ranges = threads::split(rows, task_count);
-        let (outcomes, workers) = threads::map_with(ranges, new_worker, |(store, entries, staging), rows| {
-            staging.entries.clear();
-            staging.parts.clear();
-            let outcome = stage(rows, staging)?;
-            Ok((Task { store: *store, bounds: append_by_part(staging, parts, entries) }, outcome))
-        })?;
+        let (outcomes, workers) =
+            threads::map_with(ranges, new_worker, |(store, entries, staging), rows| {
+                staging.entries.clear();
+                staging.parts.clear();
+                let outcome = stage(rows, staging)?;
+                Ok((
+                    Task { store: *store, bounds: append_by_part(staging, parts, entries) },
+                    outcome,
+                ))
+            })?;
         let (tasks, outcomes) = outcomes.into_iter().unzip();
-        Ok((Self { stores: workers.into_iter().map(|(_, entries, _)| entries).collect(), tasks }, outcomes))
+        Ok((
+            Self { stores: workers.into_iter().map(|(_, entries, _)| entries).collect(), tasks },
+            outcomes,
+        ))
     }
 
     /// The entries of `part`, in row order.
     pub fn runs(&self, part: usize) -> impl Iterator<Item = &[E]> + Clone {
-        self.tasks.iter().map(move |task| &self.stores[task.store][task.bounds[part]..task.bounds[part + 1]])
+        self.tasks
+            .iter()
+            .map(move |task| &self.stores[task.store][task.bounds[part]..task.bounds[part + 1]])
     }
 
     pub fn len(&self, part: usize) -> usize {
@@ -79,7 +96,11 @@ impl<E: Zeroable + Copy + Send> Partition<E> {
 }
 
 /// A counting sort onto the end of `store`; returns the bounds of the runs.
-fn append_by_part<E: Zeroable + Copy>(staging: &Staging<E>, parts: usize, store: &mut Vec<E>) -> Vec<usize> {
+fn append_by_part<E: Zeroable + Copy>(
+    staging: &Staging<E>,
+    parts: usize,
+    store: &mut Vec<E>,
+) -> Vec<usize> {
     let base = store.len();
     if parts == 1 {
         store.extend_from_slice(&staging.entries);

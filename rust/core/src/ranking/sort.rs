@@ -25,7 +25,10 @@ pub(crate) struct Entry<O: Copy, M: Copy> {
 
 /// Appends `entry`, or adds it to the last one if they tie.
 #[inline(always)]
-fn push_pooled<O: Ordinal, M: Copy + AddAssign>(entries: &mut Vec<Entry<O, M>>, entry: Entry<O, M>) {
+fn push_pooled<O: Ordinal, M: Copy + AddAssign>(
+    entries: &mut Vec<Entry<O, M>>,
+    entry: Entry<O, M>,
+) {
     match entries.last_mut() {
         Some(last) if { last.ordinal } == { entry.ordinal } => last.absorb(entry.mass),
         _ => entries.push(entry),
@@ -84,7 +87,8 @@ fn distribute<O: Ordinal, M: Copy>(entries: &mut [Entry<O, M>], scratch: &mut [E
         return;
     }
     let ordinal = |entry: &Entry<O, M>| -> u64 { { entry.ordinal }.into() };
-    let (low, high) = entries.iter().map(ordinal).fold((u64::MAX, 0), |(low, high), x| (low.min(x), high.max(x)));
+    let (low, high) =
+        entries.iter().map(ordinal).fold((u64::MAX, 0), |(low, high), x| (low.min(x), high.max(x)));
     if low == high {
         return;
     }

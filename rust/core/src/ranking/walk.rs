@@ -40,7 +40,10 @@ type Point = Entry<u64, Mass>;
 #[inline(always)]
 fn point_of(block: &Block, i: usize) -> Point {
     let weight = block.weights()[i];
-    Entry { ordinal: u64::of(block.scores()[i]), mass: Mass { weight, sum: weight * block.labels()[i] } }
+    Entry {
+        ordinal: u64::of(block.scores()[i]),
+        mass: Mass { weight, sum: weight * block.labels()[i] },
+    }
 }
 
 fn span_of(point: &Point) -> Span {
@@ -81,10 +84,13 @@ pub(crate) fn walk<T: Send>(
     if rows.len() <= SORT_ALL {
         let mut points = Vec::with_capacity(rows.len());
         rows.for_each_block(0..rows.len(), |block| {
-            points.extend((0..block.len).filter(|&i| block.weights()[i] > 0.0).map(|i| point_of(block, i)));
+            points.extend(
+                (0..block.len).filter(|&i| block.weights()[i] > 0.0).map(|i| point_of(block, i)),
+            );
             Ok(())
         })?;
-        let spans: Vec<_> = Sorter::new().sort(std::iter::once(&points[..])).iter().map(span_of).collect();
+        let spans: Vec<_> =
+            Sorter::new().sort(std::iter::once(&points[..])).iter().map(span_of).collect();
         sink(digest(&spans));
         return Ok(());
     }
@@ -96,7 +102,8 @@ pub(crate) fn walk<T: Send>(
     let mut is_open = open(&survey);
     is_open.iter_mut().zip(&survey.cells).for_each(|(open, cell)| *open &= cell.low < cell.high);
 
-    let cell_rows = rows.len().div_ceil(survey.cells.iter().filter(|cell| cell.weight > 0.0).count().max(1));
+    let cell_rows =
+        rows.len().div_ceil(survey.cells.iter().filter(|cell| cell.weight > 0.0).count().max(1));
     let parts = cut_into_parts(&is_open, (PART_ROWS / cell_rows).max(1));
     let expected = is_open.iter().filter(|&&open| open).count() * cell_rows;
     // A collected row takes 24 bytes, so when most are wanted they are collected in two rounds.
@@ -107,30 +114,43 @@ pub(crate) fn walk<T: Send>(
             cells.clone().filter(|&cell| is_open[cell]).for_each(|cell| part_of_cell[cell] = part);
         }
         let searched = if expected == 0 { 0 } else { rows.len() };
-        let stage = |range, staging: &mut Staging<Point>| collect(rows, range, &grid, &part_of_cell, staging);
+        let stage = |range, staging: &mut Staging<Point>| {
+            collect(rows, range, &grid, &part_of_cell, staging)
+        };
         let (points, _) = Partition::build(0..searched, parts.len(), expected / rounds, stage)?;
         let new_buffers = |_| (Sorter::new(), Vec::new());
-        let (digests, _) = threads::map_with(parts.iter().enumerate(), new_buffers, |(sorter, spans), (part, cells)| {
-            let mut points = sorter.sort(points.runs(part));
-            spans.clear();
-            for (cell, &open) in survey.cells[cells.clone()].iter().zip(&is_open[cells.clone()]) {
-                if open {
-                    let last = u64::of(cell.high);
-                    let inside = points.iter().take_while(|point| { point.ordinal } <= last).count();
-                    spans.extend(points[..inside].iter().map(span_of));
-                    points = &points[inside..];
-                } else if cell.weight > 0.0 {
-                    spans.push(*cell);
+        let (digests, _) = threads::map_with(
+            parts.iter().enumerate(),
+            new_buffers,
+            |(sorter, spans), (part, cells)| {
+                let mut points = sorter.sort(points.runs(part));
+                spans.clear();
+                for (cell, &open) in survey.cells[cells.clone()].iter().zip(&is_open[cells.clone()])
+                {
+                    if open {
+                        let last = u64::of(cell.high);
+                        let inside =
+                            points.iter().take_while(|point| { point.ordinal } <= last).count();
+                        spans.extend(points[..inside].iter().map(span_of));
+                        points = &points[inside..];
+                    } else if cell.weight > 0.0 {
+                        spans.push(*cell);
+                    }
                 }
-            }
-            Ok(digest(spans))
-        })?;
+                Ok(digest(spans))
+            },
+        )?;
         digests.into_iter().for_each(&mut sink);
     }
     Ok(())
 }
 
-fn cells_of<'c>(block: &Block, grid: &Grid<u64>, ordinals: &mut [u64; BLOCK], cells: &'c mut [u32; BLOCK]) -> &'c [u32] {
+fn cells_of<'c>(
+    block: &Block,
+    grid: &Grid<u64>,
+    ordinals: &mut [u64; BLOCK],
+    cells: &'c mut [u32; BLOCK],
+) -> &'c [u32] {
     ordinals_of(block.scores(), ordinals);
     grid.cells(&ordinals[..block.len], cells)
 }
@@ -148,7 +168,12 @@ fn survey(rows: &Rows, grid: &Grid<u64>, cell_count: usize) -> Result<Survey> {
             let table = &mut table[..];
             for (&cell, ((&score, &label), &weight)) in cells.iter().zip(rows) {
                 if weight > 0.0 {
-                    table[cell as usize].include(Span { low: score, high: score, weight, sum: weight * label });
+                    table[cell as usize].include(Span {
+                        low: score,
+                        high: score,
+                        weight,
+                        sum: weight * label,
+                    });
                 }
             }
             Ok(())
@@ -163,7 +188,8 @@ fn survey(rows: &Rows, grid: &Grid<u64>, cell_count: usize) -> Result<Survey> {
             None => total = Some(part),
             Some(total) => {
                 total.cells.iter_mut().zip(part.cells).for_each(|(cell, more)| cell.include(more));
-                total.labels = (total.labels.0.min(part.labels.0), total.labels.1.max(part.labels.1));
+                total.labels =
+                    (total.labels.0.min(part.labels.0), total.labels.1.max(part.labels.1));
             }
         }
         Ok(())
@@ -178,7 +204,13 @@ fn cut_into_parts(is_open: &[bool], per_part: usize) -> Vec<Range<usize>> {
     ends.scan(0, |start, end| Some(std::mem::replace(start, end)..end)).collect()
 }
 
-fn collect(rows: &Rows, range: Range<usize>, grid: &Grid<u64>, part_of_cell: &[u32], staging: &mut Staging<Point>) -> Result<()> {
+fn collect(
+    rows: &Rows,
+    range: Range<usize>,
+    grid: &Grid<u64>,
+    part_of_cell: &[u32],
+    staging: &mut Staging<Point>,
+) -> Result<()> {
     let (mut ordinals, mut cells, mut wanted) = ([0; BLOCK], [0; BLOCK], [0u16; BLOCK]);
     rows.for_each_block(range, |block| {
         let cells = cells_of(block, grid, &mut ordinals, &mut cells);
@@ -187,7 +219,9 @@ fn collect(rows: &Rows, range: Range<usize>, grid: &Grid<u64>, part_of_cell: &[u
             wanted[count % BLOCK] = i;
             count += usize::from(part_of_cell[cell as usize] != CLOSED);
         }
-        for i in wanted[..count].iter().map(|&i| usize::from(i)).filter(|&i| block.weights()[i] > 0.0) {
+        for i in
+            wanted[..count].iter().map(|&i| usize::from(i)).filter(|&i| block.weights()[i] > 0.0)
+        {
             let point = point_of(block, i);
             match staging.entries.last_mut() {
                 // Most rows of a log can share one score, in a cell that holds a few others too.

@@ -48,7 +48,10 @@ impl Report {
     }
 
     /// The type of a field's keys, and its key for each of [`Self::segments`].
-    pub fn keys(&self, field: usize) -> (Option<KeyKind>, impl ExactSizeIterator<Item = Key<'_>> + Clone) {
+    pub fn keys(
+        &self,
+        field: usize,
+    ) -> (Option<KeyKind>, impl ExactSizeIterator<Item = Key<'_>> + Clone) {
         let kind = self.segments.fields.dictionaries[field].kind();
         (kind, self.by_segment.iter().map(move |&(number, _)| self.segments.key(number, field)))
     }
@@ -65,16 +68,32 @@ pub fn evaluate(rows: &Rows, groups: Option<&Keys>, segments: &[Keys]) -> Result
             return Ok(Report { overall, segments: no_segments.clone(), by_segment: Vec::new() });
         }
         let (segments, numbers) = no_segments.number_rows(segments, rows.len())?;
-        let log = SortedLog::new(rows, ids.as_ref(), overall.gauc.is_some_and(|gauc| gauc.ungrouped_rows > 0), &numbers, segments.tuples.len())?;
+        let log = SortedLog::new(
+            rows,
+            ids.as_ref(),
+            overall.gauc.is_some_and(|gauc| gauc.ungrouped_rows > 0),
+            &numbers,
+            segments.tuples.len(),
+        )?;
         drop(numbers);
 
-        let sums = log.for_each_segment(rows, |_, rows, _| metrics::sample_sums(rows).or_else(without_weight))?;
+        let sums = log.for_each_segment(rows, |_, rows, _| {
+            metrics::sample_sums(rows).or_else(without_weight)
+        })?;
         let sampling = Sampling::of(&sums);
         let figures = log.for_each_segment(rows, |segment, rows, ids| {
-            (sums[segment].sums.weight > 0.0).then(|| measure(rows, ids, &sums[segment], sampling)).transpose()
+            (sums[segment].sums.weight > 0.0)
+                .then(|| measure(rows, ids, &sums[segment], sampling))
+                .transpose()
         })?;
-        let mut by_segment: Vec<_> = (1..).zip(figures).filter_map(|(number, figures)| Some((number, figures?))).collect();
-        by_segment.sort_by(|a, b| b.1.estimate.weight.total_cmp(&a.1.estimate.weight).then_with(|| segments.compare(a.0, b.0)));
+        let mut by_segment: Vec<_> =
+            (1..).zip(figures).filter_map(|(number, figures)| Some((number, figures?))).collect();
+        by_segment.sort_by(|a, b| {
+            b.1.estimate
+                .weight
+                .total_cmp(&a.1.estimate.weight)
+                .then_with(|| segments.compare(a.0, b.0))
+        });
         Ok(Report { overall, segments, by_segment })
     })
 }
@@ -83,7 +102,12 @@ fn without_weight(error: crate::Error) -> Result<SampleSums> {
     if matches!(error, crate::Error::Empty(_)) { Ok(SampleSums::default()) } else { Err(error) }
 }
 
-fn measure(rows: &Rows, ids: Option<&GroupIds>, sums: &SampleSums, sampling: Sampling) -> Result<Figures> {
+fn measure(
+    rows: &Rows,
+    ids: Option<&GroupIds>,
+    sums: &SampleSums,
+    sampling: Sampling,
+) -> Result<Figures> {
     let log_loss = metrics::log_loss(rows, DEFAULT_EPS)?;
     Ok(Figures {
         estimate: Estimate::new(sums, sampling, rows.weight_scale),
@@ -95,4 +119,3 @@ fn measure(rows: &Rows, ids: Option<&GroupIds>, sums: &SampleSums, sampling: Sam
         brier: metrics::brier(rows)?,
     })
 }
-

@@ -76,12 +76,24 @@ pub(crate) fn add_lanes<S: Simd>(lanes: f64x8<S>) -> f64 {
 
 #[inline(always)]
 pub(crate) fn sum_in<S: Simd>(simd: S, values: &[f64]) -> f64 {
-    reduce(simd, (values, values), #[inline(always)] |a, _| a, |a, _| a)
+    reduce(
+        simd,
+        (values, values),
+        #[inline(always)]
+        |a, _| a,
+        |a, _| a,
+    )
 }
 
 #[inline(always)]
 pub(crate) fn dot_in<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {
-    reduce(simd, (a, b), #[inline(always)] |a, b| a * b, |a, b| a * b)
+    reduce(
+        simd,
+        (a, b),
+        #[inline(always)]
+        |a, b| a * b,
+        |a, b| a * b,
+    )
 }
 
 pub(crate) fn sum(values: &[f64]) -> f64 {

@@ -9,12 +9,12 @@ mod sums;
 pub(crate) use cells::Cells;
 pub(crate) use sums::{SampleSums, Sampling, Summary, Sums};
 
+use crate::Result;
 use crate::columns::{BLOCK, Block, Factors, Rows};
 use crate::keys::IdTable;
 use crate::model::file::{Reader, Writer};
 use crate::simd::math::{at_least, at_most};
 use crate::simd::{memory, vectorized};
-use crate::Result;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Tally<S> {
@@ -80,7 +80,8 @@ impl<S: Summary> Tally<S> {
         if other.is_empty() {
             return;
         }
-        let factors = if self.is_empty() { other.factors } else { self.factors.common(other.factors) };
+        let factors =
+            if self.is_empty() { other.factors } else { self.factors.common(other.factors) };
         if factors != self.factors {
             let own = std::mem::replace(self, Self::new(self.cells, factors));
             self.add_tally(&own, |segment| segment);
@@ -92,7 +93,10 @@ impl<S: Summary> Tally<S> {
         let change = self.factors.over(other.factors);
         self.table.reserve(other.table.len());
         for (id, summary) in other.table.iter() {
-            self.add_to(u64::from(renumber((id >> 32) as u32)) << 32 | id & 0xFFFF_FFFF, summary.rescaled(change));
+            self.add_to(
+                u64::from(renumber((id >> 32) as u32)) << 32 | id & 0xFFFF_FFFF,
+                summary.rescaled(change),
+            );
         }
     }
 
@@ -102,7 +106,11 @@ impl<S: Summary> Tally<S> {
         ids.extend(self.table.iter().map(|(id, _)| id));
         ids.sort_unstable();
         let mut sorted = memory::with_capacity(ids.len());
-        sorted.extend(ids.iter().map(|&id| Tallied { segment: (id >> 32) as u32, cell: id as u32, summary: self.table.get(id) }));
+        sorted.extend(ids.iter().map(|&id| Tallied {
+            segment: (id >> 32) as u32,
+            cell: id as u32,
+            summary: self.table.get(id),
+        }));
         sorted
     }
 
@@ -114,7 +122,8 @@ impl<S: Summary> Tally<S> {
 
     pub fn write(&self, name: &str, file: &mut Writer) {
         let sorted = self.sorted();
-        let places: Vec<[u32; 2]> = sorted.iter().map(|tallied| [tallied.segment, tallied.cell]).collect();
+        let places: Vec<[u32; 2]> =
+            sorted.iter().map(|tallied| [tallied.segment, tallied.cell]).collect();
         let summaries: Vec<S> = sorted.iter().map(|tallied| tallied.summary).collect();
         file.put::<u32, _>(&format!("{name}.cells"), &places);
         file.put::<f64, _>(&format!("{name}.sums"), &summaries);
@@ -122,7 +131,12 @@ impl<S: Summary> Tally<S> {
     }
 
     /// Reads a tally whose every cell and its sums must pass `is_valid`.
-    pub fn read(name: &str, file: &Reader, cells: Cells, is_valid: impl Fn(&Tallied<S>) -> bool) -> Result<Self> {
+    pub fn read(
+        name: &str,
+        file: &Reader,
+        cells: Cells,
+        is_valid: impl Fn(&Tallied<S>) -> bool,
+    ) -> Result<Self> {
         let places = file.get::<u32, [u32; 2]>(&format!("{name}.cells"))?;
         let summaries = file.get::<f64, S>(&format!("{name}.sums"))?;
         file.require(name, places.len() == summaries.len())?;

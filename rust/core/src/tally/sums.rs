@@ -93,11 +93,19 @@ impl Summary for Sums {
     #[inline(always)]
     fn of_rows(block: &Block) -> impl Iterator<Item = Self> {
         let rows = block.weights().iter().zip(block.labels()).zip(block.scores());
-        rows.map(|((&weight, label), score)| Self { weight, positives: weight * label, predicted: weight * score })
+        rows.map(|((&weight, label), score)| Self {
+            weight,
+            positives: weight * label,
+            predicted: weight * score,
+        })
     }
 
     fn rescaled(self, Factors { label, weight }: Factors) -> Self {
-        Self { weight: self.weight * weight, positives: self.positives * weight * label, predicted: self.predicted * weight }
+        Self {
+            weight: self.weight * weight,
+            positives: self.positives * weight * label,
+            predicted: self.predicted * weight,
+        }
     }
 
     fn sums(&self) -> &Sums {
@@ -164,7 +172,9 @@ impl Sampling {
     /// The weight that counts as one row of evidence in `group`.
     pub fn unit(self, group: &SampleSums) -> f64 {
         let Sums { weight, positives, .. } = group.sums;
-        let negative = group.negative_unit().unwrap_or(group.positive_squares / positives / self.positive_to_negative);
+        let negative = group
+            .negative_unit()
+            .unwrap_or(group.positive_squares / positives / self.positive_to_negative);
         // One imagined positive stands in where there are few real ones to go by.
         let imagined = negative * self.positive_to_negative;
         let positive = (group.positive_squares + imagined * imagined) / (positives + imagined);
@@ -180,7 +190,10 @@ impl Sampling {
         let rate = group.sums.observed().min(1.0);
         let pull = Z * Z * self.unit(group) / group.sums.weight;
         // The lower root of Wilson's quadratic, in a form that is exactly 0 at a rate of 0.
-        let lower = |rate: f64| rate * rate / (rate + pull / 2.0 + (pull * rate * (1.0 - rate) + pull * pull / 4.0).sqrt());
+        let lower = |rate: f64| {
+            rate * rate
+                / (rate + pull / 2.0 + (pull * rate * (1.0 - rate) + pull * pull / 4.0).sqrt())
+        };
         (lower(rate), 1.0 - lower(1.0 - rate))
     }
 }

@@ -50,21 +50,36 @@ impl Pool for Centre {
     }
 
     fn joined(self, later: Self) -> Self {
-        Self { information: self.information + later.information, x: self.x + later.x, y: self.y + later.y }
+        Self {
+            information: self.information + later.information,
+            x: self.x + later.x,
+            y: self.y + later.y,
+        }
     }
 }
 
 /// Fits the curve to `cells`, the sorted cells of `tally`.
-pub(super) fn fit(tally: &Tally<SampleSums>, cells: &[Tallied<SampleSums>], evidence: Evidence) -> Result<Shape> {
+pub(super) fn fit(
+    tally: &Tally<SampleSums>,
+    cells: &[Tallied<SampleSums>],
+    evidence: Evidence,
+) -> Result<Shape> {
     let scores: Vec<f64> = cells.iter().map(|cell| tally.mean_score(cell)).collect();
     let (has_zero, has_one) = (scores[0] == 0.0, scores[scores.len() - 1] == 1.0);
     let inside = &scores[usize::from(has_zero)..scores.len() - usize::from(has_one)];
-    let (least, greatest) = (logit(*inside.first().unwrap_or(&0.5)), logit(*inside.last().unwrap_or(&0.5)));
-    let reach = ((least - CERTAINTY_GAP).max(logit(0.0)), (greatest + CERTAINTY_GAP).min(logit(1.0)));
-    let logits: Vec<f64> = scores.iter().map(|&score| logit(score).clamp(reach.0, reach.1)).collect();
+    let (least, greatest) =
+        (logit(*inside.first().unwrap_or(&0.5)), logit(*inside.last().unwrap_or(&0.5)));
+    let reach =
+        ((least - CERTAINTY_GAP).max(logit(0.0)), (greatest + CERTAINTY_GAP).min(logit(1.0)));
+    let logits: Vec<f64> =
+        scores.iter().map(|&score| logit(score).clamp(reach.0, reach.1)).collect();
 
     let overall = total(cells).sums;
-    let mean_logit = cells.iter().zip(&logits).map(|(cell, logit)| cell.summary.sums.weight / overall.weight * logit).sum::<f64>();
+    let mean_logit = cells
+        .iter()
+        .zip(&logits)
+        .map(|(cell, logit)| cell.summary.sums.weight / overall.weight * logit)
+        .sum::<f64>();
     let observe = |i: usize| evidence.observe(logits[i] - mean_logit, &cells[i]);
     let identity = Effect { offset: mean_logit, slope: 1.0 };
     let mut observations = Observations::default();
@@ -72,15 +87,19 @@ pub(super) fn fit(tally: &Tally<SampleSums>, cells: &[Tallied<SampleSums>], evid
     let line = solve(&observations, &mut [], &[], identity)?;
 
     // For rare positives this is their expected number; it treats rare negatives alike.
-    let information: Vec<f64> = (0..cells.len()).map(observe).map(|cell| {
-        let logit = line.logit(cell.value);
-        (cell.rows * sigmoid(logit) * sigmoid(-logit)).max(1e-100)
-    }).collect();
+    let information: Vec<f64> = (0..cells.len())
+        .map(observe)
+        .map(|cell| {
+            let logit = line.logit(cell.value);
+            (cell.rows * sigmoid(logit) * sigmoid(-logit)).max(1e-100)
+        })
+        .collect();
     let bins = cut_into_bins(&information, has_zero, has_one);
     let mut observations = Observations::default();
     bins.iter().for_each(|bin| observations.push_segment(bin.clone().map(observe)));
     let bin_sums: Vec<_> = bins.iter().map(|bin| total(&cells[bin.clone()])).collect();
-    let mut departures = [Term::new((0..bins.len() as u32).collect(), &bin_sums, evidence).without_slopes()];
+    let mut departures =
+        [Term::new((0..bins.len() as u32).collect(), &bin_sums, evidence).without_slopes()];
     let line = solve(&observations, &mut departures, &[vec![0]], identity)?;
 
     let centres = pool_all(bins.iter().zip(&departures[0].effects).map(|(bin, &departure)| {
@@ -92,7 +111,8 @@ pub(super) fn fit(tally: &Tally<SampleSums>, cells: &[Tallied<SampleSums>], evid
         bin.clone().map(centre).reduce(Centre::joined).expect("a bin has cells")
     }));
     let centre = centres.iter().copied().reduce(Centre::joined).expect("there are cells").knot()[1];
-    let mut knots: Vec<[f64; 2]> = centres.iter().map(Centre::knot).map(|[x, y]| [x, y - centre]).collect();
+    let mut knots: Vec<[f64; 2]> =
+        centres.iter().map(Centre::knot).map(|[x, y]| [x, y - centre]).collect();
 
     let tail = |[x, y]: [f64; 2], certain: Option<f64>, end: f64| {
         let along = |to: f64| [to, y + line.slope.max(MIN_SLOPE) * (to - x)];
@@ -106,18 +126,25 @@ pub(super) fn fit(tally: &Tally<SampleSums>, cells: &[Tallied<SampleSums>], evid
     knots.splice(..0, lower.into_iter().rev());
     knots.extend(upper);
     knots.dedup_by(|later, earlier| later[0] <= earlier[0] || later[1] <= earlier[1]);
-    let curve = Curve::new(&knots).ok_or_else(|| Error::Invalid("the fit's sums are not finite".into()))?;
+    let curve =
+        Curve::new(&knots).ok_or_else(|| Error::Invalid("the fit's sums are not finite".into()))?;
     Ok(Shape { curve, centre })
 }
 
 /// Ranges of cells with equal information; a cell of scores of 0 or of 1 is a bin of its own.
-fn cut_into_bins(information: &[f64], has_zero: bool, has_one: bool) -> Vec<std::ops::Range<usize>> {
+fn cut_into_bins(
+    information: &[f64],
+    has_zero: bool,
+    has_one: bool,
+) -> Vec<std::ops::Range<usize>> {
     let total: f64 = information.iter().sum();
     // A count that is not whole keeps equal cells from falling exactly on an edge.
     let bins_per_unit = total.cbrt().max(1.0) / total;
-    let (mut bins, mut cumulative, mut current): (Vec<std::ops::Range<usize>>, _, _) = (Vec::new(), 0.0, usize::MAX);
+    let (mut bins, mut cumulative, mut current): (Vec<std::ops::Range<usize>>, _, _) =
+        (Vec::new(), 0.0, usize::MAX);
     for (i, cell) in information.iter().enumerate() {
-        let bin = ((cumulative + cell / 2.0) * bins_per_unit).min(total.cbrt().round().max(1.0) - 0.5) as usize;
+        let bin = ((cumulative + cell / 2.0) * bins_per_unit)
+            .min(total.cbrt().round().max(1.0) - 0.5) as usize;
         let borders_certainty = (has_zero && i == 1) || (has_one && i + 1 == information.len());
         match bins.last_mut() {
             Some(last) if bin == current && !borders_certainty => last.end = i + 1,
@@ -135,19 +162,31 @@ impl Shape {
 
     /// The value that stands for a cell of `wider`, given the cell and its mean score. Where the curve
     /// is steep, its value at the mean is not that of the mean rate; the finer `cells` give the gap.
-    pub fn for_wider_cells(&self, tally: &Tally<SampleSums>, cells: &[Tallied<SampleSums>], wider: Cells) -> impl Fn(u32, f64) -> f64 {
+    pub fn for_wider_cells(
+        &self,
+        tally: &Tally<SampleSums>,
+        cells: &[Tallied<SampleSums>],
+        wider: Cells,
+    ) -> impl Fn(u32, f64) -> f64 {
         let wider_cell = |cell: &Tallied<SampleSums>| wider.of(tally.mean_score(cell)) as u32;
         let gap = |cells: &[Tallied<SampleSums>]| {
             let sums = total(cells).sums;
             let share = |sign: f64| {
                 let rate = |cell| sigmoid(sign * (self.centre + self.at(tally.mean_score(cell))));
-                cells.iter().map(|cell| cell.summary.sums.weight / sums.weight * rate(cell)).sum::<f64>()
+                cells
+                    .iter()
+                    .map(|cell| cell.summary.sums.weight / sums.weight * rate(cell))
+                    .sum::<f64>()
             };
-            let (low, high) = (tally.mean_score(&cells[0]), tally.mean_score(&cells[cells.len() - 1]));
-            let value = (share(1.0).ln() - share(-1.0).ln() - self.centre).max(self.at(low)).min(self.at(high));
+            let (low, high) =
+                (tally.mean_score(&cells[0]), tally.mean_score(&cells[cells.len() - 1]));
+            let value = (share(1.0).ln() - share(-1.0).ln() - self.centre)
+                .max(self.at(low))
+                .min(self.at(high));
             (wider_cell(&cells[0]), value - self.at(sums.mean_score().max(low).min(high)))
         };
-        let gaps: HashMap<u32, f64, foldhash::fast::FixedState> = cells.chunk_by(|a, b| wider_cell(a) == wider_cell(b)).map(gap).collect();
+        let gaps: HashMap<u32, f64, foldhash::fast::FixedState> =
+            cells.chunk_by(|a, b| wider_cell(a) == wider_cell(b)).map(gap).collect();
         move |cell, score| self.at(score) + gaps.get(&cell).unwrap_or(&0.0)
     }
 }

@@ -76,16 +76,36 @@ impl Observations {
     pub fn evaluate(&self, totals: &[Effect], quadratics: &mut [Quadratic]) -> Result<f64> {
         let tasks = threads::split(0..self.segments.len(), self.values.len() / GRAIN);
         let outputs = threads::pieces(quadratics, tasks.clone().map(|segments| segments.len()));
-        let (parts, _) = threads::map_with(tasks.zip(outputs), |_| Default::default(), |scratch, (segments, quadratics)| {
-            Ok(self.evaluate_some(&self.segments[segments.clone()], &totals[segments], quadratics, scratch))
-        })?;
+        let (parts, _) = threads::map_with(
+            tasks.zip(outputs),
+            |_| Default::default(),
+            |scratch, (segments, quadratics)| {
+                Ok(self.evaluate_some(
+                    &self.segments[segments.clone()],
+                    &totals[segments],
+                    quadratics,
+                    scratch,
+                ))
+            },
+        )?;
         Ok(parts.iter().sum())
     }
 
-    fn evaluate_some(&self, segments: &[Segment], totals: &[Effect], quadratics: &mut [Quadratic], scratch: &mut [Vec<f64>; 4]) -> f64 {
+    fn evaluate_some(
+        &self,
+        segments: &[Segment],
+        totals: &[Effect],
+        quadratics: &mut [Quadratic],
+        scratch: &mut [Vec<f64>; 4],
+    ) -> f64 {
         let cells = segments[0].cells.start..segments[segments.len() - 1].cells.end;
-        let own = |segment: &Segment| segment.cells.start - cells.start..segment.cells.end - cells.start;
-        let (values, rows, positives) = (&self.values[cells.clone()], &self.rows[cells.clone()], &self.positives[cells.clone()]);
+        let own =
+            |segment: &Segment| segment.cells.start - cells.start..segment.cells.end - cells.start;
+        let (values, rows, positives) = (
+            &self.values[cells.clone()],
+            &self.rows[cells.clone()],
+            &self.positives[cells.clone()],
+        );
         let [logits, residuals, information, moments] = scratch.each_mut().map(|column| {
             column.resize(values.len(), 0.0);
             &mut column[..]

@@ -50,7 +50,11 @@ impl Mul for Matrix {
 
     #[inline(always)]
     fn mul(self, other: Self) -> Self {
-        Self([0, 1].map(|i| [0, 1].map(|j| self.0[i][0] * other.0[0][j] + self.0[i][1] * other.0[1][j])))
+        Self(
+            [0, 1].map(|i| {
+                [0, 1].map(|j| self.0[i][0] * other.0[0][j] + self.0[i][1] * other.0[1][j])
+            }),
+        )
     }
 }
 

@@ -41,7 +41,11 @@ pub(super) struct Pooled {
 
 impl Pooled {
     fn new(segments: Segments, factors: Factors) -> Self {
-        Self { segments, by_score: Tally::new(SCORE_CELLS, factors), by_segment: Tally::new(SEGMENT_CELLS, factors) }
+        Self {
+            segments,
+            by_score: Tally::new(SCORE_CELLS, factors),
+            by_segment: Tally::new(SEGMENT_CELLS, factors),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -58,7 +62,11 @@ impl Pooled {
                 rows.for_each_block(range, |block| {
                     part.by_score.add(block, None);
                     if !columns.is_empty() {
-                        reader.number(&mut part.segments, block.start, &mut numbers[..block.len])?;
+                        reader.number(
+                            &mut part.segments,
+                            block.start,
+                            &mut numbers[..block.len],
+                        )?;
                         part.by_segment.add(block, Some(&numbers));
                     }
                     Ok(())
@@ -67,10 +75,14 @@ impl Pooled {
             };
             let grain = if columns.is_empty() { TALLY_GRAIN / 16 } else { TALLY_GRAIN };
             let mut total: Option<Self> = None;
-            threads::for_each_ordered(threads::spans(rows.len(), grain.max(rows.len() / 16).min(4 * TALLY_GRAIN)), tally_range, |part| match &mut total {
-                Some(total) => total.merge(&part),
-                None => Ok(total = Some(part)),
-            })?;
+            threads::for_each_ordered(
+                threads::spans(rows.len(), grain.max(rows.len() / 16).min(4 * TALLY_GRAIN)),
+                tally_range,
+                |part| match &mut total {
+                    Some(total) => total.merge(&part),
+                    None => Ok(total = Some(part)),
+                },
+            )?;
             Ok(total.unwrap_or_else(|| Self::new(no_segments.clone(), Factors::ONE)))
         })
     }
@@ -90,30 +102,54 @@ impl Pooled {
         let segment_sums: Vec<SampleSums> = by_segment().map(total).collect();
 
         let overall = total(&score_cells);
-        let sampling = if fields.len() == 0 { Sampling::of([&overall]) } else { Sampling::of(&segment_sums) };
+        let sampling =
+            if fields.len() == 0 { Sampling::of([&overall]) } else { Sampling::of(&segment_sums) };
         let evidence = Evidence { sampling, unit: sampling.unit(&overall) };
         let shape = curve::fit(&self.by_score, &score_cells, evidence)?;
 
         let mut observations = Observations::default();
         let mut layout = terms::Layout::default();
         if fields.len() == 0 {
-            observations.push_segment(score_cells.iter().map(|cell| evidence.observe(shape.at(self.by_score.mean_score(cell)), cell)));
+            observations.push_segment(
+                score_cells
+                    .iter()
+                    .map(|cell| evidence.observe(shape.at(self.by_score.mean_score(cell)), cell)),
+            );
         } else {
             let value = shape.for_wider_cells(&self.by_score, &score_cells, SEGMENT_CELLS);
             for cells in by_segment() {
-                observations.push_segment(cells.iter().map(|cell| evidence.observe(value(cell.cell, self.by_segment.mean_score(cell)), cell)));
+                observations.push_segment(cells.iter().map(|cell| {
+                    evidence.observe(value(cell.cell, self.by_segment.mean_score(cell)), cell)
+                }));
             }
             let numbers: Vec<u32> = by_segment().map(|cells| cells[0].segment).collect();
             layout = terms::Layout::new(&self.segments, &numbers, crosses)?;
         }
-        let mut terms: Vec<Term> = layout.groups.into_iter().map(|groups| Term::new(groups, &segment_sums, evidence)).collect();
-        let base = solve(&observations, &mut terms, &layout.chains, Effect { offset: shape.centre, slope: 1.0 })?;
+        let mut terms: Vec<Term> = layout
+            .groups
+            .into_iter()
+            .map(|groups| Term::new(groups, &segment_sums, evidence))
+            .collect();
+        let base = solve(
+            &observations,
+            &mut terms,
+            &layout.chains,
+            Effect { offset: shape.centre, slope: 1.0 },
+        )?;
 
-        let mut by_field: Vec<_> = fields.dictionaries.iter().map(|keys| vec![Effect::default(); keys.code_count()]).collect();
+        let mut by_field: Vec<_> = fields
+            .dictionaries
+            .iter()
+            .map(|keys| vec![Effect::default(); keys.code_count()])
+            .collect();
         let mut crosses = Vec::new();
         for ((crossed, tuples), term) in layout.keys.into_iter().zip(terms) {
             if let [field] = crossed[..] {
-                tuples.all_codes().iter().zip(term.effects).for_each(|(&code, effect)| by_field[field][code as usize] = effect);
+                tuples
+                    .all_codes()
+                    .iter()
+                    .zip(term.effects)
+                    .for_each(|(&code, effect)| by_field[field][code as usize] = effect);
             } else {
                 let effects = std::iter::once(Effect::default()).chain(term.effects).collect();
                 crosses.push(Cross { fields: crossed, tuples, effects });
@@ -134,16 +170,22 @@ impl Pooled {
             return Ok(None);
         }
         let fields = file.get_fields(FIELDS)?;
-        let tuples = file.get_tuples("state.segments.codes", &fields.dictionaries.iter().collect::<Vec<_>>())?;
+        let tuples = file
+            .get_tuples("state.segments.codes", &fields.dictionaries.iter().collect::<Vec<_>>())?;
         let read = |name, cells: Cells, segments: std::ops::RangeInclusive<usize>| {
             Tally::read(name, file, cells, |cell: &Tallied<SampleSums>| {
                 let is_rate = (0.0..=1.0 + 1e-9).contains(&cell.summary.sums.observed());
-                is_rate && segments.contains(&(cell.segment as usize)) && cells.covers(cell.cell, 0.0, 1.0)
+                is_rate
+                    && segments.contains(&(cell.segment as usize))
+                    && cells.covers(cell.cell, 0.0, 1.0)
             })
         };
         let by_score = read("state.scores", SCORE_CELLS, 0..=0)?;
         let by_segment = read("state.segments", SEGMENT_CELLS, 1..=tuples.len())?;
-        file.require("state.segments", by_segment.is_empty() == (by_score.is_empty() || fields.len() == 0))?;
+        file.require(
+            "state.segments",
+            by_segment.is_empty() == (by_score.is_empty() || fields.len() == 0),
+        )?;
         Ok(Some(Self { segments: Segments { fields, tuples }, by_score, by_segment }))
     }
 }
@@ -165,7 +207,11 @@ struct Evidence {
 impl Evidence {
     fn observe(self, value: f64, cell: &Tallied<SampleSums>) -> likelihood::Observation {
         let sums = cell.summary.sums;
-        likelihood::Observation { value, rows: sums.weight / self.unit, positives: sums.positives / self.unit }
+        likelihood::Observation {
+            value,
+            rows: sums.weight / self.unit,
+            positives: sums.positives / self.unit,
+        }
     }
 
     /// How much noisier a group is than its weight suggests.

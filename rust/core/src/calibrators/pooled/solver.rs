@@ -64,16 +64,22 @@ impl Term {
     }
 
     fn penalty(&self) -> f64 {
-        self.effects.iter().zip(&self.reliability).map(|(&effect, reliability)| penalty(effect, self.variance) / reliability).sum()
+        self.effects
+            .iter()
+            .zip(&self.reliability)
+            .map(|(&effect, reliability)| penalty(effect, self.variance) / reliability)
+            .sum()
     }
 
     fn update_variance(&mut self) {
         let update = |part: fn(&Effect) -> f64| {
             let squares: f64 = self.effects.iter().map(|effect| part(effect).powi(2)).sum();
-            let estimate = (squares + IMAGINED_GROUPS * part(&IMAGINED_VARIANCE)) / (part(&self.determined).max(0.0) + IMAGINED_GROUPS);
+            let estimate = (squares + IMAGINED_GROUPS * part(&IMAGINED_VARIANCE))
+                / (part(&self.determined).max(0.0) + IMAGINED_GROUPS);
             if part(&self.variance) > 0.0 { estimate } else { 0.0 }
         };
-        self.variance = Effect { offset: update(|effect| effect.offset), slope: update(|effect| effect.slope) };
+        self.variance =
+            Effect { offset: update(|effect| effect.offset), slope: update(|effect| effect.slope) };
     }
 }
 
@@ -93,13 +99,21 @@ struct Posterior {
 #[inline(always)]
 fn marginal(own: Quadratic, effect: Effect, prior: Matrix) -> Quadratic {
     let shrinkage = (own.curvature * prior).shrinkage();
-    Quadratic { gradient: shrinkage * (own.gradient + own.curvature * effect), curvature: shrinkage * own.curvature }
+    Quadratic {
+        gradient: shrinkage * (own.gradient + own.curvature * effect),
+        curvature: shrinkage * own.curvature,
+    }
 }
 
 /// Moves a group's `effect` to its best value given its parent. Also returns how much of that the data
 /// determine: one less the share of the prior variance that remains.
 #[inline(always)]
-fn adapt(own: Quadratic, effect: &mut Effect, prior: Matrix, parent: Posterior) -> (Posterior, Effect) {
+fn adapt(
+    own: Quadratic,
+    effect: &mut Effect,
+    prior: Matrix,
+    parent: Posterior,
+) -> (Posterior, Effect) {
     let shrinkage = (own.curvature * prior).shrinkage();
     let (covariance, passed_up) = (prior * shrinkage, shrinkage * own.curvature);
     let best = covariance * (own.gradient + own.curvature * (*effect - parent.step));
@@ -126,7 +140,10 @@ impl Fit<'_> {
     fn totals(&self) -> Vec<Effect> {
         let mut totals = vec![self.start + self.base; self.quadratics.len()];
         for term in &*self.terms {
-            totals.iter_mut().zip(&term.group_of_segment).for_each(|(total, &group)| *total += term.effects[group as usize]);
+            totals
+                .iter_mut()
+                .zip(&term.group_of_segment)
+                .for_each(|(total, &group)| *total += term.effects[group as usize]);
         }
         totals
     }
@@ -139,14 +156,18 @@ impl Fit<'_> {
     #[inline(always)]
     fn parent(terms: &[Term], chain: &[usize], level: usize, group: usize) -> usize {
         let member = terms[chain[level]].member[group] as usize;
-        level.checked_sub(1).map_or(0, |above| terms[chain[above]].group_of_segment[member] as usize)
+        level
+            .checked_sub(1)
+            .map_or(0, |above| terms[chain[above]].group_of_segment[member] as usize)
     }
 
     /// Maximises the quadratics over the shared effect and the terms of `chain` together.
     fn solve_chain(&mut self, chain: &[usize]) {
         let Self { terms, quadratics, levels, posteriors: [parents, children], .. } = self;
         let finest = chain.last().copied();
-        let group_of = |terms: &[Term], segment: usize| finest.map_or(0, |term| terms[term].group_of_segment[segment] as usize);
+        let group_of = |terms: &[Term], segment: usize| {
+            finest.map_or(0, |term| terms[term].group_of_segment[segment] as usize)
+        };
 
         let mut root = [Quadratic::default()];
         for (level, &term) in levels.iter_mut().zip(chain) {
@@ -154,30 +175,42 @@ impl Fit<'_> {
             level.resize(terms[term].effects.len(), Quadratic::default());
         }
         let leaves = levels[..chain.len()].last_mut().map_or(&mut root[..], |level| &mut level[..]);
-        quadratics.iter().enumerate().for_each(|(segment, &quadratic)| leaves[group_of(terms, segment)] += quadratic);
+        quadratics
+            .iter()
+            .enumerate()
+            .for_each(|(segment, &quadratic)| leaves[group_of(terms, segment)] += quadratic);
         for level in (0..chain.len()).rev() {
             let (above, own) = levels.split_at_mut(level);
-            let (above, term) = (above.last_mut().map_or(&mut root[..], |level| &mut level[..]), &terms[chain[level]]);
+            let (above, term) = (
+                above.last_mut().map_or(&mut root[..], |level| &mut level[..]),
+                &terms[chain[level]],
+            );
             for (group, (&own, &effect)) in own[0].iter().zip(&term.effects).enumerate() {
-                above[Self::parent(terms, chain, level, group)] += marginal(own, effect, term.prior(group));
+                above[Self::parent(terms, chain, level, group)] +=
+                    marginal(own, effect, term.prior(group));
             }
         }
 
         parents.clear();
-        parents.push(adapt(root[0], &mut self.base, Matrix::diagonal(BASE_VARIANCE), Posterior::default()).0);
+        parents.push(
+            adapt(root[0], &mut self.base, Matrix::diagonal(BASE_VARIANCE), Posterior::default()).0,
+        );
         for (level, &term) in chain.iter().enumerate() {
             children.clear();
             terms[term].determined = Effect::default();
             for (group, &own) in levels[level].iter().enumerate() {
-                let (parent, prior) = (parents[Self::parent(terms, chain, level, group)], terms[term].prior(group));
-                let (posterior, determined) = adapt(own, &mut terms[term].effects[group], prior, parent);
+                let (parent, prior) =
+                    (parents[Self::parent(terms, chain, level, group)], terms[term].prior(group));
+                let (posterior, determined) =
+                    adapt(own, &mut terms[term].effects[group], prior, parent);
                 terms[term].determined += determined;
                 children.push(posterior);
             }
             std::mem::swap(parents, children);
         }
         for (segment, quadratic) in quadratics.iter_mut().enumerate() {
-            quadratic.gradient = quadratic.gradient - quadratic.curvature * parents[group_of(terms, segment)].step;
+            quadratic.gradient =
+                quadratic.gradient - quadratic.curvature * parents[group_of(terms, segment)].step;
         }
     }
 
@@ -185,19 +218,35 @@ impl Fit<'_> {
     fn retreat(&mut self, base: Effect, effects: &[Vec<Effect>]) {
         self.base = (self.base + base) * 0.5;
         for (term, before) in self.terms.iter_mut().zip(effects) {
-            term.effects.iter_mut().zip(before).for_each(|(effect, &before)| *effect = (*effect + before) * 0.5);
+            term.effects
+                .iter_mut()
+                .zip(before)
+                .for_each(|(effect, &before)| *effect = (*effect + before) * 0.5);
         }
     }
 }
 
 /// Fits the effects of `terms`, and returns the shared effect, whose prior is centred on `start`.
-pub(super) fn solve(observations: &Observations, terms: &mut [Term], chains: &[Vec<usize>], start: Effect) -> Result<Effect> {
+pub(super) fn solve(
+    observations: &Observations,
+    terms: &mut [Term],
+    chains: &[Vec<usize>],
+    start: Effect,
+) -> Result<Effect> {
     let quadratics = vec![Quadratic::default(); observations.segment_count()];
-    let mut fit = Fit { terms, start, base: Effect::default(), quadratics, levels: Default::default(), posteriors: Default::default() };
+    let mut fit = Fit {
+        terms,
+        start,
+        base: Effect::default(),
+        quadratics,
+        levels: Default::default(),
+        posteriors: Default::default(),
+    };
     let mut totals = fit.totals();
     let mut likelihood = observations.evaluate(&totals, &mut fit.quadratics)?;
     for _ in 0..MAX_ROUNDS {
-        let (base, effects) = (fit.base, fit.terms.iter().map(|term| term.effects.clone()).collect::<Vec<_>>());
+        let (base, effects) =
+            (fit.base, fit.terms.iter().map(|term| term.effects.clone()).collect::<Vec<_>>());
         let objective = likelihood - fit.penalty();
         for chain in chains.iter().map(Vec::as_slice).chain(chains.is_empty().then_some(&[][..])) {
             threads::checkpoint()?;
@@ -209,7 +258,9 @@ pub(super) fn solve(observations: &Observations, terms: &mut [Term], chains: &[V
         loop {
             totals = fit.totals();
             likelihood = observations.evaluate(&totals, &mut fit.quadratics)?;
-            if likelihood - fit.penalty() >= objective - 1e-10 * objective.abs() || halvings == MAX_HALVINGS {
+            if likelihood - fit.penalty() >= objective - 1e-10 * objective.abs()
+                || halvings == MAX_HALVINGS
+            {
                 break;
             }
             fit.retreat(base, &effects);
@@ -217,7 +268,9 @@ pub(super) fn solve(observations: &Observations, terms: &mut [Term], chains: &[V
         }
         fit.terms.iter_mut().for_each(Term::update_variance);
 
-        let moved = |(&after, &before): (&Effect, &Effect)| (after.offset - before.offset).abs().max((after.slope - before.slope).abs());
+        let moved = |(&after, &before): (&Effect, &Effect)| {
+            (after.offset - before.offset).abs().max((after.slope - before.slope).abs())
+        };
         if totals.iter().zip(&before).map(moved).all(|moved| moved < TOLERANCE) {
             break;
         }

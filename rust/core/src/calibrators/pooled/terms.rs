@@ -25,14 +25,19 @@ impl Crosses {
         let count = fields.len();
         let Self::Listed(listed) = self else {
             let pairs = (0..count).flat_map(|a| (a + 1..count).map(move |b| vec![a, b]));
-            return Ok(pairs.chain((count == MAX_FULLY_CROSSED).then(|| (0..count).collect())).collect());
+            return Ok(pairs
+                .chain((count == MAX_FULLY_CROSSED).then(|| (0..count).collect()))
+                .collect());
         };
         let mut crosses = Vec::new();
         for names in listed {
-            let positions: Vec<usize> = (0..count).filter(|&field| names.contains(&fields.names[field])).collect();
+            let positions: Vec<usize> =
+                (0..count).filter(|&field| names.contains(&fields.names[field])).collect();
             if positions.len() != names.len() || names.len() < 2 {
                 let fields = &fields.names;
-                return Err(Error::Invalid(format!("crosses: {names:?} must name two or more different fields of {fields:?}")));
+                return Err(Error::Invalid(format!(
+                    "crosses: {names:?} must name two or more different fields of {fields:?}"
+                )));
             }
             crosses.push(positions);
         }
@@ -58,10 +63,15 @@ impl Layout {
     pub fn new(segments: &Segments, numbers: &[u32], crosses: &Crosses) -> Result<Self> {
         let field_count = segments.fields.len();
         let (mut layout, mut combinations) = (Self::default(), 0);
-        for fields in (0..field_count).map(|field| vec![field]).chain(crosses.positions(&segments.fields)?) {
+        for fields in
+            (0..field_count).map(|field| vec![field]).chain(crosses.positions(&segments.fields)?)
+        {
             threads::checkpoint()?;
             let mut tuples = Tuples::new(fields.len());
-            let groups = numbers.iter().map(|&number| tuples.add(|i| segments.tuples.codes(number)[fields[i]]) - 1).collect();
+            let groups = numbers
+                .iter()
+                .map(|&number| tuples.add(|i| segments.tuples.codes(number)[fields[i]]) - 1)
+                .collect();
             if fields.len() > 1 && *crosses == Crosses::Auto {
                 if combinations + tuples.len() > MAX_AUTO_COMBINATIONS {
                     continue;
@@ -73,7 +83,9 @@ impl Layout {
         }
 
         let fields_of = |term: usize| &layout.keys[term].0;
-        let splits = |finer: usize, term: usize| finer > term && fields_of(term).iter().all(|field| fields_of(finer).contains(field));
+        let splits = |finer: usize, term: usize| {
+            finer > term && fields_of(term).iter().all(|field| fields_of(finer).contains(field))
+        };
         let terms = 0..layout.keys.len();
         for field in 0..field_count {
             let crosses: Vec<usize> = terms.clone().filter(|&term| splits(term, field)).collect();

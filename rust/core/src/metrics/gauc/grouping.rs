@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use bytemuck::Zeroable;
+use fearless_simd::Simd;
 
 use crate::columns::{BLOCK, Block, Domain, Ordinal, Rows, Values, blocks, sample_rows};
 use crate::keys::{GroupIds, IdTable};
@@ -62,7 +63,8 @@ fn has_soft_labels(rows: &Rows) -> Result<bool> {
         let mut labels = [0.0; BLOCK];
         Ok(blocks(range).any(|range| {
             let labels = &mut labels[..range.len()];
-            rows.label.read(range.start, labels, Domain::Label).is_err() || !simd::all_binary(labels)
+            rows.label.read(range.start, labels, Domain::Label).is_err()
+                || !simd::all_binary(labels)
         }))
     })?;
     Ok(soft.contains(&true))
@@ -80,7 +82,11 @@ fn giant_groups(ids: &GroupIds, len: usize) -> Vec<u64> {
     };
     let mut sample: Vec<u64> = sample_rows(len, SAMPLE).filter_map(id_of).collect();
     sample.sort_unstable();
-    sample.chunk_by(|a, b| a == b).filter(|same| same.len() >= SAMPLE / 4).map(|same| same[0]).collect()
+    sample
+        .chunk_by(|a, b| a == b)
+        .filter(|same| same.len() >= SAMPLE / 4)
+        .map(|same| same[0])
+        .collect()
 }
 
 struct Job<'a> {
@@ -98,26 +104,40 @@ impl Job<'_> {
         let len = self.rows.len();
         let members = len * if self.soft { 2 } else { 1 };
         let part_count = members / PART_ROWS + 1;
-        let rounds = (members * size_of::<Member<O, WEIGHTED>>()).div_ceil(len.max(1) * BYTES_PER_ROW);
+        let rounds =
+            (members * size_of::<Member<O, WEIGHTED>>()).div_ceil(len.max(1) * BYTES_PER_ROW);
         let (mut totals, mut ungrouped) = (Vec::new(), Ungrouped::default());
         for parts in threads::split(0..part_count, rounds) {
-            let stage = |range, staging: &mut _| self.stage::<O, WEIGHTED>(range, part_count, &parts, staging);
+            let stage = |range, staging: &mut _| {
+                self.stage::<O, WEIGHTED>(range, part_count, &parts, staging)
+            };
             let expected = members / part_count * parts.len();
             let (partition, left_out) = Partition::build(0..len, 2 * parts.len(), expected, stage)?;
-            let (rows, weight) = left_out.iter().fold((0, 0.0), |sum, task| (sum.0 + task.rows, sum.1 + task.weight));
+            let (rows, weight) = left_out
+                .iter()
+                .fold((0, 0.0), |sum, task| (sum.0 + task.rows, sum.1 + task.weight));
             ungrouped = Ungrouped { rows, weight };
-            let (part_totals, _) = threads::map_with(0..parts.len(), |_| Layout::new(), |layout, part| {
-                let mut total = T::default();
-                layout.arrange(&partition, part);
-                layout.rank::<WEIGHTED>(#[inline(always)] |id, ranking| add(&mut total, id, ranking));
-                Ok(total)
-            })?;
+            let (part_totals, _) = threads::map_with(
+                0..parts.len(),
+                |_| Layout::new(),
+                |layout, part| {
+                    let mut total = T::default();
+                    layout.arrange(&partition, part);
+                    layout.rank::<WEIGHTED>(
+                        #[inline(always)]
+                        |id, ranking| add(&mut total, id, ranking),
+                    );
+                    Ok(total)
+                },
+            )?;
             totals.extend(part_totals);
         }
 
         let mut total = T::default();
         for &giant in &self.giants {
-            let ranking = rank::<O>(&self.rows.filtered(&|start, weights| self.keep_only(giant, start, weights)))?;
+            let ranking = rank::<O>(
+                &self.rows.filtered(&|start, weights| self.keep_only(giant, start, weights)),
+            )?;
             if ranking.positives + ranking.negatives > 0.0 {
                 add(&mut total, giant, ranking);
             }
@@ -127,7 +147,8 @@ impl Job<'_> {
     }
 
     fn keep_only(&self, group: u64, start: usize, weights: &mut [f64]) {
-        let (ids, absent) = (&mut [0; BLOCK][..weights.len()], &mut [false; BLOCK][..weights.len()]);
+        let (ids, absent) =
+            (&mut [0; BLOCK][..weights.len()], &mut [false; BLOCK][..weights.len()]);
         // Staging has already read, and so checked, every key.
         let _ = self.ids.read(start, ids, absent);
         vectorized!({
@@ -151,7 +172,8 @@ impl Job<'_> {
         let (first_part, slot_count) = (wanted.start as u32, 2 * wanted.len() as u32);
         let takes_every_row = WEIGHTED == 0 && wanted.len() == part_count && self.giants.is_empty();
         for_each_ranked_block(self.rows, range, |block: &Block, ordinals: &[O]| {
-            let (ids, absent, slots) = (&mut ids[..block.len], &mut absent[..block.len], &mut slots[..block.len]);
+            let (ids, absent, slots) =
+                (&mut ids[..block.len], &mut absent[..block.len], &mut slots[..block.len]);
             let any_absent = self.ids.read(block.start, ids, absent)?;
             vectorized!({
                 for ((slot, id), &label) in slots.iter_mut().zip(&*ids).zip(block.labels()) {
@@ -160,17 +182,29 @@ impl Job<'_> {
                     *slot = part.wrapping_sub(first_part).wrapping_mul(2) + u32::from(label > 0.0);
                 }
                 for giant in &self.giants {
-                    slots.iter_mut().zip(&*ids).for_each(|(slot, id)| *slot = if id == giant { u32::MAX } else { *slot });
+                    slots
+                        .iter_mut()
+                        .zip(&*ids)
+                        .for_each(|(slot, id)| *slot = if id == giant { u32::MAX } else { *slot });
                 }
             });
-            let member = |i: usize, weight: f64| Member { id: ids[i], ordinal: ordinals[i], weight: [weight; WEIGHTED] };
+            let member = |i: usize, weight: f64| Member {
+                id: ids[i],
+                ordinal: ordinals[i],
+                weight: [weight; WEIGHTED],
+            };
             if takes_every_row && !any_absent {
                 staging.parts.extend_from_slice(slots);
                 staging.entries.extend((0..ids.len().min(ordinals.len())).map(|i| member(i, 1.0)));
                 return Ok(());
             }
             if any_absent {
-                for ((slot, &weight), _) in slots.iter_mut().zip(block.weights()).zip(&*absent).filter(|(_, absent)| **absent) {
+                for ((slot, &weight), _) in slots
+                    .iter_mut()
+                    .zip(block.weights())
+                    .zip(&*absent)
+                    .filter(|(_, absent)| **absent)
+                {
                     *slot = u32::MAX;
                     ungrouped.rows += usize::from(weight > 0.0);
                     ungrouped.weight += weight;
@@ -210,12 +244,27 @@ struct Layout<O> {
 
 impl<O: Ordinal> Layout<O> {
     fn new() -> Self {
-        Self { numbers: IdTable::default(), ids: Vec::new(), classes: Vec::new(), ends: Vec::new(), ordinals: Vec::new(), weights: Vec::new() }
+        Self {
+            numbers: IdTable::default(),
+            ids: Vec::new(),
+            classes: Vec::new(),
+            ends: Vec::new(),
+            ordinals: Vec::new(),
+            weights: Vec::new(),
+        }
     }
 
-    fn arrange<const WEIGHTED: usize>(&mut self, partition: &Partition<Member<O, WEIGHTED>>, part: usize) {
+    fn arrange<const WEIGHTED: usize>(
+        &mut self,
+        partition: &Partition<Member<O, WEIGHTED>>,
+        part: usize,
+    ) {
         let Self { numbers, ids, classes, ends, ordinals, weights } = self;
-        let runs = || (0..2).flat_map(|label| partition.runs(2 * part + label).map(move |run| (label as u32, run)));
+        let runs = || {
+            (0..2).flat_map(|label| {
+                partition.runs(2 * part + label).map(move |run| (label as u32, run))
+            })
+        };
         let len = partition.len(2 * part) + partition.len(2 * part + 1);
         numbers.clear();
         // A sparse table has few collisions, each of which costs a mispredicted branch.
@@ -257,17 +306,21 @@ impl<O: Ordinal> Layout<O> {
     }
 
     #[inline(always)]
+    fn class<S: Simd, const WEIGHTED: usize>(&self, simd: S, start: u32, end: u32) -> Class<'_, O> {
+        let (start, len) = (start as usize, (end - start) as usize);
+        let weights = (WEIGHTED == 1).then(|| &self.weights[start..]);
+        let total =
+            if let Some(weights) = weights { sum_in(simd, &weights[..len]) } else { len as f64 };
+        Class { ordinals: &self.ordinals[start..], weights, len, total }
+    }
+
+    #[inline(always)]
     fn rank<const WEIGHTED: usize>(&self, mut add: impl FnMut(u64, Ranking)) {
         vectorized!(simd => {
             let mut start = 0;
             for (&id, &[middle, end]) in self.ids.iter().zip(self.ends.as_chunks::<2>().0) {
-                let class = #[inline(always)] |start: u32, end: u32| {
-                    let (start, len) = (start as usize, (end - start) as usize);
-                    let weights = (WEIGHTED == 1).then(|| &self.weights[start..]);
-                    let total = if let Some(weights) = weights { sum_in(simd, &weights[..len]) } else { len as f64 };
-                    Class { ordinals: &self.ordinals[start..], weights, len, total }
-                };
-                let (negatives, positives) = (class(start, middle), class(middle, end));
+                let negatives = self.class::<_, WEIGHTED>(simd, start, middle);
+                let positives = self.class::<_, WEIGHTED>(simd, middle, end);
                 let has_pairs = negatives.total > 0.0 && positives.total > 0.0;
                 let auc = if has_pairs { auc_of_classes(simd, positives, negatives) } else { f64::NAN };
                 add(id, Ranking { positives: positives.total, negatives: negatives.total, auc });

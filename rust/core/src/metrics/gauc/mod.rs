@@ -112,7 +112,12 @@ pub fn auc_by_group<'a>(rows: &Rows, groups: &'a Keys<'a>) -> Result<GroupTable<
     let (mut groups, ungrouped_rows) = rows.run(Domain::Label, Domain::Rank, |rows| {
         let add = |groups: &mut Vec<GroupAuc>, id, Ranking { positives, negatives, auc }| {
             let unscaled = |weight| rows.weight_scale.undo(weight);
-            groups.push(GroupAuc { id, rows: unscaled(positives + negatives), positives: unscaled(positives), auc });
+            groups.push(GroupAuc {
+                id,
+                rows: unscaled(positives + negatives),
+                positives: unscaled(positives),
+                auc,
+            });
         };
         let (parts, ungrouped) = rank_groups(rows, &ids, add)?;
         let mut groups = crate::simd::memory::with_capacity(parts.iter().map(Vec::len).sum());
