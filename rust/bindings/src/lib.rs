@@ -1,1 +1,46 @@
-//! Bindings.
+//! `truerate._native`: columns in, errors out. The statistics are all in the `truerate` crate.
+
+mod call;
+mod errors;
+mod fit;
+mod fork;
+mod input;
+mod metrics;
+mod model;
+mod output;
+mod report;
+mod store;
+
+#[pyo3::pymodule]
+mod _native {
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::{
+        fit::Fit,
+        metrics::{
+            auc, auc_by_group, brier, ece, gauc, log_loss, normalized_entropy, pava, pcoc,
+            reliability,
+        },
+        model::Model,
+        report::evaluate,
+        store::Store,
+    };
+
+    #[pyfunction]
+    fn set_num_threads(threads: usize) {
+        truerate::threads::set_num_threads(threads);
+    }
+
+    #[pyfunction]
+    fn get_num_threads() -> usize {
+        truerate::threads::num_threads()
+    }
+
+    #[pymodule_init]
+    fn init(module: &Bound<PyModule>) -> PyResult<()> {
+        truerate::detect_instruction_set();
+        crate::fork::watch();
+        module.add("__version__", env!("CARGO_PKG_VERSION"))
+    }
+}

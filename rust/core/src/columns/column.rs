@@ -204,6 +204,15 @@ impl<'a> Column<'a> {
         self.first
     }
 
+    /// The values as doubles; an error unless all are finite.
+    pub fn to_doubles(&self) -> Result<Vec<f64>> {
+        let mut doubles = vec![0.0; self.len];
+        for rows in super::blocks(0..self.len) {
+            self.read(rows.start, &mut doubles[rows], Domain::Real)?;
+        }
+        Ok(doubles)
+    }
+
     pub(crate) fn extent(&self) -> (&str, usize) {
         (self.name, self.len)
     }

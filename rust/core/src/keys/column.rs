@@ -54,8 +54,10 @@ pub enum KeyValues<'a> {
 
 /// A named column of keys.
 pub struct Keys<'a> {
-    /// The field's name, or what errors call the column.
+    /// The field's name.
     pub name: &'a str,
+    /// What errors call the column.
+    pub argument: &'a str,
     /// The type of the keys; `None` if all are missing.
     pub kind: Option<KeyKind>,
     /// The keys.
@@ -68,18 +70,18 @@ impl<'a> Keys<'a> {
     /// A column of integers.
     pub fn integers(name: &'a str, values: impl Into<Values<'a>>) -> Self {
         let values = KeyValues::Numbers(Column::new(name, values));
-        Self { name, kind: Some(KeyKind::Integer), values, missing: None }
+        Self { name, argument: name, kind: Some(KeyKind::Integer), values, missing: None }
     }
 
     /// A column of strings.
     pub fn texts(name: &'a str, texts: &'a dyn Texts) -> Self {
-        Self { name, kind: Some(KeyKind::Text), values: KeyValues::Texts(texts), missing: None }
+        Self { name, argument: name, kind: Some(KeyKind::Text), values: KeyValues::Texts(texts), missing: None }
     }
 
     /// One key for every row.
     pub fn constant(name: &'a str, key: impl Into<TypedKey<'a>>) -> Self {
         let TypedKey { kind, key } = key.into();
-        Self { name, kind, values: KeyValues::Constant(key), missing: None }
+        Self { name, argument: name, kind, values: KeyValues::Constant(key), missing: None }
     }
 
     /// The number of rows; `None` for a constant.
@@ -95,7 +97,7 @@ impl<'a> Keys<'a> {
 
     /// Refuses keys that do not pair with the rows of `column`.
     pub(crate) fn pair_with(&self, column: &Column) -> Result<()> {
-        same_length((self.name, self.rows().unwrap_or(column.len())), column.extent())
+        same_length((self.argument, self.rows().unwrap_or(column.len())), column.extent())
     }
 
     /// The type of the keys, or `None` if every row turns out to be missing: such a column fits any.

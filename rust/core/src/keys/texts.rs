@@ -31,9 +31,10 @@ impl TextList {
 
     /// Appends the text that `write` adds to the end of the bytes.
     #[inline]
-    pub fn push_with(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
-        write(&mut self.bytes);
+    pub fn push_with<T>(&mut self, write: impl FnOnce(&mut Vec<u8>) -> T) -> T {
+        let outcome = write(&mut self.bytes);
         self.ends.push(self.bytes.len());
+        outcome
     }
 
     /// The text at `index`.

@@ -1,0 +1,53 @@
+"""Measure, calibrate and serve predicted click and conversion rates."""
+
+from ._native import __version__
+from .calibrator import load
+from .errors import MissingGroupWarning, ModelFileError, NotFittedError, UndefinedMetricWarning
+from .isotonic import Isotonic, StreamingIsotonic, pava
+from .metrics import (
+    auc,
+    auc_by_group,
+    brier,
+    ece,
+    gauc,
+    log_loss,
+    normalized_entropy,
+    pcoc,
+    reliability,
+)
+from .model import Model
+from .pooled import SegmentCalibrator, SmoothIsotonic
+from .report import Report, evaluate
+from .store import CalibratorStore
+from .table import Table
+from .threads import get_num_threads, set_num_threads
+
+__all__ = [
+    "CalibratorStore",
+    "Isotonic",
+    "MissingGroupWarning",
+    "Model",
+    "ModelFileError",
+    "NotFittedError",
+    "Report",
+    "SegmentCalibrator",
+    "SmoothIsotonic",
+    "StreamingIsotonic",
+    "Table",
+    "UndefinedMetricWarning",
+    "__version__",
+    "auc",
+    "auc_by_group",
+    "brier",
+    "ece",
+    "evaluate",
+    "gauc",
+    "get_num_threads",
+    "load",
+    "log_loss",
+    "normalized_entropy",
+    "pava",
+    "pcoc",
+    "reliability",
+    "set_num_threads",
+]

@@ -1,0 +1,185 @@
+"""Adapters from other containers to the three that Rust reads: arrays, lists and Arrow columns.
+
+No library is imported here: an object of pandas can only exist once pandas has been.
+"""
+
+import datetime as dt
+import numbers
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+_EPOCH = dt.datetime(1970, 1, 1)
+_MICROSECOND = dt.timedelta(microseconds=1)
+
+
+class Unwrapped(NamedTuple):
+    values: Any
+    """A flat, contiguous, aligned, native array; a flat list; or an exporter of Arrow data."""
+    missing: NDArray[np.bool_] | None = None
+    categories: Any = None
+    """The column in which the values are positions."""
+    clock: tuple[int, bool] | None = None
+    """For times: the nanoseconds in one tick, and whether they have a zone."""
+
+
+def unwrap(column: Any, argument: str, as_keys: bool) -> Unwrapped:
+    """Take a column out of its container. Errors call it `argument`."""
+    if isinstance(column, np.ndarray):
+        return _unwrap_array(column, argument)
+    pandas = sys.modules.get("pandas")
+    if pandas is not None:
+        if isinstance(column, pandas.DataFrame) and column.shape[1] == 1:
+            column = column.iloc[:, 0]
+        if isinstance(column, (pandas.Series, pandas.Index, pandas.api.extensions.ExtensionArray)):
+            return _unwrap_pandas(pandas, column, argument, as_keys)
+        if isinstance(column, pandas.DataFrame):
+            raise _not_one_column(argument, column.shape)
+    if hasattr(column, "__arrow_c_stream__") or hasattr(column, "__arrow_c_array__"):
+        # Polars exports the addresses of Python objects as if they were bytes.
+        holds_objects = str(getattr(column, "dtype", None)) == "Object"
+        return Unwrapped(column.to_list() if holds_objects else column)
+    # Left to itself, NumPy would turn nested lists of mixed types into strings.
+    dtype = object if isinstance(column, Sequence) and not isinstance(column, memoryview) else None
+    try:
+        array = np.asarray(column, dtype)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise TypeError(f"{argument} cannot be read as a column: {error}") from error
+    if array.ndim == 0:
+        raise TypeError(
+            f"{argument} must be a column, such as a list or an array; got {column!r:.80}"
+        )
+    return _unwrap_array(array, argument)
+
+
+def _not_one_column(argument: str, shape: tuple[int, ...]) -> ValueError:
+    return ValueError(f"{argument} must be one column; got the shape {shape}")
+
+
+def _unwrap_array(array: NDArray[Any], argument: str) -> Unwrapped:
+    if array.ndim != 1 and array.shape[1:] != (1,):
+        raise _not_one_column(argument, array.shape)
+    missing = None
+    masked = sys.modules.get("numpy.ma")
+    if masked is not None and isinstance(array, masked.MaskedArray):
+        missing = masked.getmaskarray(array).ravel()
+    array = np.asarray(array).ravel()
+    dtype = array.dtype.newbyteorder("=") if not array.dtype.isnative else array.dtype
+    if dtype.kind == "M":
+        return _unwrap_times(array, argument, missing)
+    if dtype.kind == "T" or dtype.itemsize == 0:
+        return Unwrapped(array.tolist(), missing)
+    if dtype.kind not in "biufOSU":
+        raise TypeError(f"{argument} cannot hold values of type {dtype}")
+    if dtype.kind == "f" and dtype.itemsize not in (4, 8):
+        dtype = np.dtype(np.float64)
+    is_plain = dtype == array.dtype and array.flags.aligned
+    return Unwrapped(array if is_plain else array.astype(dtype), missing)
+
+
+def _unwrap_times(
+    times: NDArray[Any],
+    argument: str,
+    missing: NDArray[np.bool_] | None = None,
+    zoned: bool = False,
+) -> Unwrapped:
+    unit, count = np.datetime_data(times.dtype)
+    if unit in ("Y", "M", "generic"):
+        times, unit, count = times.astype("datetime64[D]"), "D", 1
+    if unit in ("ps", "fs", "as"):
+        raise TypeError(f"{argument} cannot hold times finer than a nanosecond")
+    tick = int(np.array(count, f"timedelta64[{unit}]").astype("timedelta64[ns]").astype(np.int64))
+    missing = np.isnat(times) if missing is None else np.isnat(times) | missing
+    return Unwrapped(times.astype(np.int64), missing, clock=(tick, zoned))
+
+
+def _unwrap_pandas(pandas: Any, column: Any, argument: str, as_keys: bool) -> Unwrapped:
+    """Only a column that Arrow already holds goes through Arrow, since pyarrow is optional."""
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype):
+        return _unwrap_array(column.to_numpy(), argument)
+    array = getattr(column, "array", column)
+    if isinstance(array, pandas.arrays.ArrowExtensionArray):
+        return Unwrapped(array.__arrow_array__())
+    if isinstance(dtype, pandas.DatetimeTZDtype):
+        return _unwrap_times(array.tz_convert(None).to_numpy(), argument, zoned=True)
+    if isinstance(dtype, pandas.CategoricalDtype):
+        codes, categories = np.ascontiguousarray(array.codes), array.categories
+        # A request cut from a large frame keeps all of that frame's categories.
+        if as_keys and len(categories) <= len(codes):
+            return Unwrapped(codes, codes < 0, categories)
+        if len(categories) > 0:
+            taken = _unwrap_pandas(pandas, categories.take(codes), argument, as_keys)
+            return taken._replace(missing=codes < 0)
+    if hasattr(dtype, "numpy_dtype") and dtype.kind in "biuf":
+        values = array.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
+        return _unwrap_array(values, argument)._replace(missing=np.array(array.isna()))
+    return _unwrap_array(np.asarray(array), argument)
+
+
+def describe(value: object) -> tuple[str, object]:
+    """What kind of scalar `value` is, and its value as a builtin. Times are in nanoseconds."""
+    if isinstance(value, np.floating):
+        return ("builtin" if value.itemsize >= 8 else value.dtype.name), float(value)
+    if isinstance(value, np.bool_):
+        return "builtin", bool(value)
+    if isinstance(value, (int, np.integer)) and not isinstance(value, np.timedelta64):
+        return "builtin", int(value)
+    if _is_missing_marker(value):
+        return "builtin", None
+    if isinstance(value, np.datetime64):
+        ticks, missing, _, clock = _unwrap_times(np.array([value]), "a key")
+        assert missing is not None and clock is not None
+        return ("builtin", None) if missing[0] else ("date", int(ticks[0]) * clock[0])
+    if isinstance(value, dt.date):
+        return _describe_date(value)
+    decimal = sys.modules.get("decimal")
+    if isinstance(value, numbers.Rational) or (decimal and isinstance(value, decimal.Decimal)):
+        number = float(value)  # type: ignore[arg-type]
+        return "builtin", int(value) if number.is_integer() else number  # type: ignore[call-overload]
+    return "other", None
+
+
+def _is_missing_marker(value: object) -> bool:
+    pandas, masked = sys.modules.get("pandas"), sys.modules.get("numpy.ma")
+    if pandas is not None and (value is pandas.NA or value is pandas.NaT):
+        return True
+    return masked is not None and value is masked.masked
+
+
+def _describe_date(date: dt.date) -> tuple[str, int]:
+    if not isinstance(date, dt.datetime):
+        date = dt.datetime(date.year, date.month, date.day)
+    offset = date.utcoffset()
+    elapsed = dt.datetime.combine(date.date(), date.time()) - _EPOCH - (offset or dt.timedelta())
+    nanoseconds = elapsed // _MICROSECOND * 1000 + getattr(date, "nanosecond", 0)
+    return ("date" if offset is None else "instant"), nanoseconds
+
+
+def column_names(frame: Any) -> list[Any] | None:
+    """The names of a frame's columns, or `None` if it is not a frame."""
+    if isinstance(frame, Mapping):
+        return list(frame)
+    if isinstance(frame, np.ndarray):
+        return list(frame.dtype.names) if frame.dtype.names else None
+    if hasattr(type(frame), "collect"):
+        raise TypeError(f"a lazy frame ({type(frame).__name__}) must be collected first")
+    # On the type, since a pandas Series looks unknown attributes up among its rows.
+    for attribute in ("column_names", "columns"):
+        if hasattr(type(frame), attribute):
+            return list(getattr(frame, attribute))
+    return None
+
+
+def named_columns(frame: Any, wanted: Sequence[str] | None) -> dict[Any, Any] | None:
+    """A frame's columns, or those that are `wanted`; `None` if it is not a frame."""
+    names = column_names(frame)
+    if names is None:
+        return None
+    names = [name for name in names if wanted is None or name in wanted]
+    if len(set(names)) < len(names):
+        raise ValueError(f"the frame has two columns of the same name among {names}")
+    return {name: frame[name] for name in names}

@@ -1,0 +1,155 @@
+"""What every calibrator shares: parameters, its model, merging, and files."""
+
+import inspect
+import json
+from functools import cache
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from . import _native
+from ._files import write_atomically
+from ._types import Path
+from .errors import ModelFileError, NotFittedError
+from .model import Model
+
+
+class Calibrator:
+    """The base of the calibrators. A subclass's constructor only stores its parameters."""
+
+    # The classes that a file may name. Loading never imports or calls anything else.
+    _kinds: ClassVar[dict[str, type["Calibrator"]]] = {}
+    _fit: _native.Fit
+
+    def __init_subclass__(cls) -> None:
+        if cls.__module__.startswith(f"{__package__}."):
+            cls._kinds[cls.__name__] = cls
+
+    def __init__(self, **parameters: Any) -> None:
+        vars(self).update(parameters, _fit=_native.Fit())
+
+    @property
+    def rows_seen(self) -> int:
+        """How many rows are behind the fit, whatever their weight."""
+        return self._fit.rows_seen
+
+    @property
+    def model_(self) -> Model:
+        """The immutable model of every row so far. Later fits do not change it."""
+        return Model(self._solved())
+
+    def _solved(self) -> _native.Model:
+        model = self._fit.model()
+        if model is None:
+            raise NotFittedError(f"this {type(self).__name__} has seen no rows yet; call fit first")
+        return model
+
+    def save(self, path: Path, *, state: bool = False) -> None:
+        """Write the model to a file that `load` reads.
+
+        With `state=True` the file also keeps the parameters and what has been seen, and loads as a
+        calibrator that can carry on.
+        """
+        model = self.model_
+        if state:
+            write_atomically(path, self._fit.to_bytes(self._settings()))
+        else:
+            model.save(path)
+
+    def _settings(self) -> str:
+        kind = next(cls for cls in type(self).__mro__ if cls in self._kinds.values())
+        parameters = {name: getattr(self, name) for name in _defaults(kind)}
+        settings = {"kind": kind.__name__, "parameters": parameters, "rows_seen": self.rows_seen}
+        return json.dumps(settings, default=lambda value: np.asarray(value).tolist())
+
+    @classmethod
+    def _from_settings(cls, parameters: dict[str, Any]) -> Self:
+        """A calibrator with parameters that have been through JSON."""
+        return cls(**parameters)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's parameters, by name."""
+        return {name: getattr(self, name) for name in _defaults(type(self))}
+
+    def set_params(self, **parameters: Any) -> Self:
+        """Change parameters. A change forgets the fit, which was made with the old ones."""
+        known = list(_defaults(type(self)))
+        if unknown := [name for name in parameters if name not in known]:
+            raise ValueError(f"{type(self).__name__} has no parameters {unknown}; it has {known}")
+        for name, value in parameters.items():
+            setattr(self, name, value)
+        return self
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _defaults(type(self)) and name in vars(self) and getattr(self, name) != value:
+            vars(self)["_fit"] = _native.Fit()
+        super().__setattr__(name, value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_fit": self._fit.to_bytes(self._settings())}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _fit=_read(state["_fit"])[0])
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._fit.model() is not None
+
+    def __repr__(self) -> str:
+        defaults = _defaults(type(self))
+        changed = [f"{k}={v!r}" for k, v in self.get_params().items() if v != defaults[k]]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+
+class Mergeable(Calibrator):
+    """A calibrator that keeps sums of its rows, and so can learn in batches."""
+
+    def _method(self) -> Any:
+        """How the core is to learn, given the parameters."""
+        raise NotImplementedError
+
+    def merge(self, other: Self) -> Self:
+        """Add what `other` has seen, as if its rows had been given here. `other` is unchanged."""
+        if type(other) is not type(self):
+            raise TypeError(f"a {type(self).__name__} cannot merge a {type(other).__name__}")
+        if other._method() != self._method():
+            raise ValueError(f"only the same settings can be merged; got {self!r} and {other!r}")
+        self._fit.merge(other._fit)
+        return self
+
+
+@cache
+def _defaults(kind: type[Calibrator]) -> dict[str, Any]:
+    return {name: value.default for name, value in inspect.signature(kind).parameters.items()}
+
+
+def _read(content: bytes) -> tuple[_native.Fit, Calibrator | None]:
+    """The fit in a file and, if the file keeps one, a blank calibrator of its kind."""
+    fit, text = _native.Fit.from_bytes(content)
+    if text is None:
+        return fit, None
+    try:
+        settings = json.loads(text)
+        fit.restore_rows_seen(settings["rows_seen"])
+        return fit, Calibrator._kinds[settings["kind"]]._from_settings(settings["parameters"])
+    except (KeyError, TypeError, ValueError, OverflowError, RecursionError) as error:
+        message = f"the file holds a calibrator that this release cannot read: {text:.200}"
+        raise ModelFileError(message) from error
+
+
+def load(path: Path) -> Any:
+    """Read a file: the `Model` that `save` wrote, or the calibrator of `save(state=True)`.
+
+    Loading runs no code from the file. A damaged, truncated or newer one is a `ModelFileError`.
+    """
+    with open(path, "rb") as file:
+        content = file.read()
+    try:
+        fit, calibrator = _read(content)
+        if calibrator is not None:
+            calibrator._fit = fit
+            return calibrator
+        if (model := fit.model()) is None:
+            raise ModelFileError("the file holds no fitted model")
+    except ModelFileError as error:
+        raise ModelFileError(f"{path}: {error}") from None
+    return Model(model)

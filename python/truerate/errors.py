@@ -1,0 +1,17 @@
+"""The exceptions and warnings of truerate. Bad input is a plain `ValueError` or `TypeError`."""
+
+
+class NotFittedError(ValueError, AttributeError):
+    """A calibrator was used before it had seen a row with weight."""
+
+
+class ModelFileError(ValueError):
+    """A file is damaged, truncated, too new, or not a truerate file."""
+
+
+class UndefinedMetricWarning(UserWarning):
+    """A metric is NaN, because the rows do not define it."""
+
+
+class MissingGroupWarning(UserWarning):
+    """Rows without a group were left out."""

@@ -1,0 +1,67 @@
+"""The immutable result of any fit."""
+
+from typing import Any, Self
+
+from . import _native
+from ._files import write_atomically
+from ._types import Column, Floats, Path, Segments
+
+
+class Model:
+    """A fitted curve and, for a segment calibrator, the effects of its keys.
+
+    It comes from a calibrator's `model_`, from `load`, or from a store's `snapshot()`. It never
+    changes, so any number of threads may share it.
+    """
+
+    __slots__ = ("_core",)
+
+    def __init__(self, core: _native.Model) -> None:
+        if not isinstance(core, _native.Model):
+            raise TypeError("a Model comes from a calibrator's model_, or from truerate.load")
+        self._core = core
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """The names of the segment fields, in order."""
+        return self._core.fields
+
+    @property
+    def source(self) -> str | None:
+        """The tag of the base model whose raw scores this one was fitted on."""
+        return self._core.source
+
+    @property
+    def version(self) -> int | None:
+        """For a store's snapshot, the version that it was taken of."""
+        return self._core.version
+
+    def predict(self, y_score: Column, segments: Segments = None) -> Floats:
+        """The calibrated values: float32 for float32 scores, and otherwise float64.
+
+        Fields are found in `segments` by name, and other columns are ignored. A scalar stands for
+        every row.
+        """
+        return self._core.predict(y_score, segments)
+
+    def predict_one(self, score: float, key: Any = None) -> float:
+        """One calibrated value. `key` is a tuple in field order, a mapping, or a lone field's key."""
+        return self._core.predict_one(score, key)
+
+    def save(self, path: Path) -> None:
+        """Write the model to a file that `load` reads. A reader never sees half a file."""
+        write_atomically(path, self._core.to_bytes())
+
+    def __getstate__(self) -> bytes:
+        return self._core.to_bytes()
+
+    def __setstate__(self, content: bytes) -> None:
+        self._core = _native.Model.from_bytes(content)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+    def __repr__(self) -> str:
+        details = {"fields": self.fields, "source": self.source, "version": self.version}
+        shown = [f", {name}={value!r}" for name, value in details.items() if value]
+        return f"<Model of {self._core.knot_count:,} knots{''.join(shown)}>"

@@ -1,0 +1,48 @@
+//! The core's errors as Python exceptions.
+
+use pyo3::exceptions::{PyKeyboardInterrupt, PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use truerate::Error;
+
+pyo3::import_exception!(truerate.errors, ModelFileError);
+
+#[cold]
+pub fn raise(error: Error) -> PyErr {
+    let message = error.to_string();
+    match error {
+        Error::KeyType { .. } => PyTypeError::new_err(message),
+        Error::File(_) => ModelFileError::new_err(message),
+        Error::Interrupted => PyKeyboardInterrupt::new_err(()),
+        _ => PyValueError::new_err(message),
+    }
+}
+
+#[cold]
+pub fn bad_value(argument: &str, row: usize, value: impl ToString, rule: &str) -> PyErr {
+    raise(Error::bad_value(argument, row, value, rule))
+}
+
+/// [`bad_value`] for a value of the wrong type.
+#[cold]
+pub fn bad_type(argument: &str, row: usize, value: &Bound<PyAny>, rule: &str) -> PyErr {
+    PyTypeError::new_err(Error::bad_value(argument, row, shown(value), rule).to_string())
+}
+
+/// The start of a value's `repr`.
+pub fn shown(value: &Bound<PyAny>) -> String {
+    format!("{value:?}").chars().take(80).collect()
+}
+
+/// The setting that `given` names.
+pub fn choose<T: Clone>(
+    argument: &str,
+    given: &Bound<PyAny>,
+    choices: &[(&str, T)],
+) -> PyResult<T> {
+    let name = given.extract::<&str>().ok();
+    let chosen = choices.iter().find(|(choice, _)| Some(*choice) == name);
+    chosen.map(|(_, setting)| setting.clone()).ok_or_else(|| {
+        let names: Vec<_> = choices.iter().map(|(name, _)| name).collect();
+        PyValueError::new_err(format!("{argument} must be one of {names:?}; got {}", shown(given)))
+    })
+}

@@ -1,0 +1,234 @@
+//! What a calibrator has learned: its tally, and the model solved from it.
+//!
+//! Long work happens outside the lock, and its result is put in place at once. So a change is all or
+//! nothing, and no thread waits for the GIL while it holds the lock.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyString};
+use truerate::calibrators::{Crosses, Isotonic, Learner, Method, Saved};
+use truerate::model::OutOfBounds;
+
+use crate::call::{SHORT_CALL_ROWS, run_long};
+use crate::errors::{choose, raise};
+use crate::fork::without_forks;
+use crate::input::{Log, Segments};
+use crate::model::Model;
+
+type Any<'py> = Bound<'py, PyAny>;
+
+#[derive(Clone, Default)]
+struct State {
+    /// `None` before any batch, and for a calibrator that keeps no tally.
+    learner: Option<Arc<Learner>>,
+    /// `None` until the learner's rows are solved.
+    model: Option<Arc<truerate::Model>>,
+    rows_seen: u64,
+}
+
+impl State {
+    /// Changes the learner, starting one if need be.
+    fn learn(
+        &mut self,
+        method: &Method,
+        change: impl FnOnce(&mut Learner) -> truerate::Result<()>,
+    ) -> truerate::Result<()> {
+        let learner =
+            Arc::make_mut(self.learner.get_or_insert_with(|| Learner::new(method.clone()).into()));
+        change(learner)?;
+        (self.model, self.rows_seen) = (None, learner.rows_seen());
+        Ok(())
+    }
+}
+
+#[pyclass(frozen, module = "truerate._native")]
+#[derive(Default)]
+pub struct Fit(Mutex<State>);
+
+impl Fit {
+    fn locked<T>(&self, job: impl FnOnce(&mut State) -> T) -> T {
+        without_forks(|| job(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner)))
+    }
+
+    /// [`Self::locked`] for a short job, which keeps the GIL unless it has to wait.
+    fn briefly<T: Send>(&self, py: Python, job: impl FnOnce(&mut State) -> T + Send) -> T {
+        match self.0.try_lock() {
+            Ok(mut state) => job(&mut state),
+            Err(_) => py.detach(|| self.locked(job)),
+        }
+    }
+
+    /// Puts a new fit in place. Freeing a large old one takes a while, so this is done without the GIL.
+    fn replace(&self, py: Python, state: State) {
+        py.detach(|| drop(self.locked(|old| std::mem::replace(old, state))));
+    }
+}
+
+/// `method` is "streaming", "presorted", or the pooled calibrator's crosses: "auto" or lists of fields.
+fn parse_method(method: &Any) -> PyResult<Method> {
+    if !method.is_instance_of::<PyString>() {
+        return Ok(Method::Pooled(Crosses::Listed(method.extract()?)));
+    }
+    choose(
+        "method",
+        method,
+        &[
+            ("streaming", Method::Streaming),
+            ("presorted", Method::Presorted),
+            ("auto", Method::Pooled(Crosses::Auto)),
+        ],
+    )
+}
+
+#[pymethods]
+impl Fit {
+    #[new]
+    fn new() -> Self {
+        Self::default()
+    }
+
+    #[pyo3(signature = (y_score, y_true, weight, increasing, y_min, y_max, out_of_bounds, /))]
+    #[allow(clippy::too_many_arguments)]
+    fn fit_isotonic<'py>(
+        &self,
+        y_score: &Any<'py>,
+        y_true: &Any<'py>,
+        weight: Option<&Any<'py>>,
+        increasing: bool,
+        y_min: Option<f64>,
+        y_max: Option<f64>,
+        out_of_bounds: &Any<'py>,
+    ) -> PyResult<()> {
+        use OutOfBounds::*;
+        let out_of_bounds = choose(
+            "out_of_bounds",
+            out_of_bounds,
+            &[("clip", Clip), ("nan", Nan), ("raise", Raise)],
+        )?;
+        let (y_min, y_max) = (y_min.unwrap_or(f64::NEG_INFINITY), y_max.unwrap_or(f64::INFINITY));
+        let settings = Isotonic { increasing, y_min, y_max, out_of_bounds };
+        let state = Log::new(y_true, y_score, weight)?.measure(|rows| {
+            Ok(State {
+                learner: None,
+                model: Some(settings.fit(rows)?.into()),
+                rows_seen: rows.len() as u64,
+            })
+        })?;
+        self.briefly(y_score.py(), |old| *old = state);
+        Ok(())
+    }
+
+    /// Learns from a batch: `afresh` for `fit`, and otherwise on top of what was learned before.
+    #[pyo3(signature = (method, afresh, y_score, y_true, weight, segments=None, impressions=None, log_negative_rate=None, source=None, /))]
+    #[allow(clippy::too_many_arguments)]
+    fn learn<'py>(
+        &self,
+        method: &Any<'py>,
+        afresh: bool,
+        y_score: &Any<'py>,
+        y_true: &Any<'py>,
+        weight: Option<&Any<'py>>,
+        segments: Option<&Any<'py>>,
+        impressions: Option<&Any<'py>>,
+        log_negative_rate: Option<f64>,
+        source: Option<&str>,
+    ) -> PyResult<()> {
+        let (py, method) = (y_score.py(), parse_method(method)?);
+        let mut log = Log::new(y_true, y_score, weight)?;
+        log.adjust(impressions, log_negative_rate)?;
+        let segments = Segments::all(segments)?;
+        let segments = &segments.keys()?;
+        log.with_rows(|rows| {
+            if afresh {
+                let (learner, model) =
+                    run_long(py, || Learner::fit(method, rows, segments, source))?;
+                self.replace(
+                    py,
+                    State {
+                        rows_seen: learner.rows_seen(),
+                        learner: Some(learner.into()),
+                        model: Some(model.into()),
+                    },
+                );
+                return Ok(());
+            }
+            let update = |state: &mut State| {
+                state.learn(&method, |learner| learner.update(rows, segments, source))
+            };
+            if rows.len() <= SHORT_CALL_ROWS {
+                return self.briefly(py, update).map_err(raise);
+            }
+            if method.updates_in_place(rows.len()) {
+                return py.detach(|| self.locked(update)).map_err(raise);
+            }
+            let batch = run_long(py, || Learner::of_rows(method.clone(), rows, segments, source))?;
+            py.detach(move || {
+                self.locked(|state| {
+                    state.learn(&method, |learner| learner.append(&batch, "y_score"))
+                })
+            })
+            .map_err(raise)
+        })
+    }
+
+    #[pyo3(signature = (other, /))]
+    fn merge(&self, py: Python, other: &Self) -> PyResult<()> {
+        let merged = py.detach(|| match other.locked(|state| state.learner.clone()) {
+            Some(other) => {
+                self.locked(|state| state.learn(other.method(), |learner| learner.merge(&other)))
+            }
+            None => Ok(()),
+        });
+        merged.map_err(raise)
+    }
+
+    /// The model of every row so far, solved if need be; `None` if no row had weight.
+    fn model(&self, py: Python) -> PyResult<Option<Model>> {
+        let solved =
+            self.briefly(py, |state| state.model.clone().ok_or_else(|| state.learner.clone()));
+        let learner = match solved {
+            Ok(model) => return Ok(Some(Model::new(model))),
+            Err(Some(learner)) if !learner.is_empty() => learner,
+            Err(_) => return Ok(None),
+        };
+        let model = Arc::new(run_long(py, || learner.solve())?);
+        self.briefly(py, |state| {
+            // An update during the solve works on a copy of the learner, which this model does not match.
+            if state.learner.as_ref().is_some_and(|current| Arc::ptr_eq(current, &learner)) {
+                state.model = Some(Arc::clone(&model));
+            }
+        });
+        Ok(Some(Model::new(model)))
+    }
+
+    #[getter]
+    fn rows_seen(&self, py: Python) -> u64 {
+        self.briefly(py, |state| state.rows_seen)
+    }
+
+    /// A file's contents, with `settings` kept as they are.
+    #[pyo3(signature = (settings, /))]
+    fn to_bytes<'py>(&self, py: Python<'py>, settings: String) -> Bound<'py, PyBytes> {
+        let content = py.detach(|| {
+            let State { learner, model, .. } = self.locked(|state| state.clone());
+            Saved { settings: Some(settings), learner, model }.to_bytes()
+        });
+        PyBytes::new(py, &content)
+    }
+
+    /// The fit in a file's contents, and its settings if it has any.
+    #[staticmethod]
+    #[pyo3(signature = (content, /))]
+    fn from_bytes(py: Python, content: &[u8]) -> PyResult<(Self, Option<String>)> {
+        let Saved { settings, learner, model } = run_long(py, || Saved::from_bytes(content))?;
+        let rows_seen = learner.as_ref().map_or(0, |learner| learner.rows_seen());
+        Ok((Self(Mutex::new(State { learner, model, rows_seen })), settings))
+    }
+
+    /// Restores the count of a fit that keeps no tally.
+    #[pyo3(signature = (rows_seen, /))]
+    fn restore_rows_seen(&self, py: Python, rows_seen: u64) {
+        self.briefly(py, |state| state.rows_seen = rows_seen);
+    }
+}

@@ -1,0 +1,270 @@
+//! Columns that come through Arrow's PyCapsule interface.
+#![allow(unsafe_code)]
+
+use std::ffi::CStr;
+
+use arrow_array::cast::AsArray;
+use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi_and_data_type};
+use arrow_array::ffi_stream::FFI_ArrowArrayStream;
+use arrow_array::types::*;
+use arrow_array::{Array, ArrayAccessor, ArrayRef, make_array};
+use arrow_schema::{ArrowError, DataType, TimeUnit};
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::PyCapsule;
+use truerate::Values;
+use truerate::keys::Texts;
+
+/// The arrays of one column, at least one, all of one type.
+pub struct Chunks {
+    pub arrays: Vec<ArrayRef>,
+    /// The row after each array's last.
+    ends: Vec<usize>,
+}
+
+impl Chunks {
+    pub fn new(arrays: Vec<ArrayRef>) -> Self {
+        let ends = arrays.iter().scan(0, |end, array| {
+            *end += array.len();
+            Some(*end)
+        });
+        Self { ends: ends.collect(), arrays }
+    }
+
+    pub fn import(argument: &str, exporter: &Bound<PyAny>) -> PyResult<Self> {
+        let py = exporter.py();
+        let arrays = if let Some(export) = exporter.getattr_opt(intern!(py, "__arrow_c_array__"))? {
+            let (schema, array): (Bound<PyCapsule>, Bound<PyCapsule>) =
+                export.call0()?.extract()?;
+            let schema = schema.pointer_checked(Some(c"arrow_schema"))?.cast::<FFI_ArrowSchema>();
+            let array = array.pointer_checked(Some(c"arrow_array"))?.cast::<FFI_ArrowArray>();
+            // SAFETY: capsules of these names hold these structures. Moving the array out marks the
+            // capsule's copy as released.
+            let (schema, array) =
+                unsafe { (schema.as_ref(), FFI_ArrowArray::from_raw(array.as_ptr())) };
+            type_of(schema).and_then(|data_type| Ok(vec![adopt(array, data_type)?]))
+        } else {
+            let capsule = exporter
+                .call_method0(intern!(py, "__arrow_c_stream__"))?
+                .cast_into::<PyCapsule>()?;
+            let stream = capsule.pointer_checked(Some(c"arrow_array_stream"))?.cast();
+            // SAFETY: as above.
+            drain(unsafe { FFI_ArrowArrayStream::from_raw(stream.as_ptr()) })
+        };
+        let arrays = arrays.map_err(|error| match error {
+            ArrowError::CDataInterface(_) => {
+                PyTypeError::new_err(format!("{argument} cannot be read: {error}"))
+            }
+            _ => PyValueError::new_err(format!("{argument} cannot be read: {error}")),
+        })?;
+        // A frame of one column stands for that column.
+        let only_column = |array: &ArrayRef| match array.as_struct_opt() {
+            Some(frame) if frame.num_columns() == 1 && frame.null_count() == 0 => {
+                Some(frame.column(0).clone())
+            }
+            _ => None,
+        };
+        Ok(Self::new(arrays.iter().map(only_column).collect::<Option<_>>().unwrap_or(arrays)))
+    }
+
+    pub fn data_type(&self) -> &DataType {
+        self.arrays[0].data_type()
+    }
+
+    pub fn len(&self) -> usize {
+        self.ends[self.ends.len() - 1]
+    }
+
+    pub fn null_rows(&self) -> impl Iterator<Item = usize> {
+        self.arrays.iter().zip(&self.ends).flat_map(|(array, end)| {
+            let start = end - array.len();
+            let nulls = array.logical_nulls().filter(|nulls| nulls.null_count() > 0);
+            let rows: Vec<_> = nulls
+                .iter()
+                .flat_map(|nulls| (!nulls.inner()).set_indices().collect::<Vec<_>>())
+                .collect();
+            rows.into_iter().map(move |row| start + row)
+        })
+    }
+}
+
+fn type_of(schema: &FFI_ArrowSchema) -> Result<DataType, ArrowError> {
+    match schema.release() {
+        Some(_) => DataType::try_from(schema),
+        None => Err(ArrowError::InvalidArgumentError("its schema has been released".into())),
+    }
+}
+
+fn adopt(array: FFI_ArrowArray, data_type: DataType) -> Result<ArrayRef, ArrowError> {
+    if array.is_released() {
+        return Err(ArrowError::InvalidArgumentError("it has been released".into()));
+    }
+    if data_type == DataType::Null {
+        // Producers disagree on how many buffers this type has, and it needs none.
+        return Ok(arrow_array::new_null_array(&data_type, array.len()));
+    }
+    // SAFETY: the producer promises that the array follows the C data interface.
+    unsafe { from_ffi_and_data_type(array, data_type) }.map(make_array)
+}
+
+/// Arrow's own reader takes only streams of record batches.
+fn drain(mut stream: FFI_ArrowArrayStream) -> Result<Vec<ArrayRef>, ArrowError> {
+    let (Some(_), Some(get_schema), Some(get_next)) =
+        (stream.release(), stream.get_schema(), stream.get_next())
+    else {
+        return Err(ArrowError::InvalidArgumentError("its stream has been released".into()));
+    };
+    let mut schema = FFI_ArrowSchema::empty();
+    // SAFETY: the stream is live, and `schema` is there to be overwritten.
+    if unsafe { get_schema(&mut stream, &mut schema) } != 0 {
+        return Err(last_error(&mut stream));
+    }
+    let (data_type, mut arrays) = (type_of(&schema)?, Vec::new());
+    loop {
+        let mut array = FFI_ArrowArray::empty();
+        // SAFETY: as above.
+        if unsafe { get_next(&mut stream, &mut array) } != 0 {
+            return Err(last_error(&mut stream));
+        }
+        if array.is_released() {
+            arrays.extend(arrays.is_empty().then(|| arrow_array::new_empty_array(&data_type)));
+            return Ok(arrays);
+        }
+        if !array.is_empty() {
+            arrays.push(adopt(array, data_type.clone())?);
+        }
+    }
+}
+
+fn last_error(stream: &mut FFI_ArrowArrayStream) -> ArrowError {
+    // SAFETY: the last call failed, so this gives null or a C string that lasts until the next.
+    let message =
+        stream.get_last_error().map(|get| unsafe { get(stream) }).filter(|text| !text.is_null());
+    // SAFETY: as above.
+    let message =
+        message.map(|text| unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned());
+    ArrowError::ExternalError(message.unwrap_or_else(|| "its stream failed".into()).into())
+}
+
+/// The numbers of an array that can be read as they lie; for a time, its ticks.
+pub fn values(array: &dyn Array) -> Option<Values<'_>> {
+    fn of<T: ArrowPrimitiveType>(array: &dyn Array) -> &[T::Native] {
+        array.as_primitive::<T>().values()
+    }
+    Some(match array.data_type() {
+        DataType::Boolean => {
+            let bits = array.as_boolean().values();
+            Values::Bits { bytes: bits.values(), offset: bits.offset(), len: bits.len() }
+        }
+        DataType::Int8 => of::<Int8Type>(array).into(),
+        DataType::Int16 => of::<Int16Type>(array).into(),
+        DataType::Int32 => of::<Int32Type>(array).into(),
+        DataType::Int64 => of::<Int64Type>(array).into(),
+        DataType::UInt8 => of::<UInt8Type>(array).into(),
+        DataType::UInt16 => of::<UInt16Type>(array).into(),
+        DataType::UInt32 => of::<UInt32Type>(array).into(),
+        DataType::UInt64 => of::<UInt64Type>(array).into(),
+        DataType::Float32 => of::<Float32Type>(array).into(),
+        DataType::Float64 => of::<Float64Type>(array).into(),
+        DataType::Date32 => of::<Date32Type>(array).into(),
+        DataType::Date64 => of::<Date64Type>(array).into(),
+        DataType::Timestamp(TimeUnit::Second, _) => of::<TimestampSecondType>(array).into(),
+        DataType::Timestamp(TimeUnit::Millisecond, _) => {
+            of::<TimestampMillisecondType>(array).into()
+        }
+        DataType::Timestamp(TimeUnit::Microsecond, _) => {
+            of::<TimestampMicrosecondType>(array).into()
+        }
+        DataType::Timestamp(TimeUnit::Nanosecond, _) => of::<TimestampNanosecondType>(array).into(),
+        _ => return None,
+    })
+}
+
+/// For a type of time: the nanoseconds in one tick, and whether it has a zone.
+pub fn clock(data_type: &DataType) -> Option<(i64, bool)> {
+    const SECOND: i64 = 1_000_000_000;
+    Some(match data_type {
+        DataType::Date32 => (86_400 * SECOND, false),
+        DataType::Date64 => (SECOND / 1000, false),
+        DataType::Timestamp(TimeUnit::Second, zone) => (SECOND, zone.is_some()),
+        DataType::Timestamp(TimeUnit::Millisecond, zone) => (SECOND / 1000, zone.is_some()),
+        DataType::Timestamp(TimeUnit::Microsecond, zone) => (1000, zone.is_some()),
+        DataType::Timestamp(TimeUnit::Nanosecond, zone) => (1, zone.is_some()),
+        _ => return None,
+    })
+}
+
+/// The numbers of an array that cannot be read as they lie: half floats, decimals and dictionaries.
+pub fn doubles(array: &dyn Array) -> Option<Vec<f64>> {
+    fn of<T: ArrowPrimitiveType>(array: &dyn Array, double: impl Fn(T::Native) -> f64) -> Vec<f64> {
+        array.as_primitive::<T>().values().iter().map(|&value| double(value)).collect()
+    }
+    let unit = |scale: &i8| 10f64.powi((*scale).into());
+    Some(match array.data_type() {
+        DataType::Null => vec![f64::NAN; array.len()],
+        DataType::Float16 => of::<Float16Type>(array, |value| value.to_f64()),
+        DataType::Decimal32(_, scale) => {
+            of::<Decimal32Type>(array, |value| value as f64 / unit(scale))
+        }
+        DataType::Decimal64(_, scale) => {
+            of::<Decimal64Type>(array, |value| value as f64 / unit(scale))
+        }
+        DataType::Decimal128(_, scale) => {
+            of::<Decimal128Type>(array, |value| value as f64 / unit(scale))
+        }
+        DataType::Dictionary(_, of_values) if clock(of_values).is_none() => {
+            let coded = array.as_any_dictionary();
+            let categories = match values(coded.values()) {
+                Some(values) => truerate::Column::new("", values).to_doubles().ok()?,
+                None => doubles(coded.values())?,
+            };
+            let positions =
+                if categories.is_empty() { Vec::new() } else { coded.normalized_keys() };
+            (0..array.len())
+                .map(|row| positions.get(row).map_or(f64::NAN, |&i| categories[i]))
+                .collect()
+        }
+        _ => return None,
+    })
+}
+
+impl Texts for Chunks {
+    fn count(&self) -> usize {
+        self.len()
+    }
+
+    fn read<'s>(&'s self, mut row: usize, mut output: &mut [&'s [u8]]) {
+        fn read<'s, A, T>(array: A, start: usize, output: &mut [&'s [u8]])
+        where
+            A: ArrayAccessor<Item = &'s T>,
+            T: AsRef<[u8]> + ?Sized + 's,
+        {
+            // What lies under a null need not be a valid view.
+            let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0);
+            for (row, text) in (start..).zip(output) {
+                *text = if nulls.is_some_and(|nulls| nulls.is_null(row)) {
+                    &[]
+                } else {
+                    array.value(row).as_ref()
+                };
+            }
+        }
+        while !output.is_empty() {
+            let chunk = self.ends.partition_point(|&end| end <= row);
+            let (array, end) = (&self.arrays[chunk], self.ends[chunk]);
+            let (start, piece) = (row + array.len() - end, output.len().min(end - row));
+            let piece = output.split_off_mut(..piece).expect("it is no longer than the output");
+            row += piece.len();
+            match array.data_type() {
+                DataType::Utf8 => read(array.as_string::<i32>(), start, piece),
+                DataType::LargeUtf8 => read(array.as_string::<i64>(), start, piece),
+                DataType::Utf8View => read(array.as_string_view(), start, piece),
+                DataType::Binary => read(array.as_binary::<i32>(), start, piece),
+                DataType::LargeBinary => read(array.as_binary::<i64>(), start, piece),
+                DataType::BinaryView => read(array.as_binary_view(), start, piece),
+                _ => read(array.as_fixed_size_binary(), start, piece),
+            }
+        }
+    }
+}

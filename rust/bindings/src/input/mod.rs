@@ -1,0 +1,101 @@
+//! The one way in for every container.
+//!
+//! Plain NumPy arrays, lists and Arrow columns are read here. `truerate._containers` turns everything
+//! else into one of those three.
+
+mod arrow;
+mod keys;
+mod log;
+mod numbers;
+pub mod numpy;
+mod objects;
+mod scalar;
+mod segments;
+
+pub use keys::KeyColumn;
+pub use log::Log;
+pub use numbers::{Numbers, is_float32};
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyList, PyTuple};
+pub use scalar::Scalar;
+pub use segments::Segments;
+
+use self::arrow::Chunks;
+use self::numpy::Array;
+use self::objects::Objects;
+
+/// The module `truerate._containers`.
+fn adapters(py: Python<'_>) -> PyResult<&Bound<'_, PyModule>> {
+    static MODULE: PyOnceLock<Py<PyModule>> = PyOnceLock::new();
+    Ok(MODULE
+        .get_or_try_init(py, || py.import("truerate._containers").map(Bound::unbind))?
+        .bind(py))
+}
+
+/// A column's values, in a form that is read here.
+enum Source<'py> {
+    Array(Array<'py>),
+    Objects(Objects<'py>),
+    Arrow(Chunks),
+}
+
+impl<'py> Source<'py> {
+    /// `column` if it is a plain array or a flat list, which need no adapter.
+    #[inline]
+    fn plain(column: &Bound<'py, PyAny>) -> Option<Self> {
+        if let Some(array) = Array::borrow(column) {
+            return Some(if array.holds_objects() {
+                Self::Objects(Objects::Array(array))
+            } else {
+                Self::Array(array)
+            });
+        }
+        let objects = Objects::of_sequence(column)?;
+        let is_nested = |first: Bound<PyAny>| {
+            first.is_instance_of::<PyList>() || first.is_instance_of::<PyTuple>()
+        };
+        (objects.len() == 0 || !objects.get(0).is_ok_and(is_nested))
+            .then_some(Self::Objects(objects))
+    }
+}
+
+/// A column taken out of its container; see `Unwrapped` in `truerate._containers`.
+struct Unwrapped<'py> {
+    source: Source<'py>,
+    missing: Option<Array<'py>>,
+    categories: Option<Bound<'py, PyAny>>,
+    /// For times: the nanoseconds in one tick, and whether they have a zone.
+    clock: Option<(i64, bool)>,
+}
+
+impl<'py> Unwrapped<'py> {
+    #[inline]
+    fn new(argument: &str, column: &Bound<'py, PyAny>, as_keys: bool) -> PyResult<Self> {
+        match Source::plain(column) {
+            Some(source) => Ok(Self { source, missing: None, categories: None, clock: None }),
+            None => Self::adapt(argument, column, as_keys),
+        }
+    }
+
+    fn adapt(argument: &str, column: &Bound<'py, PyAny>, as_keys: bool) -> PyResult<Self> {
+        let py = column.py();
+        let unwrapped =
+            adapters(py)?.call_method1(pyo3::intern!(py, "unwrap"), (column, argument, as_keys))?;
+        let (values, missing, categories, clock): (Bound<PyAny>, Bound<PyAny>, _, _) =
+            unwrapped.extract()?;
+        let source = match Source::plain(&values) {
+            Some(source) => source,
+            None => Source::Arrow(Chunks::import(argument, &values)?),
+        };
+        Ok(Self { source, missing: Array::borrow(&missing), categories, clock })
+    }
+
+    /// The rows that the container marks as missing, in order.
+    fn missing_rows(&self) -> impl Iterator<Item = usize> {
+        let flags = self.missing.iter().flat_map(|flags| flags.items::<u8>());
+        let masked = flags.enumerate().filter(|(_, flag)| **flag != 0).map(|(row, _)| row);
+        let chunks = if let Source::Arrow(chunks) = &self.source { Some(chunks) } else { None };
+        masked.chain(chunks.into_iter().flat_map(Chunks::null_rows))
+    }
+}

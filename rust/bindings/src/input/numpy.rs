@@ -1,0 +1,127 @@
+//! NumPy's memory, read and written in place.
+//!
+//! This bypasses rust-numpy's borrow checks, each of which takes a global mutex. Python may overwrite
+//! an input during a call; every bit pattern is a valid number, and the core copies before it checks.
+#![allow(unsafe_code)]
+
+use bytemuck::Pod;
+use numpy::npyffi::{_PyArray_GET_ITEM_DATA, NPY_ARRAY_WRITEABLE};
+use numpy::{
+    Element, PyArray1, PyArrayDescrMethods, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods,
+};
+use pyo3::prelude::*;
+use truerate::Values;
+
+/// A one-dimensional, contiguous, aligned array in native byte order.
+pub struct Array<'py> {
+    owner: Bound<'py, PyUntypedArray>,
+    data: *const u8,
+    len: usize,
+    /// NumPy's letter for the kind of type.
+    pub kind: u8,
+    /// The bytes in one item.
+    pub width: usize,
+}
+
+impl<'py> Array<'py> {
+    /// `object` if it is such an array, of a type that can be read as it lies. A subclass may give the
+    /// memory another meaning, as a masked array does.
+    #[inline]
+    pub fn borrow(object: &Bound<'py, PyAny>) -> Option<Self> {
+        let array = object.cast_exact::<PyUntypedArray>().ok()?;
+        let dtype = array.dtype();
+        let (kind, width) = (dtype.kind(), dtype.itemsize());
+        let is_readable = matches!(
+            (kind, width),
+            (b'b' | b'i' | b'u' | b'O', _) | (b'f', 4 | 8) | (b'S' | b'U', 1..)
+        );
+        let is_plain = array.ndim() == 1 && array.is_c_contiguous() && array.is_aligned();
+        if !(is_readable && is_plain && dtype.is_native_byteorder() != Some(false)) {
+            return None;
+        }
+        // SAFETY: `array` is a live array, and the GIL is held.
+        let data = unsafe { (*_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data }.cast();
+        Some(Self { owner: array.clone(), data, len: array.len(), kind, width })
+    }
+
+    pub fn py(&self) -> Python<'py> {
+        self.owner.py()
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn holds_objects(&self) -> bool {
+        self.kind == b'O'
+    }
+
+    /// The memory as `T`s, for which it must be aligned.
+    #[inline]
+    pub fn items<T: Pod>(&self) -> &[T] {
+        if self.len == 0 {
+            return &[];
+        }
+        // SAFETY: a contiguous array has this many bytes, and NumPy does not resize one that `owner`
+        // refers to.
+        bytemuck::cast_slice(unsafe {
+            std::slice::from_raw_parts(self.data, self.len * self.width)
+        })
+    }
+
+    /// The values, if they are numbers.
+    #[inline]
+    pub fn values(&self) -> Option<Values<'_>> {
+        Some(match (self.kind, self.width) {
+            (b'f', 4) => Values::F32(self.items()),
+            (b'f', 8) => Values::F64(self.items()),
+            (b'b', 1) => Values::Bool(self.items()),
+            (b'i', 1) => Values::I8(self.items()),
+            (b'i', 2) => Values::I16(self.items()),
+            (b'i', 4) => Values::I32(self.items()),
+            (b'i', 8) => Values::I64(self.items()),
+            (b'u', 1) => Values::U8(self.items()),
+            (b'u', 2) => Values::U16(self.items()),
+            (b'u', 4) => Values::U32(self.items()),
+            (b'u', 8) => Values::U64(self.items()),
+            _ => return None,
+        })
+    }
+
+    /// One item of an array of objects.
+    #[inline]
+    pub fn object(&self, row: usize) -> Bound<'py, PyAny> {
+        assert!(self.holds_objects() && row < self.len);
+        // SAFETY: the slot is inside the array, and holds null or a reference that the GIL keeps alive.
+        let item = unsafe {
+            Bound::from_borrowed_ptr_or_opt(
+                self.py(),
+                *self.data.cast::<*mut pyo3::ffi::PyObject>().add(row),
+            )
+        };
+        item.unwrap_or_else(|| self.py().None().into_bound(self.py()))
+    }
+}
+
+/// A new array of `len` items, all of which `fill` must write unless it fails.
+#[inline]
+pub fn filled<'py, T: Element + Pod>(
+    py: Python<'py>,
+    len: usize,
+    fill: impl FnOnce(&mut [T]) -> PyResult<()>,
+) -> PyResult<Bound<'py, PyAny>> {
+    // SAFETY: the array holds no objects, and nothing else refers to it until it is filled. Asking for
+    // zeros instead would release the GIL in the middle of a request.
+    let array = unsafe { PyArray1::<T>::new(py, len, false) };
+    // SAFETY: as above; NumPy's allocation is aligned and not null even when it is empty.
+    fill(unsafe { std::slice::from_raw_parts_mut(array.data(), len) })?;
+    Ok(array.into_any())
+}
+
+/// Makes a new array read-only.
+pub fn freeze(array: &Bound<PyAny>) -> PyResult<()> {
+    let array = array.cast::<PyUntypedArray>()?;
+    // SAFETY: `array` is a live array, the GIL is held, and any array may lose this flag.
+    unsafe { (*_PyArray_GET_ITEM_DATA(array.as_array_ptr())).flags &= !NPY_ARRAY_WRITEABLE };
+    Ok(())
+}

@@ -1,0 +1,151 @@
+//! A fitted model, and predicting with one.
+
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyTuple};
+use smallvec::SmallVec;
+use truerate::keys::TypedKey;
+use truerate::{Error, Release};
+
+use crate::call::{run, run_long};
+use crate::errors::raise;
+use crate::input::numpy::filled;
+use crate::input::{Numbers, Scalar, Segments, is_float32};
+
+type Any<'py> = Bound<'py, PyAny>;
+
+enum Owner {
+    Own(Arc<truerate::Model>),
+    /// Holding the release, not just its model, leaves freeing it to the store's writers.
+    Snapshot(Arc<Release>),
+}
+
+#[pyclass(frozen, module = "truerate._native")]
+pub struct Model(Owner);
+
+impl Model {
+    pub fn new(model: Arc<truerate::Model>) -> Self {
+        Self(Owner::Own(model))
+    }
+
+    pub fn snapshot(release: Arc<Release>) -> Self {
+        Self(Owner::Snapshot(release))
+    }
+
+    pub fn core(&self) -> &Arc<truerate::Model> {
+        match &self.0 {
+            Owner::Own(model) => model,
+            Owner::Snapshot(release) => release.model(),
+        }
+    }
+}
+
+#[pymethods]
+impl Model {
+    #[pyo3(signature = (y_score, segments, /))]
+    fn predict<'py>(&self, y_score: &Any<'py>, segments: Option<&Any<'py>>) -> PyResult<Any<'py>> {
+        predict(self.core(), y_score, segments)
+    }
+
+    #[pyo3(signature = (score, key, /))]
+    fn predict_one<'py>(&self, score: &Any<'py>, key: &Any<'py>) -> PyResult<f64> {
+        predict_one(self.core(), score, key)
+    }
+
+    #[getter]
+    fn fields<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        PyTuple::new(py, self.core().field_names())
+    }
+
+    #[getter]
+    fn source(&self) -> Option<&str> {
+        self.core().source()
+    }
+
+    #[getter]
+    fn knot_count(&self) -> usize {
+        self.core().knot_count()
+    }
+
+    #[getter]
+    fn version(&self) -> Option<u64> {
+        if let Owner::Snapshot(release) = &self.0 { Some(release.version()) } else { None }
+    }
+
+    fn to_bytes<'py>(&self, py: Python<'py>) -> Bound<'py, PyBytes> {
+        PyBytes::new(py, &py.detach(|| self.core().to_bytes()))
+    }
+
+    #[staticmethod]
+    #[pyo3(signature = (content, /))]
+    fn from_bytes(py: Python, content: &[u8]) -> PyResult<Self> {
+        run_long(py, || truerate::Model::from_bytes(content)).map(|model| Self::new(model.into()))
+    }
+}
+
+pub fn predict<'py>(
+    model: &truerate::Model,
+    y_score: &Any<'py>,
+    segments: Option<&Any<'py>>,
+) -> PyResult<Any<'py>> {
+    let py = y_score.py();
+    let (scores, segments) =
+        (Numbers::new("y_score", y_score)?, Segments::among(segments, model.field_names())?);
+    let (scores, segments) = (scores.column(), segments.keys()?);
+    let len = scores.len();
+    if is_float32(&scores) {
+        filled::<f32>(py, len, |output| run(py, len, || model.predict(&scores, &segments, output)))
+    } else {
+        filled::<f64>(py, len, |output| run(py, len, || model.predict(&scores, &segments, output)))
+    }
+}
+
+/// `key` is a tuple in field order, a mapping, or the one field's key.
+pub fn predict_one<'py>(
+    model: &truerate::Model,
+    score: &Any<'py>,
+    key: &Any<'py>,
+) -> PyResult<f64> {
+    let (score, fields) = (Scalar::number("score", score)?, model.field_names());
+    if fields.is_empty() {
+        return model.predict_one(score, &[]).map_err(raise);
+    }
+    if let Ok(values) = key.cast::<PyTuple>() {
+        return predict_with(model, score, values.len(), |i| values.get_item(i));
+    }
+    let named = match Scalar::new(key.clone())? {
+        Scalar::Other(_) => Segments::named(key, Some(fields))?,
+        _ => None,
+    };
+    match named {
+        Some(named) => predict_with(model, score, fields.len(), |i| {
+            named.get_item(&fields[i])?.ok_or_else(|| raise(model.omitted_field(&fields[i])))
+        }),
+        None => predict_with(model, score, 1, |_| Ok(key.clone())),
+    }
+}
+
+#[inline(always)]
+fn predict_with<'py>(
+    model: &truerate::Model,
+    score: f64,
+    count: usize,
+    value: impl Fn(usize) -> PyResult<Any<'py>>,
+) -> PyResult<f64> {
+    let fields = model.field_names();
+    if count != fields.len() {
+        return Err(raise(Error::Invalid(format!(
+            "key has {count} values, but the fields are {fields:?}"
+        ))));
+    }
+    let mut scalars = SmallVec::<[Scalar; 4]>::new();
+    for field in 0..count {
+        scalars.push(Scalar::new(value(field)?)?);
+    }
+    let mut key = SmallVec::<[TypedKey; 4]>::new();
+    for (scalar, field) in scalars.iter().zip(fields) {
+        key.push(scalar.key(field, 0)?);
+    }
+    model.predict_one(score, &key).map_err(raise)
+}

@@ -1,0 +1,86 @@
+//! Results as the read-only columns of a `Table`.
+
+use bytemuck::Pod;
+use numpy::{Element, PyArray1};
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict, PyString};
+use pyo3::{IntoPyObjectExt, intern};
+use truerate::keys::{Key, KeyKind};
+
+use crate::call::breathe;
+use crate::input::numpy::{filled, freeze};
+
+/// Adds a column of doubles to `table`.
+pub fn put(
+    table: &Bound<PyDict>,
+    name: &Bound<PyString>,
+    values: impl ExactSizeIterator<Item = f64>,
+) -> PyResult<()> {
+    put_array(table, name, &array(table.py(), values)?)
+}
+
+pub fn put_array(
+    table: &Bound<PyDict>,
+    name: &Bound<PyString>,
+    array: &Bound<PyAny>,
+) -> PyResult<()> {
+    freeze(array)?;
+    table.set_item(name, array)
+}
+
+fn array<'py, T: Element + Pod>(
+    py: Python<'py>,
+    values: impl ExactSizeIterator<Item = T>,
+) -> PyResult<Bound<'py, PyAny>> {
+    filled(py, values.len(), |output| {
+        output.iter_mut().zip(values).for_each(|(output, value)| *output = value);
+        Ok(())
+    })
+}
+
+/// Keys in NumPy's own type where one holds them all, and otherwise as objects with `None` for the
+/// missing key. Times with a zone are given in UTC.
+pub fn key_array<'py, 'k>(
+    py: Python<'py>,
+    kind: Option<KeyKind>,
+    keys: impl ExactSizeIterator<Item = Key<'k>> + Clone,
+) -> PyResult<Bound<'py, PyAny>> {
+    const NOT_A_TIME: i64 = i64::MIN;
+    let all_within = |low: i128, high: i128| {
+        keys.clone().all(|key| matches!(key, Key::Integer(value) if (low..=high).contains(&value)))
+    };
+    let words = || {
+        array(
+            py,
+            keys.clone()
+                .map(|key| if let Key::Integer(value) = key { value as i64 } else { NOT_A_TIME }),
+        )
+    };
+    match kind {
+        Some(KeyKind::Date | KeyKind::Instant) => {
+            words()?.call_method1(intern!(py, "view"), ("datetime64[us]",))
+        }
+        Some(KeyKind::Bool) if all_within(0, 1) => {
+            words()?.call_method1(intern!(py, "astype"), ("bool",))
+        }
+        Some(KeyKind::Integer) if all_within(i64::MIN.into(), i64::MAX.into()) => words(),
+        Some(KeyKind::Integer) if all_within(0, u64::MAX.into()) => {
+            words()?.call_method1(intern!(py, "view"), ("uint64",))
+        }
+        _ => {
+            let objects = keys.enumerate().map(|(row, key)| {
+                breathe(py, row)?;
+                match (key, kind) {
+                    (Key::Missing, _) => Ok(py.None()),
+                    (Key::Integer(value), Some(KeyKind::Bool)) => (value != 0).into_py_any(py),
+                    (Key::Integer(value), _) => value.into_py_any(py),
+                    (Key::Text(text), Some(KeyKind::Text)) => {
+                        PyString::from_bytes(py, text)?.into_py_any(py)
+                    }
+                    (Key::Text(bytes), _) => PyBytes::new(py, bytes).into_py_any(py),
+                }
+            });
+            Ok(PyArray1::from_slice(py, &objects.collect::<PyResult<Vec<_>>>()?).into_any())
+        }
+    }
+}

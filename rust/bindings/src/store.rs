@@ -1,0 +1,54 @@
+//! The live model of a server.
+
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+
+use crate::errors::raise;
+use crate::fork::without_forks;
+use crate::model::{Model, predict, predict_one};
+
+type Any<'py> = Bound<'py, PyAny>;
+
+#[pyclass(frozen, module = "truerate._native")]
+pub struct Store(truerate::Store);
+
+#[pymethods]
+impl Store {
+    #[new]
+    #[pyo3(signature = (model, history, /))]
+    fn new(model: &Model, history: usize) -> Self {
+        Self(truerate::Store::new(Arc::clone(model.core()), history))
+    }
+
+    #[pyo3(signature = (y_score, segments, /))]
+    fn predict<'py>(&self, y_score: &Any<'py>, segments: Option<&Any<'py>>) -> PyResult<Any<'py>> {
+        predict(self.0.current().model(), y_score, segments)
+    }
+
+    #[pyo3(signature = (score, key, /))]
+    fn predict_one<'py>(&self, score: &Any<'py>, key: &Any<'py>) -> PyResult<f64> {
+        predict_one(self.0.current().model(), score, key)
+    }
+
+    #[pyo3(signature = (model, allow_schema_change, /))]
+    fn publish(&self, py: Python, model: &Model, allow_schema_change: bool) -> PyResult<u64> {
+        py.detach(|| {
+            without_forks(|| self.0.publish(Arc::clone(model.core()), allow_schema_change))
+        })
+        .map_err(raise)
+    }
+
+    fn rollback(&self, py: Python) -> PyResult<u64> {
+        py.detach(|| without_forks(|| self.0.rollback())).map_err(raise)
+    }
+
+    fn snapshot(&self) -> Model {
+        Model::snapshot(Arc::clone(&self.0.current()))
+    }
+
+    #[getter]
+    fn version(&self) -> u64 {
+        self.0.current().version()
+    }
+}
