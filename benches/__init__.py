@@ -1,0 +1,12 @@
+"""Benchmarks of truerate, run from the repository root.
+
+    pytest benches               every job against its rivals, then the ratio table
+    python -m benches.shapes     awkward inputs against random ones
+    python -m benches.memory     peak bytes per row
+    python -m benches.growth     100 million rows against 10 million
+    python -m benches.imports    the time to import
+
+`pytest benches` takes `--rows 300,100k,10M`, `--dtype float32,float64` and `--seed`. `-k gauc`
+selects the jobs whose names contain "gauc", `-k '[auc-'` the one job "auc", and `-v` adds
+pytest-benchmark's own statistics. `jobs.py` lists the jobs and their targets.
+"""

@@ -1,0 +1,31 @@
+"""The time that `import truerate` adds to importing NumPy, best of several fresh processes."""
+
+import subprocess
+import sys
+
+from benches.text import format_time, markdown, verdict
+
+LIMIT = 0.020
+PROCESSES = 10
+PROGRAM = """
+import time, numpy
+start = time.perf_counter()
+import truerate
+print(time.perf_counter() - start)
+"""
+
+
+def main() -> None:
+    runs = (subprocess.check_output([sys.executable, "-c", PROGRAM]) for _ in range(PROCESSES))
+    best = min(map(float, runs))
+    row = [
+        "import truerate",
+        format_time(best),
+        f"under {format_time(LIMIT)}",
+        verdict(best < LIMIT),
+    ]
+    print(markdown(["job", "after NumPy", "target", "result"], [row]))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,137 @@
+"""No cliff: the time of each job on awkward inputs, over its time on random ones."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import truerate as tr
+
+from benches import command
+from benches.data import ROWS_PER_GROUP, Array, Log, as_strings, zipf_ids
+from benches.job import Case, Job
+from benches.jobs import KERNELS
+from benches.text import format_ratio, format_time, markdown, markdown_row, verdict
+from benches.timing import best_time
+
+LIMIT = 3
+CHUNKS = 101
+#: The jobs, by prefix, that take any finite score and not only probabilities.
+ANY_SCORE = ("auc", "gauc", "Isotonic", "StreamingIsotonic", "pava")
+
+
+def _with_outlier(score: Array, value: float) -> Array:
+    score = score.copy()
+    score[len(score) // 2] = value
+    return score
+
+
+def _hundred_values(score: Array) -> Array:
+    levels = np.quantile(score[:: max(len(score) // 10_000, 1)], np.arange(100) / 99)
+    return levels.astype(score.dtype)[levels[:-1].searchsorted(score)]
+
+
+def _band(score: Array) -> Array:
+    return 0.04 + 1e-6 * score / score.max()
+
+
+SCORES: dict[str, Callable[[Array], Array]] = {
+    "all equal": lambda score: np.full_like(score, 0.04),
+    "100 distinct scores": _hundred_values,
+    "band 1e-6 wide": _band,
+    "outlier at 1e-30": lambda score: _with_outlier(score, 1e-30),
+    "band and outlier at 1": lambda score: _with_outlier(_band(score), 1),
+}
+UNBOUNDED_SCORES: dict[str, Callable[[Array], Array]] = {
+    "outlier at 1e30": lambda score: _with_outlier(score, 1e30),
+}
+GROUPS: dict[str, Callable[[np.random.Generator, int], Array]] = {
+    "one giant group": lambda rng, rows: np.full(rows, 7),
+    "groups of one row": lambda rng, rows: rng.permutation(rows),
+    "Zipf groups": lambda rng, rows: zipf_ids(rng, rows, rows // ROWS_PER_GROUP),
+    "sequential ids": lambda rng, rows: np.arange(rows) // ROWS_PER_GROUP,
+    "sparse 64-bit ids": lambda rng, rows: rng.integers(2**63, size=rows // ROWS_PER_GROUP)[
+        rng.integers(rows // ROWS_PER_GROUP, size=rows)
+    ],
+}
+
+
+def _mapped(job: Job, log: Log, change: Callable[[Any], Any]) -> Log:
+    """The log with every column that the job reads changed, and the labels that go with them."""
+    names = {*job.columns, "label"}
+    return log.with_columns(**{name: change(getattr(log, name)) for name in names})
+
+
+def _reordered(job: Job, log: Log, order: Array) -> Log:
+    return _mapped(job, log, lambda column: column.take(order))
+
+
+def _chunked(column: Any) -> Any:
+    whole = pa.array(column) if isinstance(column, np.ndarray) else column
+    step = -(-len(whole) // CHUNKS)
+    parts = [
+        pa.concat_arrays([whole[start : start + step]]) for start in range(0, len(whole), step)
+    ]
+    return pa.chunked_array(parts)
+
+
+def _score_shapes(job: Job, log: Log) -> Iterator[tuple[str, Log]]:
+    if not job.traits.ordered:
+        order = log.score.argsort()
+        yield "sorted", _reordered(job, log, order)
+        yield "reversed", _reordered(job, log, order[::-1])
+    for name, change in (
+        SCORES | (UNBOUNDED_SCORES if job.name.startswith(ANY_SCORE) else {})
+    ).items():
+        score = change(log.score)
+        yield name, log.with_columns(score=np.sort(score) if job.traits.ordered else score)
+
+
+def shapes(job: Job, log: Log) -> Iterator[tuple[str, Log]]:
+    """The shapes that apply to a job. None changes the base rate."""
+    if "score" in job.columns:
+        yield from _score_shapes(job, log)
+    if "group" in job.columns:
+        for name, make in GROUPS.items():
+            ids = make(np.random.default_rng(log.recipe.seed), log.rows)
+            yield (
+                name,
+                log.with_columns(group=as_strings("user", ids) if job.traits.string_keys else ids),
+            )
+    if "media" in job.columns:
+        zeros = np.full(log.rows, 0)
+        yield "one giant segment", log.with_columns(media=zeros, format=zeros.copy())
+    yield "chunked columns", _mapped(job, log, _chunked)
+
+
+def _rows(job: Job, log: Log) -> Iterator[list[str]]:
+    random = best_time(job.ours(log).call, rounds=5)
+    yield ["random", format_time(random), "", "", ""]
+
+    def row(name: str, shaped: Log, limit: float) -> list[str]:
+        seconds = best_time(job.ours(shaped).call)
+        ratios = format_ratio(seconds / random), format_ratio(limit)
+        return [name, format_time(seconds), *ratios, verdict(seconds <= limit * random)]
+
+    for name, shaped in shapes(job, log):
+        yield row(name, shaped, LIMIT)
+
+    # A strided column may cost one copy more.
+    column = "score" if "score" in job.columns else "label"
+    strided = np.repeat(getattr(log, column), 2)[::2]
+    limit = 1 + best_time(strided.copy) / random
+    yield row(f"strided {column}", log.with_columns(**{column: strided}), limit)
+
+
+def main() -> None:
+    options = command.parse(__doc__, KERNELS)
+    warnings.simplefilter("ignore", tr.UndefinedMetricWarning)
+    print(markdown(["job", "shape", "time", "over random", "limit", "result"]))
+    for job in options.jobs:
+        for cells in _rows(job, Case(job, options.rows, options.dtype, options.seed).log):
+            print(markdown_row([job.name, *cells]), flush=True)
+
+
+if __name__ == "__main__":
+    main()
