@@ -150,7 +150,13 @@ def _format_float(number: float) -> str:
 def _read_only_view(name: str, values: ArrayLike) -> NDArray[Any]:
     if not isinstance(name, str):
         raise TypeError(f"a column's name must be a string, not {name!r}")
+    if isinstance(values, np.ndarray) and np.any(getattr(values, "mask", False)):
+        raise ValueError(f"column {name!r} has masked values; fill them with NaN or None")
     column = np.asarray(values).view()
+    # NumPy would turn the 7 and the NaN of ["a", 7, nan] into text.
+    is_text = column.dtype.kind in "SU"
+    if is_text and isinstance(values, list | tuple) and len(set(map(type, values))) > 1:
+        column = np.array(values, object)
     if column.ndim != 1:
         raise ValueError(f"column {name!r} must have one dimension, but has shape {column.shape}")
     column.flags.writeable = False
