@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from truerate.table import Table
+from .table import Table
 
 if TYPE_CHECKING:
     from numpy.random import Generator
