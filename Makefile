@@ -1,0 +1,51 @@
+# Each target sets up what it needs. Python 3.11 or later and Rust must be installed.
+
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+DEVELOP := VIRTUAL_ENV="$(CURDIR)/$(VENV)" $(BIN)/maturin develop --release --locked
+# The folders are listed too, so that removing a file causes a rebuild.
+SOURCES := pyproject.toml Cargo.toml Cargo.lock $(shell find rust)
+
+# maturin refuses to choose between a conda environment and ours.
+unexport CONDA_PREFIX
+
+.PHONY: demo test lint bench
+.NOTPARALLEL:
+
+demo: $(VENV)/.built
+	$(BIN)/python examples/demo.py
+
+test: $(VENV)/.built $(VENV)/.extra-test
+	$(BIN)/python -m pytest
+	cargo test --locked -p truerate
+	TRUERATE_SIMD=baseline cargo test --locked -p truerate
+	TRUERATE_SIMD=avx2 cargo test --locked -p truerate
+
+# mypy reads the types of the frame libraries, which come with the test extra.
+lint: $(VENV)/.built $(VENV)/.extra-test $(VENV)/.extra-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict python
+	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml truerate._native
+	cargo fmt --all --check
+	PYO3_PYTHON="$(CURDIR)/$(BIN)/python" cargo clippy --locked --workspace --all-targets -- -D warnings
+
+bench: $(VENV)/.built $(VENV)/.extra-bench
+	$(BIN)/python -m benches.run $(ARGS)
+
+$(VENV)/.created:
+	@command -v cargo >/dev/null || { echo "Rust is needed: see https://rustup.rs" >&2; exit 1; }
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "Python 3.11 or later is needed: make PYTHON=/path/to/python" >&2; exit 1; }
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet "maturin>=1.9,<2"
+	@touch $@
+
+$(VENV)/.built: $(VENV)/.created $(SOURCES)
+	$(DEVELOP)
+	@touch $@
+
+$(VENV)/.extra-%: $(VENV)/.created pyproject.toml
+	$(DEVELOP) --extras $*
+	@touch $@
