@@ -32,7 +32,7 @@ lint: $(VENV)/.built $(VENV)/.extra-test $(VENV)/.extra-lint
 	PYO3_PYTHON="$(CURDIR)/$(BIN)/python" cargo clippy --locked --workspace --all-targets -- -D warnings
 
 bench: $(VENV)/.built $(VENV)/.extra-bench
-	$(BIN)/python -m benches.run $(ARGS)
+	$(BIN)/python -m pytest benches $(ARGS)
 
 $(VENV)/.created:
 	@command -v cargo >/dev/null || { echo "Rust is needed: see https://rustup.rs" >&2; exit 1; }
