@@ -42,8 +42,14 @@ impl Presorted {
     pub fn of_rows(rows: &Rows) -> Result<Self> {
         rows.run(Domain::Real, Domain::Real, |rows| {
             let tasks = threads::spans(rows.len(), GRAIN.max(rows.len() / 64).min(1 << 22));
+            let parts =
+                threads::map(tasks, |range| Self::of_range(rows, range)).map_err(|error| {
+                    // No task sees a fall across a seam, so there may be an earlier fault than this.
+                    let Error::BadValue { row, .. } = error else { return error };
+                    Self::of_range(rows, 0..row).err().unwrap_or(error)
+                })?;
             let mut total = Self::new();
-            for part in threads::map(tasks, |range| Self::of_range(rows, range))? {
+            for part in parts {
                 total.append(&part, rows.score.name())?;
             }
             Ok(total)
@@ -60,6 +66,7 @@ impl Presorted {
             }
             points.extend(block, &mut latest, rows.score.name())?;
             if points.scores.len() >= Chunk::ROWS {
+                threads::checkpoint()?;
                 points.drain_into(&mut state);
             }
             Ok(())

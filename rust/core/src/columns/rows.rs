@@ -200,7 +200,7 @@ impl<'a> Rows<'a> {
             same_length(column.extent(), self.score.extent())?;
         }
         self.refuse_swapped()?;
-        let target = (label_domain == Domain::Real).then_some(self.label);
+        let target = (label_domain == Domain::Real && !self.is_adjusted()).then_some(self.label);
         Scale::settle([target, self.weight], |[label_scale, weight_scale]| {
             kernel(&Rows {
                 label_domain,
@@ -281,9 +281,13 @@ impl<'a> Rows<'a> {
         let (start, len) = (rows.start, rows.len());
         (block.start, block.len) = (start, len);
         let (labels, weights) = (&mut block.label[..len], &mut block.weight[..len]);
-        let label_domain =
-            if self.impressions.is_some() { Domain::Count } else { self.label_domain };
-        self.label_scale.read(self.label, start, labels, label_domain)?;
+        if self.is_adjusted() {
+            // Only positives and negatives can be adjusted, whatever else the kernel would take.
+            let domain = if self.impressions.is_some() { Domain::Count } else { Domain::Label };
+            self.label.read(start, labels, domain)?;
+        } else {
+            self.label_scale.read(self.label, start, labels, self.label_domain)?;
+        }
         match self.weight {
             Some(weight) => self.weight_scale.read(weight, start, weights, Domain::Weight)?,
             None if block.weighted => weights.fill(1.0),
@@ -314,11 +318,11 @@ impl<'a> Rows<'a> {
                 return Err(self.label.refuse(start + i, &rule));
             }
         }
-        let negative_factor = 1.0 / self.negative_rate;
+        let (negative_factor, sign) = (1.0 / self.negative_rate, self.label_scale.factor);
         vectorized!({
             for ((label, weight), &count) in labels.iter_mut().zip(weights).zip(&*counts) {
                 let total = *label + (count - *label) * negative_factor;
-                *label = if total > 0.0 { *label / total } else { 0.0 };
+                *label = if total > 0.0 { sign * *label / total } else { 0.0 };
                 *weight *= total;
             }
         });

@@ -101,15 +101,23 @@ impl<'a> Keys<'a> {
     /// The type of the keys, or `None` if every row turns out to be missing: such a column fits any.
     pub(crate) fn present_kind(&self) -> Option<KeyKind> {
         let rows = self.rows().unwrap_or(1);
-        let marked = |row| self.missing.is_some_and(|missing| missing.contains(row));
-        let present = match &self.values {
-            KeyValues::Numbers(column) if float_digits(column).is_some() => {
-                (0..rows).any(|row| !marked(row) && !column.get(row).is_nan())
+        let unmarked = self.missing.map_or(0, Missing::count) < rows;
+        self.kind.filter(|_| unmarked && (0..rows).any(|row| !self.is_missing(row)))
+    }
+
+    fn is_missing(&self, row: usize) -> bool {
+        self.missing.is_some_and(|missing| missing.contains(row))
+            || match &self.values {
+                KeyValues::Numbers(column) => column.get(row).is_nan(),
+                KeyValues::Coded { positions, categories } => {
+                    // A position out of range is left for the reader to refuse.
+                    let (position, count) = (positions.get(row), categories.rows().unwrap_or(0));
+                    position.is_nan()
+                        || (0.0..count as f64).contains(&position)
+                            && categories.is_missing(position as usize)
+                }
+                KeyValues::Texts(_) | KeyValues::Constant(_) => false,
             }
-            KeyValues::Coded { categories, .. } if categories.present_kind().is_none() => false,
-            _ => self.missing.map_or(0, Missing::count) < rows,
-        };
-        self.kind.filter(|_| present)
     }
 
     /// Reads up to a block of `column`, this column's numbers, as the low 64 bits of each integer.

@@ -82,20 +82,19 @@ pub fn log_loss(rows: &Rows, eps: f64) -> Result<f64> {
 /// [`log_loss`] over that of always predicting these rows' base rate; NaN with one class.
 pub fn normalized_entropy(rows: &Rows, eps: f64) -> Result<f64> {
     let clip = Clip::new(eps)?;
-    let sum_block =
-        |block: &Block| [block.total_weight(), block.weigh(block.labels()), clip.sum(block)];
-    let [weight, positives, loss] =
+    let sum_block = |block: &Block| {
+        let negatives = simd::sum(block.class_weights(false, &mut [0.0; BLOCK]));
+        [block.total_weight(), block.weigh(block.labels()), negatives, clip.sum(block)]
+    };
+    let [weight, positives, negatives, loss] =
         on_probabilities(rows, |rows| totals(rows, LOG_GRAIN, sum_block))?;
-    Ok(loss / weight / base_entropy(positives / weight))
+    Ok(loss / weight / base_entropy(positives.min(negatives) / weight))
 }
 
-/// The log loss of always predicting `rate`; NaN at 0 and 1, where nothing can be compared with it.
-pub(crate) fn base_entropy(rate: f64) -> f64 {
-    if rate > 0.0 && rate < 1.0 {
-        -rate * rate.ln() - (1.0 - rate) * (-rate).ln_1p()
-    } else {
-        f64::NAN
-    }
+/// The log loss of always predicting the base rate; NaN with one class. `share` is the rarer class's,
+/// since a share near 1 has lost the other's digits.
+pub(crate) fn base_entropy(share: f64) -> f64 {
+    if share > 0.0 { -share * share.ln() - (1.0 - share) * (-share).ln_1p() } else { f64::NAN }
 }
 
 /// The mean squared error. A soft label counts as its shares of a positive and of a negative.

@@ -109,13 +109,18 @@ fn measure(
     sampling: Sampling,
 ) -> Result<Figures> {
     let log_loss = metrics::log_loss(rows, DEFAULT_EPS)?;
+    // The sums count only positives, so rare negatives need a pass of their own.
+    let normalized_entropy = match sums.sums.observed() {
+        rate @ ..0.9 => log_loss / metrics::base_entropy(rate),
+        _ => metrics::normalized_entropy(rows, DEFAULT_EPS)?,
+    };
     Ok(Figures {
         estimate: Estimate::new(sums, sampling, rows.weight_scale),
         auc: metrics::auc(rows)?,
         gauc: ids.map(|ids| metrics::gauc_of_ids(rows, ids, Weighting::Rows)).transpose()?,
         ece: metrics::ece(rows, &Binning::Quantile(ECE_BINS))?,
         log_loss,
-        normalized_entropy: log_loss / metrics::base_entropy(sums.sums.observed()),
+        normalized_entropy,
         brier: metrics::brier(rows)?,
     })
 }

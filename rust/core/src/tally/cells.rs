@@ -50,6 +50,8 @@ impl Cells {
             mirrored @ ..MIRRORED => 1.0 - magnitude(HALF - mirrored),
             _ => magnitude(position - MIRRORED).max(1.0),
         };
-        (score(inner), score(outer))
+        // Subtracting from 1 can round the inner end down into the cell below.
+        let low = score(inner);
+        (if self.of(low) < cell.into() { low.next_up() } else { low }, score(outer))
     }
 }

@@ -189,11 +189,13 @@ impl Sampling {
         const Z: f64 = 1.959_963_984_540_054;
         let rate = group.sums.observed().min(1.0);
         let pull = Z * Z * self.unit(group) / group.sums.weight;
-        // The lower root of Wilson's quadratic, in a form that is exactly 0 at a rate of 0.
-        let lower = |rate: f64| {
-            rate * rate
-                / (rate + pull / 2.0 + (pull * rate * (1.0 - rate) + pull * pull / 4.0).sqrt())
+        // The roots of Wilson's quadratic, in forms that keep their digits at a tiny rate.
+        let roots = |rate: f64| {
+            let sum = rate + pull / 2.0 + (pull * rate * (1.0 - rate) + pull * pull / 4.0).sqrt();
+            (rate * rate / sum, (sum / (1.0 + pull)).min(1.0))
         };
-        (lower(rate), 1.0 - lower(1.0 - rate))
+        let (low, high) = roots(rate);
+        let high = if rate > 0.5 { 1.0 - roots(1.0 - rate).0 } else { high };
+        (low.min(rate), high.max(rate))
     }
 }

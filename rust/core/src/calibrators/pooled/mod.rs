@@ -78,9 +78,12 @@ impl Pooled {
             threads::for_each_ordered(
                 threads::spans(rows.len(), grain.max(rows.len() / 16).min(4 * TALLY_GRAIN)),
                 tally_range,
-                |part| match &mut total {
-                    Some(total) => total.merge(&part),
-                    None => Ok(total = Some(part)),
+                |part| {
+                    match &mut total {
+                        Some(total) => total.merge(&part)?,
+                        None => total = Some(part),
+                    }
+                    Ok(())
                 },
             )?;
             Ok(total.unwrap_or_else(|| Self::new(no_segments.clone(), Factors::ONE)))
