@@ -21,6 +21,9 @@ use crate::{Error, Result};
 const CERTAINTY_GAP: f64 = 1.0;
 /// From there to their own logits the curve moves by only this much.
 const CERTAINTY_RISE: f64 = 1e-3;
+/// Centres nearer than this are joined. Near-equal scores on both sides of a cell's edge would
+/// otherwise get a cliff between them.
+const MIN_KNOT_GAP: f64 = 1e-3;
 
 pub(super) struct Shape {
     /// The rate's logit less `centre`, by the score's logit.
@@ -102,7 +105,7 @@ pub(super) fn fit(
         [Term::new((0..bins.len() as u32).collect(), &bin_sums, evidence).without_slopes()];
     let line = solve(&observations, &mut departures, &[vec![0]], identity)?;
 
-    let centres = pool_all(bins.iter().zip(&departures[0].effects).map(|(bin, &departure)| {
+    let mut centres = pool_all(bins.iter().zip(&departures[0].effects).map(|(bin, &departure)| {
         let centre = |i: usize| Centre {
             information: information[i],
             x: information[i] * logits[i],
@@ -110,6 +113,13 @@ pub(super) fn fit(
         };
         bin.clone().map(centre).reduce(Centre::joined).expect("a bin has cells")
     }));
+    centres.dedup_by(|later, earlier| {
+        let near = later.knot()[0] - earlier.knot()[0] < MIN_KNOT_GAP;
+        if near {
+            *earlier = earlier.joined(*later);
+        }
+        near
+    });
     let centre = centres.iter().copied().reduce(Centre::joined).expect("there are cells").knot()[1];
     let mut knots: Vec<[f64; 2]> =
         centres.iter().map(Centre::knot).map(|[x, y]| [x, y - centre]).collect();

@@ -19,6 +19,9 @@ const IMAGINED_VARIANCE: Effect = Effect { offset: 0.01, slope: 0.0025 };
 const IMAGINED_GROUPS: f64 = 2.0;
 const MAX_ROUNDS: usize = 100;
 const MAX_HALVINGS: usize = 40;
+/// The furthest that a group's offset or slope may move in a round. A light group counts for too
+/// little in the objective for its overshoot to show there.
+const MAX_STRIDE: f64 = 1.0;
 /// The fit stops when a round moves no segment's offset or slope by more than this.
 const TOLERANCE: f64 = 1e-4;
 
@@ -86,6 +89,12 @@ impl Term {
 fn penalty(effect: Effect, variance: Effect) -> f64 {
     let slope = if variance.slope > 0.0 { effect.slope.powi(2) / variance.slope } else { 0.0 };
     0.5 * (effect.offset.powi(2) / variance.offset + slope)
+}
+
+/// The most that an offset or a slope differs between two lists of effects.
+fn distance(after: &[Effect], before: &[Effect]) -> f64 {
+    let steps = after.iter().zip(before).map(|(&after, &before)| after - before);
+    steps.fold(0.0, |most, step| most.max(step.offset.abs()).max(step.slope.abs()))
 }
 
 /// A group during the pass down: how far its total moves, and how uncertain that total is.
@@ -258,9 +267,11 @@ pub(super) fn solve(
         loop {
             totals = fit.totals();
             likelihood = observations.evaluate(&totals, &mut fit.quadratics)?;
-            if likelihood - fit.penalty() >= objective - 1e-10 * objective.abs()
-                || halvings == MAX_HALVINGS
-            {
+            let gains = likelihood - fit.penalty() >= objective - 1e-10 * objective.abs();
+            let mut strides = fit.terms.iter().zip(&effects);
+            let is_short =
+                strides.all(|(term, before)| distance(&term.effects, before) <= MAX_STRIDE);
+            if (gains && is_short) || halvings == MAX_HALVINGS {
                 break;
             }
             fit.retreat(base, &effects);
@@ -268,10 +279,7 @@ pub(super) fn solve(
         }
         fit.terms.iter_mut().for_each(Term::update_variance);
 
-        let moved = |(&after, &before): (&Effect, &Effect)| {
-            (after.offset - before.offset).abs().max((after.slope - before.slope).abs())
-        };
-        if totals.iter().zip(&before).map(moved).all(|moved| moved < TOLERANCE) {
+        if distance(&totals, &before) < TOLERANCE {
             break;
         }
     }
