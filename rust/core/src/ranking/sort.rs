@@ -18,7 +18,11 @@ const FEW: usize = tuned(24, 3);
 /// A score, and what its rows add up to.
 #[derive(Clone, Copy, Zeroable)]
 #[repr(C, packed(4))]
-pub(crate) struct Entry<O: Copy, M: Copy> {
+pub(crate) struct Entry<O, M>
+where
+    O: Copy,
+    M: Copy,
+{
     pub ordinal: O,
     pub mass: M,
 }

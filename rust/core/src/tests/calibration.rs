@@ -72,7 +72,8 @@ proptest! {
     #[test]
     fn pcoc_and_brier_are_their_sums(log in click_logs()) {
         let positives = total(&log.rows, |row| row.label);
-        let pcoc = if positives > 0.0 { total(&log.rows, |row| row.score) / positives } else { f64::NAN };
+        let pcoc =
+            if positives > 0.0 { total(&log.rows, |row| row.score) / positives } else { f64::NAN };
         // Products with a subnormal score have few digits.
         assert_within(log.with_rows(metrics::pcoc).unwrap(), pcoc, 1e-12 * pcoc + 1e-250);
         let error = |&Row { score, label, .. }: &Row| {
@@ -83,13 +84,15 @@ proptest! {
 
     #[test]
     fn log_loss_is_the_clipped_mean(log in click_logs(), eps in select(&[0.0, 1e-15, 0.01, 0.5])) {
-        let (found, loss) = (log.with_rows(|rows| metrics::log_loss(rows, eps)), log_loss(&log.rows, eps));
+        let (found, loss) =
+            (log.with_rows(|rows| metrics::log_loss(rows, eps)), log_loss(&log.rows, eps));
         assert_within(found.unwrap(), loss, 1e-12 * loss + 1e-250);
     }
 
     #[test]
     fn normalized_entropy_compares_with_the_base_rate(log in click_logs()) {
-        let (rate, rest) = (mean(&log.rows, |row| row.label), mean(&log.rows, |row| 1.0 - row.label));
+        let (rate, rest) =
+            (mean(&log.rows, |row| row.label), mean(&log.rows, |row| 1.0 - row.label));
         // The entropy is the same for either class, and the rarer one's share has all its digits.
         let rare = rate.min(rest);
         let base = -rare * rare.ln() - (1.0 - rare) * (-rare).ln_1p();
@@ -103,7 +106,10 @@ proptest! {
     }
 
     #[test]
-    fn weights_that_add_inexactly_reach_the_same_quantiles(log in click_logs(), count in bin_counts()) {
+    fn weights_that_add_inexactly_reach_the_same_quantiles(
+        log in click_logs(),
+        count in bin_counts(),
+    ) {
         let mut log = Log { weight_type: Some(Type::F64), weight_scale: 0.1, ..log };
         log.rows.iter_mut().for_each(|row| row.weight = 1.0);
         assert_bins(&log, &Binning::Quantile(count), &oracle::quantile_edges(&log.rows, count));
@@ -113,7 +119,8 @@ proptest! {
     fn uniform_and_given_bins(log in click_logs(), count in bin_counts()) {
         let edges: Vec<_> = (0..=count).map(|k| k as f64 / count as f64).collect();
         assert_bins(&log, &Binning::Uniform(count), &edges);
-        let mut edges: Vec<_> = oracle::distinct_scores(&log.rows).into_iter().take(count).collect();
+        let mut edges: Vec<_> =
+            oracle::distinct_scores(&log.rows).into_iter().take(count).collect();
         edges.push(1.5);
         assert_bins(&log, &Binning::Edges(edges.clone()), &edges);
     }
@@ -128,7 +135,9 @@ proptest! {
         let mut scores = oracle::distinct_scores(&log.rows);
         assert_eq!(edges[0].min(scores[0]), scores[0]);
         scores.retain(|&score| 0.0 < score && score < 1.0);
-        if let [low, .., high] = scores[..] && low.is_normal() {
+        if let [low, .., high] = scores[..]
+            && low.is_normal()
+        {
             let logit = |p: f64| p.ln() - (-p).ln_1p();
             let step = (logit(high) - logit(low)) / count as f64;
             for &edge in edges.iter().filter(|&&edge| low < edge && edge < high) {
@@ -158,13 +167,15 @@ proptest! {
         fields in fields(),
     ) {
         let len = log.rows.len();
-        let (groups, fields) = (groups.map(|keys| keys.select(0..len)), select_all(&fields, 0..len));
+        let (groups, fields) =
+            (groups.map(|keys| keys.select(0..len)), select_all(&fields, 0..len));
         let users = groups.as_ref().map(|groups| groups.keys("user"));
         let report = log.with_rows(|rows| evaluate(rows, users.as_ref(), &named(&fields))).unwrap();
         assert_figures(&report.overall, &log, groups.as_ref());
 
         let mut segments = rows_by_key(&fields, len);
-        segments.retain(|key, rows| !key.is_empty() && rows.iter().any(|&i| log.rows[i].weight > 0.0));
+        segments
+            .retain(|key, rows| !key.is_empty() && rows.iter().any(|&i| log.rows[i].weight > 0.0));
         assert_eq!(report.segments().len(), segments.len());
         assert!(report.segments().is_sorted_by(|a, b| a.estimate.weight >= b.estimate.weight));
         for (i, figures) in report.segments().enumerate() {

@@ -44,7 +44,8 @@ proptest! {
     fn an_isotonic_model_loads_as_saved(log in regression_logs(), increasing: bool) {
         let settings = Isotonic { increasing, ..Isotonic::default() };
         let model = log.with_rows(|rows| settings.fit(rows)).unwrap();
-        let (loaded, scores) = (Model::from_bytes(&model.to_bytes()).unwrap(), log.column(|row| row.score));
+        let (loaded, scores) =
+            (Model::from_bytes(&model.to_bytes()).unwrap(), log.column(|row| row.score));
         assert_eq!(predict(&loaded, &scores, &[]), predict(&model, &scores, &[]));
     }
 

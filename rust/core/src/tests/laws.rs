@@ -67,7 +67,11 @@ proptest! {
 
     // The count is global, and this is the only test that sets it.
     #[test]
-    fn bits_do_not_depend_on_threads(log in click_logs(), groups in key_columns(), fields in fields()) {
+    fn bits_do_not_depend_on_threads(
+        log in click_logs(),
+        groups in key_columns(),
+        fields in fields(),
+    ) {
         let [one, two, five] = [1, 2, 5].map(|threads| {
             set_num_threads(threads);
             everything_about(&log, &groups, &fields)
@@ -78,7 +82,11 @@ proptest! {
     }
 
     #[test]
-    fn bits_do_not_depend_on_chunks(log in click_logs(), groups in key_columns(), fields in fields()) {
+    fn bits_do_not_depend_on_chunks(
+        log in click_logs(),
+        groups in key_columns(),
+        fields in fields(),
+    ) {
         let about = |chunk| everything_about(&Log { chunk, ..log.clone() }, &groups, &fields);
         assert_eq!(about(3), about(MAX_ROWS));
     }
@@ -106,7 +114,9 @@ proptest! {
     ) {
         // The keys past the log's rows include unseen ones.
         let seen = select_all(&fields, 0..log.rows.len());
-        let fit = log.with_rows(|rows| Learner::fit(Method::Pooled(Crosses::Auto), rows, &named(&seen), None));
+        let fit = log.with_rows(|rows| {
+            Learner::fit(Method::Pooled(Crosses::Auto), rows, &named(&seen), None)
+        });
         scores.extend([0.0, 1.0]);
         assert_predictions_agree(&fit.unwrap().1, &scores, &fields);
     }

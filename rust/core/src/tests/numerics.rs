@@ -32,7 +32,9 @@ proptest! {
     #![proptest_config(config(20_000))]
 
     #[test]
-    fn ln_is_within_a_few_ulps(x in prop_oneof![POSITIVE | NORMAL, 0.5..2.0, 0.999_999..1.000_001]) {
+    fn ln_is_within_a_few_ulps(
+        x in prop_oneof![POSITIVE | NORMAL, 0.5..2.0, 0.999_999..1.000_001],
+    ) {
         assert_ulps(ln(x), x.ln(), 3.0);
     }
 

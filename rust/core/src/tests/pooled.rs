@@ -45,9 +45,13 @@ proptest! {
         let scores: Vec<_> = [0.0].into_iter().chain(inner).chain([1.0]).collect();
         for row in (0..MAX_ROWS).step_by(23) {
             let names = fields.iter().zip(model.field_names());
-            let key: Vec<_> = names.map(|(field, name)| Keys::constant(name, field.key(row))).collect();
+            let key: Vec<_> =
+                names.map(|(field, name)| Keys::constant(name, field.key(row))).collect();
             let rates = predict(&model, &scores, &key);
-            assert!(rates.iter().all(|&rate| 0.0 < rate as f32 && (rate as f32) < 1.0), "{rates:?}");
+            assert!(
+                rates.iter().all(|&rate| 0.0 < rate as f32 && (rate as f32) < 1.0),
+                "{rates:?}"
+            );
             // Only where a rate has run into an end of its range can rounding tie it.
             let at_an_end = |rate: f64| !(1e-37..1.0 - 1e-7).contains(&rate);
             assert!(rates.is_sorted_by(|&a, &b| a < b || (a == b && at_an_end(a))), "{rates:?}");
@@ -68,17 +72,27 @@ proptest! {
     fn zero_weight_equals_absence(log in evenly_weighted_logs(), fields in fields()) {
         let kept = || (0..log.rows.len()).filter(|&row| log.rows[row].weight > 0.0);
         let kept_fields: Vec<_> = fields.iter().map(|field| field.select(kept())).collect();
-        assert_same_fit(&fit(&log.select(kept()), &kept_fields), &fit(&log, &fields), &log, &fields);
+        assert_same_fit(
+            &fit(&log.select(kept()), &kept_fields),
+            &fit(&log, &fields),
+            &log,
+            &fields,
+        );
     }
 
     #[test]
-    fn merge_equals_concatenation(log in evenly_weighted_logs(), fields in fields(), cuts in cuts()) {
+    fn merge_equals_concatenation(
+        log in evenly_weighted_logs(),
+        fields in fields(),
+        cuts in cuts(),
+    ) {
         let mut merged = Learner::new(METHOD);
         for (i, batch) in log.batches(&cuts).into_iter().enumerate() {
             let fields = select_all(&fields, batch.clone());
             let mut segments = named(&fields);
             segments.rotate_left(i % fields.len().max(1));
-            let part = log.select(batch).with_rows(|rows| Learner::of_rows(METHOD, rows, &segments, None));
+            let part =
+                log.select(batch).with_rows(|rows| Learner::of_rows(METHOD, rows, &segments, None));
             merged.merge(&part.unwrap()).unwrap();
         }
         assert_eq!(merged.rows_seen(), log.rows.len() as u64);
@@ -98,7 +112,8 @@ proptest! {
             row.label = clicks.into();
             impressions.push(clicks + others);
             origins.extend((0..clicks + others).map(|_| i));
-            expanded.extend((0..clicks + others).map(|k| Row { label: (k < clicks).into(), ..*row }));
+            expanded
+                .extend((0..clicks + others).map(|k| Row { label: (k < clicks).into(), ..*row }));
         }
         prop_assume!(expanded.iter().any(|row| row.weight > 0.0));
         let run = |rows: Rows, fields: &[KeyColumn]| {
@@ -108,9 +123,11 @@ proptest! {
         };
         let impressions = Column::new("impressions", &impressions[..]);
         let own = select_all(&fields, 0..log.rows.len());
-        let (model, found) = log.with_rows(|rows| run(rows.with_impressions(Some(&impressions)), &own));
+        let (model, found) =
+            log.with_rows(|rows| run(rows.with_impressions(Some(&impressions)), &own));
         let repeated: Vec<_> = fields.iter().map(|field| field.select(origins.clone())).collect();
-        let (reference, expected) = Log { rows: expanded, ..log }.with_rows(|rows| run(*rows, &repeated));
+        let (reference, expected) =
+            Log { rows: expanded, ..log }.with_rows(|rows| run(*rows, &repeated));
         assert_same_fit(&model, &reference, &log, &fields);
         assert_close(found.auc, expected.auc);
         assert_close(found.brier, expected.brier);

@@ -30,15 +30,18 @@ proptest! {
 
     #[test]
     fn auc_ranks_64_bit_integers_exactly(draws in vec((0..60u64, any::<bool>()), 1..200)) {
-        let row = |&(rank, label): &(u64, bool)| {
-            Row { score: rank as f64, label: label.into(), weight: 1.0 }
+        let row = |&(rank, label): &(u64, bool)| Row {
+            score: rank as f64,
+            label: label.into(),
+            weight: 1.0,
         };
         let expected = oracle::auc(&draws.iter().map(row).collect::<Vec<_>>());
         // Twenty neighbours at each end of the range, and twenty across its middle.
         let starts = [0, (1 << 63) - 10, u64::MAX - 19];
         let unsigned: Vec<u64> =
             draws.iter().map(|&(rank, _)| starts[rank as usize / 20] + rank % 20).collect();
-        let signed: Vec<i64> = unsigned.iter().map(|&x| i64::MIN.wrapping_add_unsigned(x)).collect();
+        let signed: Vec<i64> =
+            unsigned.iter().map(|&x| i64::MIN.wrapping_add_unsigned(x)).collect();
         let labels: Vec<u8> = draws.iter().map(|&(_, label)| label.into()).collect();
         for scores in [Values::U64(&unsigned), Values::I64(&signed)] {
             let (label, score) = (Column::new("label", &labels[..]), Column::new("score", scores));
@@ -56,16 +59,22 @@ proptest! {
             .filter(|(auc, _)| !auc.is_nan())
             .collect();
         let covered: f64 = usable.iter().map(|(_, rows)| total(rows, |_| 1.0)).sum();
-        for weighting in [Weighting::Rows, Weighting::Positives, Weighting::Equal, Weighting::Pairs] {
+        for weighting in [Weighting::Rows, Weighting::Positives, Weighting::Equal, Weighting::Pairs]
+        {
             let weight = |rows: &[Row]| match weighting {
                 Weighting::Rows => total(rows, |_| 1.0),
                 Weighting::Positives => total(rows, |row| row.label),
                 Weighting::Equal => 1.0,
-                Weighting::Pairs => total(rows, |row| row.label) * total(rows, |row| 1.0 - row.label),
+                Weighting::Pairs => {
+                    total(rows, |row| row.label) * total(rows, |row| 1.0 - row.label)
+                }
             };
             let sum: f64 = usable.iter().map(|(auc, rows)| auc * weight(rows)).sum();
             let found = log.with_rows(|rows| gauc(rows, &keys.keys("user"), weighting)).unwrap();
-            assert_close(found.value, sum / usable.iter().map(|(_, rows)| weight(rows)).sum::<f64>());
+            assert_close(
+                found.value,
+                sum / usable.iter().map(|(_, rows)| weight(rows)).sum::<f64>(),
+            );
             assert_close(found.coverage, covered / total(&log.rows, |_| 1.0));
             assert_eq!(found.ungrouped_rows, ungrouped);
         }
@@ -77,7 +86,10 @@ proptest! {
         let (groups, ungrouped) = groups_of(&log, &keys);
         let column = keys.keys("user");
         let table = log.with_rows(|rows| auc_by_group(rows, &column)).unwrap();
-        assert_eq!(Vec::from_iter(table.keys()), Vec::from_iter(groups.iter().map(|group| group.0)));
+        assert_eq!(
+            Vec::from_iter(table.keys()),
+            Vec::from_iter(groups.iter().map(|group| group.0))
+        );
         assert_eq!(table.ungrouped_rows, ungrouped);
         for (found, (_, rows)) in table.groups.iter().zip(&groups) {
             assert_close(found.auc, oracle::auc(rows));

@@ -36,14 +36,14 @@ fn errors(rows: &Rows, keys: Keys) -> Vec<Error> {
 
 #[track_caller]
 fn assert_blames(error: &Error, column: &str, first: usize) {
-    let blames = matches!(error, Error::BadValue { argument, row, .. } if argument == column && *row == first);
-    assert!(blames, "expected row {first} of {column}: {error}");
+    let Error::BadValue { argument, row, .. } = error else { panic!("{error}") };
+    assert_eq!((argument.as_str(), *row), (column, first), "{error}");
 }
 
 /// Sorts `log`, and puts `value` in the given rows of one column.
 fn spoil(log: Log, column: &str, rows: [usize; 2], value: f64) -> Log {
-    let (score_type, label_type, weight_type) = (Type::F64, Type::F64, Some(Type::F64));
-    let score_type = if log.score_type == Type::F32 { Type::F32 } else { score_type };
+    let (label_type, weight_type) = (Type::F64, Some(Type::F64));
+    let score_type = if log.score_type == Type::F32 { Type::F32 } else { Type::F64 };
     let mut log = Log { score_type, label_type, weight_type, ..log.sorted() };
     for row in rows {
         match column {
@@ -70,7 +70,8 @@ proptest! {
         value in select(&[f64::NAN, -f64::NAN, f64::INFINITY, f64::NEG_INFINITY]),
         places: [Index; 2],
     ) {
-        let (keys, bad) = (keys.select(0..log.rows.len()), places.map(|at| at.index(log.rows.len())));
+        let (keys, bad) =
+            (keys.select(0..log.rows.len()), places.map(|at| at.index(log.rows.len())));
         for error in spoil(log, column, bad, value).with_rows(|rows| errors(rows, keys.keys("a"))) {
             assert_blames(&error, column, bad[0].min(bad[1]));
         }
@@ -96,7 +97,10 @@ proptest! {
             log.with_rows(|rows| learner.update(rows, &[keys.keys("a")], Some("v1"))).unwrap();
             let before = state(&learner);
             for (log, source) in [(&spoiled, "v1"), (&log, "v2")] {
-                assert!(log.with_rows(|rows| learner.update(rows, &[keys.keys("a")], Some(source))).is_err());
+                assert!(
+                    log.with_rows(|rows| learner.update(rows, &[keys.keys("a")], Some(source)))
+                        .is_err()
+                );
                 assert_eq!(state(&learner), before);
             }
         }

@@ -271,8 +271,13 @@ pub(super) fn solve(
             let mut strides = fit.terms.iter().zip(&effects);
             let is_short =
                 strides.all(|(term, before)| distance(&term.effects, before) <= MAX_STRIDE);
-            if (gains && is_short) || halvings == MAX_HALVINGS {
+            if gains && is_short {
                 break;
+            }
+            if halvings == MAX_HALVINGS {
+                // Rounding has swamped the step, which may not even be finite; the last fit stands.
+                fit.terms.iter_mut().zip(effects).for_each(|(term, before)| term.effects = before);
+                return Ok(start + base);
             }
             fit.retreat(base, &effects);
             halvings += 1;

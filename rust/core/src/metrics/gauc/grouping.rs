@@ -33,7 +33,10 @@ type Weight<const WEIGHTED: usize> = [f64; WEIGHTED];
 /// A row as a member of one class of one group.
 #[derive(Clone, Copy, Zeroable)]
 #[repr(C, packed(4))]
-struct Member<O: Copy, const WEIGHTED: usize> {
+struct Member<O, const WEIGHTED: usize>
+where
+    O: Copy,
+{
     id: u64,
     ordinal: O,
     weight: Weight<WEIGHTED>,
