@@ -97,7 +97,8 @@ proptest! {
     #[test]
     fn streaming_is_exact_when_cells_hold_one_score(mut log in regression_logs(), cuts in cuts()) {
         // Ten bits of mantissa put distinct scores in distinct cells. None is rounded to 0 or 1.
-        for row in log.rows.iter_mut().filter(|row| row.score.fract() != 0.0) {
+        let is_small_integer = |score: f64| score == f64::from(score as i8);
+        for row in log.rows.iter_mut().filter(|row| !is_small_integer(row.score)) {
             row.score = f64::from_bits((row.score.to_bits() >> 42 | 1) << 42);
         }
         // Where weight × score leaves a double's range, a knot is only somewhere in its cell.
