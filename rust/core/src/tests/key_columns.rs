@@ -95,7 +95,7 @@ impl KeyColumn {
                 let categories = Box::new(Keys { missing, ..Keys::texts(name, &self.categories) });
                 let positions = Column::new(name, &self.positions[..]);
                 let values = KeyValues::Coded { positions, categories };
-                Keys { name, kind: Some(KeyKind::Text), values, missing: None }
+                Keys { name, argument: name, kind: Some(KeyKind::Text), values, missing: None }
             }
         };
         Keys { missing: Some(&self.missing), ..keys }
