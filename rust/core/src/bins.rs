@@ -3,16 +3,17 @@
 use std::ops::AddAssign;
 
 use bytemuck::Zeroable;
+use fearless_simd::{f64x8, i64x8, prelude::*};
 
 use crate::columns::{BLOCK, Block, Ordinal, Rows, ordinals_of};
-use crate::ranking::{OrdinalIndex, Span, Survey, walk};
+use crate::ranking::{OrdinalIndex, Rank, Span, Survey, walk};
 use crate::simd::math::{at_least, at_most, logit, round_small, sigmoid};
 use crate::simd::{self, NO_RANGE, vectorized};
 use crate::{Error, Result, threads, tuned};
 
 /// The most bins that may be asked for.
 pub const MAX_BINS: usize = 100_000;
-const GRAIN: usize = tuned(1 << 17, 24);
+const GRAIN: usize = tuned(1 << 15, 24);
 
 /// How to place the edges.
 #[derive(Clone, Debug, PartialEq)]
@@ -49,11 +50,9 @@ impl Bins {
             Binning::Quantile(count) | Binning::Uniform(count) | Binning::Logit(count) => *count,
             Binning::Edges(edges) => edges.len().saturating_sub(1),
         };
-        if !(1..=MAX_BINS).contains(&count) {
-            return Err(Error::Invalid(format!("bins must give from 1 to {MAX_BINS} bins")));
-        }
+        require_bins(count)?;
         let edges = match binning {
-            Binning::Quantile(_) => quantile_edges(rows, count)?,
+            Binning::Quantile(_) => Quantiles::find(rows, count)?.edges,
             Binning::Uniform(_) => (0..=count).map(|k| k as f64 / count as f64).collect(),
             Binning::Logit(_) => logit_edges(rows, count)?,
             Binning::Edges(edges) if edges.is_sorted_by(|a, b| a < b) => edges.clone(),
@@ -77,35 +76,29 @@ impl Bins {
 
     /// The bin of each row, and of whatever lies past the block's rows up to a whole vector.
     fn locate(&self, block: &Block, bins: &mut [u32; BLOCK]) {
-        const STEP: usize = tuned(32, 8);
+        const STEP: usize = 16;
         let (count, inner_edges) = (self.count() as f64, &self.edges[1..self.count()]);
         match &self.search {
-            Search::Arithmetic => vectorized!({
-                for (bin, &score) in bins.iter_mut().zip(block.scores()) {
-                    // The product may round either way, so the nearest edge itself decides.
-                    let (nearest, edge) = round_small(score * count);
-                    *bin = edge.saturating_sub(u64::from(score <= nearest / count)) as u32;
-                }
-            }),
-            Search::CompareWithEach => vectorized!({
-                let steps =
-                    block.all_scores().as_chunks::<STEP>().0.iter().take(block.len.div_ceil(STEP));
+            Search::Arithmetic => locate_uniform(block.scores(), count, bins),
+            Search::CompareWithEach => vectorized!(simd => {
+                let (edges, zero) = (inner_edges, i64x8::splat(simd, 0));
+                let steps = block.all_scores().as_chunks::<STEP>().0.iter().take(block.len.div_ceil(STEP));
                 for (bins, scores) in bins.as_chunks_mut::<STEP>().0.iter_mut().zip(steps) {
-                    let mut below = [0u64; STEP];
-                    for &edge in inner_edges {
-                        below
-                            .iter_mut()
-                            .zip(scores)
-                            .for_each(|(below, &score)| *below += u64::from(edge < score));
+                    let (first, second) = (f64x8::from_slice(simd, &scores[..8]), f64x8::from_slice(simd, &scores[8..]));
+                    let (mut first_bins, mut second_bins) = (zero, zero);
+                    for &edge in edges {
+                        // A lane in which a comparison holds is −1.
+                        first_bins -= first.simd_gt(edge).to_vector();
+                        second_bins -= second.simd_gt(edge).to_vector();
                     }
-                    bins.iter_mut().zip(below).for_each(|(bin, below)| *bin = below as u32);
+                    first_bins.narrow(second_bins).cast_unsigned().store_array(bins);
                 }
             }),
             Search::Index(index) => {
-                let (mut ordinals, mut ranks) = ([0; BLOCK], [0.0; BLOCK]);
+                let (mut ordinals, mut ranks) = ([0; BLOCK], [Rank::default(); BLOCK]);
                 ordinals_of(block.scores(), &mut ordinals);
-                index.map_ranks(&ordinals[..block.len], &mut ranks, |_, below, _| below as f64);
-                bins.iter_mut().zip(ranks).for_each(|(bin, rank)| *bin = rank as u32);
+                let ranks = index.ranks(&ordinals[..block.len], &mut ranks);
+                bins.iter_mut().zip(ranks).for_each(|(bin, rank)| *bin = rank.below() as u32);
             }
         }
     }
@@ -179,38 +172,84 @@ impl Bins {
     }
 }
 
-fn quantile_edges(rows: &Rows, count: usize) -> Result<Vec<f64>> {
-    // Weights such as 0.1 add up inexactly; a sum this close to a quantile has reached it.
-    let reach = if rows.is_weighted() { 1.0 + 1e-13 } else { 1.0 };
-    let quantiles_reached =
-        move |cumulative: f64, total: f64| (cumulative * count as f64 * reach / total) as usize;
-    let holds_a_quantile = |survey: &Survey| {
-        let total = survey.cells.iter().map(|cell| cell.weight).sum();
-        let mut cumulative = 0.0;
-        let open = survey.cells.iter().map(|cell| {
-            let before = quantiles_reached(cumulative, total);
-            cumulative += cell.weight;
-            before < quantiles_reached(cumulative, total).min(count - 1)
-        });
-        open.collect()
-    };
-    let cell_count = ((rows.len() * count) as f64).sqrt().min((count * 256) as f64) as usize + 1;
-    let mut parts: Vec<Vec<Span>> = Vec::new();
-    walk(rows, cell_count, holds_a_quantile, <[Span]>::to_vec, |part| parts.push(part))?;
-
-    let total = parts.iter().flatten().map(|span| span.weight).sum();
-    rows.require_weight(total)?;
-    let (mut edges, mut cumulative, mut greatest) = (Vec::with_capacity(count + 1), 0.0, 0.0);
-    for span in parts.iter().flatten() {
-        if edges.is_empty() {
-            edges.push(span.low);
-        }
-        cumulative += span.weight;
-        edges.resize(quantiles_reached(cumulative, total).min(count - 1) + 1, span.high);
-        greatest = span.high;
+fn require_bins(count: usize) -> Result<()> {
+    match count {
+        1..=MAX_BINS => Ok(()),
+        _ => Err(Error::Invalid(format!("bins must give from 1 to {MAX_BINS} bins"))),
     }
-    edges.resize(count + 1, greatest);
-    Ok(edges)
+}
+
+/// The bin of each score, of `count` equal ones.
+fn locate_uniform(scores: &[f64], count: f64, bins: &mut [u32]) {
+    /// Added to this, a number has its whole part in the high half of the mantissa, and its fraction
+    /// in the low half.
+    const FIXED_POINT: f64 = (1u64 << 20) as f64;
+    let any_on_edge = vectorized!({
+        let (count, mut least_fraction) = (count, u32::MAX);
+        for (bin, &score) in bins.iter_mut().zip(scores) {
+            let bits = (score * count + FIXED_POINT).to_bits();
+            *bin = (bits >> 32) as u32 & 0xF_FFFF;
+            least_fraction = least_fraction.min(bits as u32);
+        }
+        least_fraction == 0
+    });
+    if any_on_edge {
+        // The product may round either way, so the nearest edge itself decides.
+        simd::map(scores, bins, move |score| {
+            let (nearest, edge) = round_small(score * count);
+            (edge as u32).saturating_sub(u32::from(score <= nearest / count))
+        });
+    }
+}
+
+/// Bins of equal weight, and their rows' sums.
+pub(crate) struct Quantiles {
+    pub edges: Vec<f64>,
+    /// Σ weight × label in each bin.
+    pub sums: Vec<f64>,
+    /// The weight of all.
+    pub weight: f64,
+}
+
+impl Quantiles {
+    pub fn find(rows: &Rows, count: usize) -> Result<Self> {
+        require_bins(count)?;
+        // Weights such as 0.1 add up inexactly; a sum this close to a quantile has reached it.
+        let reach = if rows.is_weighted() { 1.0 + 1e-13 } else { 1.0 };
+        let next_bin = move |cumulative: f64, total: f64| {
+            ((cumulative * count as f64 * reach / total) as u32 as usize).min(count - 1)
+        };
+        let holds_a_quantile = |survey: &Survey| {
+            let total = survey.cells.iter().map(|cell| cell.weight).sum();
+            let (mut cumulative, mut bin) = (0.0, 0);
+            let open = survey.cells.iter().map(|cell| {
+                cumulative += cell.weight;
+                let next = next_bin(cumulative, total);
+                std::mem::replace(&mut bin, next) < next
+            });
+            open.collect()
+        };
+        let cell_count =
+            (2.0 * ((rows.len() * count) as f64).sqrt()).min((count * 256) as f64) as usize + 1;
+        let mut parts: Vec<Vec<Span>> = Vec::new();
+        walk(rows, cell_count, holds_a_quantile, <[Span]>::to_vec, |part| parts.push(part))?;
+
+        let spans = || parts.iter().flatten();
+        let weight = spans().map(|span| span.weight).sum();
+        rows.require_weight(weight)?;
+        let (mut edges, mut sums, mut cumulative) =
+            (Vec::with_capacity(count + 1), vec![0.0; count], 0.0);
+        edges.extend(spans().next().map(|span| span.low));
+        for span in spans() {
+            sums[edges.len() - 1] += span.sum;
+            cumulative += span.weight;
+            while edges.len() <= next_bin(cumulative, weight) {
+                edges.push(span.high);
+            }
+        }
+        edges.resize(count + 1, spans().next_back().expect("there is weight").high);
+        Ok(Self { edges, sums, weight })
+    }
 }
 
 fn logit_edges(rows: &Rows, count: usize) -> Result<Vec<f64>> {

@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use super::isotonic::step_curve;
-use crate::columns::{Block, Domain, Factors, Rows};
+use crate::columns::{BLOCK, Block, Domain, Factors, Rows};
 use crate::model::file::{Reader, Writer};
 use crate::model::{Form, OutOfBounds};
-use crate::pava::{Chunk, Pool, pool_all, push_above};
+use crate::pava::{Chunk, Pool, Run, pool_all, push_above};
 use crate::ranking::Span;
-use crate::simd::vectorized;
+use crate::simd;
 use crate::{Error, Model, Result, threads, tuned};
 
 const GRAIN: usize = tuned(1 << 15, 20);
@@ -58,21 +58,38 @@ impl Presorted {
 
     fn of_range(rows: &Rows, range: Range<usize>) -> Result<Self> {
         let mut state = Self { factors: rows.factors(), ..Self::new() };
-        let (mut points, mut latest) = (Points::default(), f64::NEG_INFINITY);
+        let (mut chunk, mut latest) = (Chunk::default(), f64::NEG_INFINITY);
+        let room = range.len().min(Chunk::ROWS + BLOCK);
+        [&mut chunk.scores, &mut chunk.sums].into_iter().for_each(|column| column.reserve(room));
         rows.for_each_block(range, |block| {
             if latest == f64::NEG_INFINITY {
                 state.first_row = block.start
                     + block.weights().iter().take_while(|&&weight| weight == 0.0).count();
             }
-            points.extend(block, &mut latest, rows.score.name())?;
-            if points.scores.len() >= Chunk::ROWS {
+            extend(&mut chunk, block, &mut latest, rows.score.name())?;
+            if chunk.scores.len() >= Chunk::ROWS {
                 threads::checkpoint()?;
-                points.drain_into(&mut state);
+                state.drain(&mut chunk);
             }
             Ok(())
         })?;
-        points.drain_into(&mut state);
+        state.drain(&mut chunk);
         Ok(state)
+    }
+
+    /// Pools the rows of `chunk`, and empties it.
+    fn drain(&mut self, chunk: &mut Chunk) {
+        let Some(&greatest) = chunk.scores.last() else { return };
+        let first_end = chunk.end_of_tie(1);
+        let last_start = chunk.scores.partition_point(|&score| score < greatest).max(first_end);
+        let mut runs = vec![(chunk.run(0..first_end), first_end)];
+        chunk.cut(first_end..last_start, |run, end| runs.push((run, end)));
+        let len = chunk.scores.len();
+        runs.extend((last_start < len).then(|| (chunk.run(last_start..len), len)));
+        for (Run { start, weight, sum }, end) in runs {
+            self.push(Span { low: chunk.scores[start], high: chunk.scores[end - 1], weight, sum });
+        }
+        [&mut chunk.scores, &mut chunk.sums, &mut chunk.weights].into_iter().for_each(Vec::clear);
     }
 
     fn push(&mut self, span: Span) {
@@ -164,87 +181,24 @@ impl Presorted {
     }
 }
 
-/// Distinct scores in order, with their sums, waiting to be pooled.
-#[derive(Default)]
-struct Points {
-    scores: Vec<f64>,
-    chunk: Chunk,
-}
-
-impl Points {
-    /// Appends a block's rows, none of which may lie below `latest`, the last score with weight so far.
-    fn extend(&mut self, block: &Block, latest: &mut f64, argument: &str) -> Result<()> {
-        let Self { scores, chunk: Chunk { sums, weights, .. } } = self;
-        let rows = || block.scores().iter().zip(block.labels()).zip(block.weights());
-        let is_plain = vectorized!({
-            let rises = block
-                .scores()
-                .iter()
-                .zip(&block.scores()[1..])
-                .fold(true, |all, (a, b)| all & (a < b));
-            rises & block.weights().iter().fold(true, |all, &weight| all & (weight > 0.0))
-        });
-        if is_plain && *latest < block.scores()[0] {
-            scores.extend_from_slice(block.scores());
-            weights.extend_from_slice(block.weights());
-            vectorized!(sums.extend(rows().map(|((_, label), weight)| weight * label)));
-            *latest = block.scores()[block.len - 1];
-            return Ok(());
-        }
-        // Ties are as good as random in float32 scores, so they are pooled without a branch: every row
-        // writes its point's running sums, and only a new score moves on to the next point.
-        let mut count = scores.len();
-        let (mut weight_so_far, mut sum_so_far) =
-            (weights.last().copied().unwrap_or(0.0), sums.last().copied().unwrap_or(0.0));
-        [&mut *scores, &mut *sums, &mut *weights]
-            .into_iter()
-            .for_each(|column| column.resize(count + block.len, 0.0));
-        let (scores_out, sums_out, weights_out) =
-            (&mut scores[..], &mut sums[..], &mut weights[..]);
-        let mut previous = *latest;
-        for (row, ((&score, &label), &weight)) in
-            (block.start..).zip(rows()).filter(|(_, (_, weight))| **weight > 0.0)
-        {
-            if score < previous {
-                return Err(out_of_order(argument, row, score, previous));
-            }
-            let is_new = (score != previous) | (count == 0);
-            let kept = f64::from(u8::from(!is_new));
-            (weight_so_far, sum_so_far) =
-                (weight_so_far * kept + weight, sum_so_far * kept + weight * label);
-            count += usize::from(is_new);
-            (scores_out[count - 1], sums_out[count - 1], weights_out[count - 1]) =
-                (score, sum_so_far, weight_so_far);
-            previous = score;
-        }
-        *latest = previous;
-        [scores, sums, weights].into_iter().for_each(|column| column.truncate(count));
-        Ok(())
+/// Appends a block's rows that have weight. None may lie below `latest`, the last such score so far.
+fn extend(chunk: &mut Chunk, block: &Block, latest: &mut f64, argument: &str) -> Result<()> {
+    let (scores, labels, weights) = (block.scores(), block.labels(), block.weights());
+    let falls = scores[0] < *latest || simd::any(scores, &scores[1..], |a, b| a > b);
+    if !falls && !block.weighted {
+        chunk.scores.extend_from_slice(scores);
+        chunk.sums.extend_from_slice(labels);
+        *latest = scores[scores.len() - 1];
+        return Ok(());
     }
-
-    fn drain_into(&mut self, state: &mut Presorted) {
-        let Self { scores, chunk } = self;
-        let Some(last) = scores.len().checked_sub(1) else { return };
-        let point = |chunk: &Chunk, i: usize| Span {
-            low: scores[i],
-            high: scores[i],
-            weight: chunk.weights[i],
-            sum: chunk.sums[i],
-        };
-        state.push(point(chunk, 0));
-        if last > 1 {
-            chunk.cut(1..last, |run, end| {
-                state.push(Span {
-                    low: scores[run.start],
-                    high: scores[end - 1],
-                    weight: run.weight,
-                    sum: run.sum,
-                })
-            });
+    for (i, &score) in scores.iter().enumerate().filter(|&(i, _)| weights[i] > 0.0) {
+        if score < *latest {
+            return Err(out_of_order(argument, block.start + i, score, *latest));
         }
-        if last > 0 {
-            state.push(point(chunk, last));
-        }
-        [scores, &mut chunk.sums, &mut chunk.weights].into_iter().for_each(Vec::clear);
+        *latest = score;
+        chunk.scores.push(score);
+        chunk.sums.push(weights[i] * labels[i]);
+        chunk.weights.push(weights[i]);
     }
+    Ok(())
 }

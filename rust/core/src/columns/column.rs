@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use crate::simd::vectorized;
+use super::number::{SMALL_INTEGERS, widen};
+use crate::simd::{self, vectorized};
 use crate::{Error, Result};
 
 /// One contiguous run of a column.
@@ -56,7 +57,7 @@ pub(crate) use with_slice;
 macro_rules! numeric_values {
     ($($variant:ident $type:ty),*) => {
         impl<'a> Values<'a> {
-            fn len(&self) -> usize {
+            pub(crate) fn len(&self) -> usize {
                 match self {
                     Self::Bool(bytes) => bytes.len(),
                     Self::Bits { len, .. } => *len,
@@ -241,6 +242,13 @@ impl<'a> Column<'a> {
         }
     }
 
+    /// The rows from `start` to the end of the chunk that holds it.
+    pub(crate) fn rest_of_chunk(&self, start: usize) -> Values<'a> {
+        let next = self.later.partition_point(|&(first_row, _)| first_row <= start);
+        let (first_row, chunk) = next.checked_sub(1).map_or((0, self.first), |i| self.later[i]);
+        chunk.slice(start - first_row..chunk.len())
+    }
+
     /// One value, unchecked.
     pub(crate) fn get(&self, row: usize) -> f64 {
         let mut value = [0.0];
@@ -263,21 +271,23 @@ impl<'a> Column<'a> {
         domain: Domain,
         limit: f64,
     ) -> Result<bool> {
-        const EXACT_INTEGERS: f64 = ((1u64 << 53) - 1) as f64;
-        let may_round =
-            domain == Domain::Real && matches!(self.first, Values::I64(_) | Values::U64(_));
-        let quick_limit = if may_round { EXACT_INTEGERS } else { limit };
+        let is_wide = matches!(self.first, Values::I64(_) | Values::U64(_));
+        let quick_limit = if is_wide { SMALL_INTEGERS } else { limit };
         let (low, high) = domain.bounds();
-        let (quick_low, quick_high) = (low.max(-quick_limit), high.min(quick_limit));
+        let quick = (low.max(-quick_limit), high.min(quick_limit));
         let mut plain = true;
         self.fill(start, output, |chunk, rows, output| {
-            plain &= with_slice!(chunk, rows, values => {
-                widen(values, output, (quick_low, quick_high), |value| value as f64)
-            });
+            plain &= with_slice!(chunk, rows, values => widen(values, output, quick));
         });
         if plain {
             return Ok(true);
         }
+        if is_wide {
+            self.fill(start, output, |chunk, rows, output| {
+                with_slice!(chunk, rows, values => simd::map(values, output, |value| value as f64));
+            });
+        }
+        let may_round = is_wide && domain == Domain::Real;
         for (row, &value) in (start..).zip(&*output) {
             if !(low..=high).contains(&value) {
                 return Err(self.refuse(row, domain.rule(value)));
@@ -307,22 +317,4 @@ impl<'a> Column<'a> {
         });
         Error::bad_value(self.name, row, &shown[0], rule)
     }
-}
-
-/// Converts `values` to doubles, and tells whether all lie within the bounds (NaN does not).
-fn widen<T: Copy>(
-    values: &[T],
-    output: &mut [f64],
-    (low, high): (f64, f64),
-    to_f64: impl Fn(T) -> f64,
-) -> bool {
-    vectorized!({
-        let mut outside = 0u64;
-        for (output, &value) in output.iter_mut().zip(values) {
-            let value = to_f64(value);
-            *output = value;
-            outside |= if (value >= low) & (value <= high) { 0 } else { u64::MAX };
-        }
-        outside == 0
-    })
 }

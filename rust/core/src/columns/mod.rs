@@ -5,9 +5,11 @@
 //! a writer that races a call can change its result but cannot slip a bad value past the check.
 
 mod column;
+mod number;
 mod order;
 mod rows;
 mod scale;
+mod sweep;
 
 pub use column::{Column, Values};
 pub(crate) use column::{Domain, with_slice};
@@ -15,6 +17,7 @@ pub(crate) use order::{Ordinal, ordinals_of, score_of};
 pub(crate) use rows::Block;
 pub use rows::Rows;
 pub(crate) use scale::{Factors, Scale};
+pub(crate) use sweep::Term;
 
 use std::ops::Range;
 

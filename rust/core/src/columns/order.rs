@@ -1,14 +1,16 @@
 //! Ordinals: unsigned integers that sort as the scores they stand for.
 
 use bytemuck::Pod;
-use fearless_simd::{prelude::*, u32x16, u64x8};
+use fearless_simd::{prelude::*, u32x8, u32x16, u64x4, u64x8};
 
 use super::{BLOCK, Column, Domain, Values, with_slice};
 use crate::Result;
-use crate::simd::vectorized;
+use crate::simd::{self, vectorized};
 
 /// `u32` for float32 scores and `u64` for all others.
-pub(crate) trait Ordinal: Pod + Ord + Send + Sync + std::fmt::Debug + Into<u64> {
+pub(crate) trait Ordinal:
+    Pod + Ord + Send + Sync + std::fmt::Debug + Into<u64> + From<bool> + std::ops::AddAssign
+{
     const MAX: Self;
     /// How many fill a cache line.
     const WINDOW: usize = 64 / size_of::<Self>();
@@ -29,10 +31,13 @@ pub(crate) trait Ordinal: Pod + Ord + Send + Sync + std::fmt::Debug + Into<u64> 
     /// A bit for each of `window`, a cache line of ordinals, that is below `self`; and one for each
     /// that is not above it.
     fn compare<S: Simd>(self, simd: S, window: &[Self]) -> (u64, u64);
+
+    /// How many of half a cache line of ordinals are below `self`.
+    fn count_below<S: Simd>(self, simd: S, half_window: &[Self]) -> usize;
 }
 
 macro_rules! shared_by_both_widths {
-    ($unsigned:ty, $signed:ty, $float:ty, $vector:ident) => {
+    ($unsigned:ty, $signed:ty, $float:ty, $vector:ident, $half_vector:ident) => {
         const MAX: Self = <$unsigned>::MAX;
         type Float = $float;
 
@@ -59,39 +64,39 @@ macro_rules! shared_by_both_widths {
             let window = $vector::from_slice(simd, window);
             (window.simd_lt(self).to_bitmask(), window.simd_le(self).to_bitmask())
         }
+
+        #[inline(always)]
+        fn count_below<S: Simd>(self, simd: S, half_window: &[Self]) -> usize {
+            $half_vector::from_slice(simd, half_window).simd_lt(self).to_bitmask().count_ones()
+                as usize
+        }
     };
 }
 
 impl Ordinal for u32 {
-    shared_by_both_widths!(u32, i32, f32, u32x16);
+    shared_by_both_widths!(u32, i32, f32, u32x16, u32x8);
 
     fn read(column: &Column, start: usize, output: &mut [Self]) -> Result<()> {
         let mut finite = true;
         column.fill(start, output, |chunk, rows, output| {
             let Values::F32(scores) = chunk else { unreachable!("32-bit ordinals are of float32") };
-            finite &=
-                convert(&scores[rows], output, Self::of, (Self::of(f32::MIN), Self::of(f32::MAX)));
+            finite &= convert(&scores[rows], output, Self::of, |score| score.abs() <= f32::MAX);
         });
         if finite { Ok(()) } else { find_fault(column, start, output.len()) }
     }
 }
 
 impl Ordinal for u64 {
-    shared_by_both_widths!(u64, i64, f64, u64x8);
+    shared_by_both_widths!(u64, i64, f64, u64x8, u64x4);
 
     fn read(column: &Column, start: usize, output: &mut [Self]) -> Result<()> {
         let mut finite = true;
-        let (any, floats) = ((0, u64::MAX), (Self::of(f64::MIN), Self::of(f64::MAX)));
-        column.fill(start, output, |chunk, rows, output| {
-            finite &= match chunk {
-                Values::U64(scores) => convert(&scores[rows], output, |score| score, any),
-                Values::I64(scores) => {
-                    convert(&scores[rows], output, |score| score as u64 ^ 1 << 63, any)
-                }
-                _ => with_slice!(chunk, rows, scores => {
-                    convert(scores, output, |score| Self::of(score as f64), floats)
-                }),
-            };
+        column.fill(start, output, |chunk, rows, output| match chunk {
+            Values::U64(scores) => output.copy_from_slice(&scores[rows]),
+            Values::I64(scores) => simd::map(&scores[rows], output, |score| score as u64 ^ 1 << 63),
+            Values::F64(scores) => finite &= convert(&scores[rows], output, Self::of, |score| score.abs() <= f64::MAX),
+            Values::F32(scores) => finite &= convert(&scores[rows], output, |score| Self::of(score.into()), f32::is_finite),
+            _ => with_slice!(chunk, rows, scores => simd::map(scores, output, |score| Self::of(score as f64))),
         });
         if finite { Ok(()) } else { find_fault(column, start, output.len()) }
     }
@@ -105,23 +110,23 @@ pub(crate) fn score_of(ordinal: u64) -> f64 {
 
 /// The ordinals of doubles.
 pub(crate) fn ordinals_of(scores: &[f64], output: &mut [u64]) {
-    convert(scores, output, u64::of, (0, u64::MAX));
+    simd::map(scores, output, u64::of);
 }
 
-/// Converts `scores`, and tells whether all their ordinals lie within the bounds.
+/// Converts `scores`, and tells whether all are finite.
 fn convert<T: Copy, O: Ordinal>(
     scores: &[T],
     output: &mut [O],
     ordinal: impl Fn(T) -> O,
-    (low, high): (O, O),
+    is_finite: impl Fn(T) -> bool,
 ) -> bool {
     vectorized!({
-        let (mut least, mut greatest) = (low, high);
+        let mut faults = O::zeroed();
         for (output, &score) in output.iter_mut().zip(scores) {
             *output = ordinal(score);
-            (least, greatest) = (least.min(*output), greatest.max(*output));
+            faults += (!is_finite(score)).into();
         }
-        (least, greatest) == (low, high)
+        faults == O::zeroed()
     })
 }
 

@@ -20,6 +20,8 @@ pub struct Rows<'a> {
     pub(crate) impressions: Option<&'a Column<'a>>,
     negative_rate: f64,
     filter: Option<Filter<'a>>,
+    /// Whether a block's labels are replaced by label − score.
+    residuals: bool,
     label_domain: Domain,
     score_domain: Domain,
     pub(crate) label_scale: Scale,
@@ -90,11 +92,19 @@ impl Block {
     /// Each row's weight of positives, or of negatives.
     pub fn class_weights<'o>(&self, positive: bool, output: &'o mut [f64; BLOCK]) -> &'o [f64] {
         let (base, sign) = if positive { (0.0, 1.0) } else { (1.0, -1.0) };
+        self.map(output, move |_, label, weight| weight * (base + sign * label))
+    }
+
+    /// What `f` makes of each row's score, label and weight. It should be a `move` closure.
+    pub fn map<'o, T>(
+        &self,
+        output: &'o mut [T],
+        f: impl Fn(f64, f64, f64) -> T + Copy,
+    ) -> &'o [T] {
         vectorized!({
-            for ((output, label), weight) in
-                output.iter_mut().zip(self.labels()).zip(self.weights())
-            {
-                *output = weight * (base + sign * label);
+            let (f, rows) = (f, self.scores().iter().zip(self.labels()).zip(self.weights()));
+            for (output, ((&score, &label), &weight)) in output.iter_mut().zip(rows) {
+                *output = f(score, label, weight);
             }
         });
         &output[..self.len]
@@ -124,6 +134,7 @@ impl<'a> Rows<'a> {
             impressions: None,
             negative_rate: 1.0,
             filter: None,
+            residuals: false,
             label_domain: Domain::Label,
             score_domain: Domain::Probability,
             label_scale: Scale::ORDINARY,
@@ -158,6 +169,11 @@ impl<'a> Rows<'a> {
         Self { filter: Some(filter), ..self }
     }
 
+    /// The same rows with label − score in place of each label.
+    pub(crate) fn residuals(self) -> Self {
+        Self { residuals: true, ..self }
+    }
+
     /// The number of rows.
     pub fn len(&self) -> usize {
         self.score.len()
@@ -174,6 +190,11 @@ impl<'a> Rows<'a> {
 
     fn is_adjusted(&self) -> bool {
         self.impressions.is_some() || self.negative_rate != 1.0
+    }
+
+    /// Whether a block holds just what the columns do.
+    pub(super) fn is_as_given(&self) -> bool {
+        !self.is_adjusted() && self.filter.is_none() && self.factors() == Factors::ONE
     }
 
     pub(crate) fn is_weighted(&self) -> bool {
@@ -271,6 +292,11 @@ impl<'a> Rows<'a> {
         for rows in blocks(rows) {
             self.score.read(rows.start, &mut block.score[..rows.len()], self.score_domain)?;
             self.read_outcomes(rows, &mut block)?;
+            if self.residuals {
+                simd::update(&mut block.label[..block.len], &block.score, |label, score| {
+                    label - score
+                });
+            }
             visit(&block)?;
         }
         Ok(())
@@ -320,6 +346,7 @@ impl<'a> Rows<'a> {
         }
         let (negative_factor, sign) = (1.0 / self.negative_rate, self.label_scale.factor);
         vectorized!({
+            let (negative_factor, sign) = (negative_factor, sign);
             for ((label, weight), &count) in labels.iter_mut().zip(weights).zip(&*counts) {
                 let total = *label + (count - *label) * negative_factor;
                 *label = if total > 0.0 { sign * *label / total } else { 0.0 };

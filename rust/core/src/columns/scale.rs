@@ -16,7 +16,8 @@ pub(crate) struct Scale {
 
 impl Scale {
     const SAFE_EXPONENT: i32 = 150;
-    pub const ORDINARY: Self = Self { factor: 1.0, limit: power_of_two(Self::SAFE_EXPONENT) };
+    pub const SAFE_LIMIT: f64 = power_of_two(Self::SAFE_EXPONENT);
+    pub const ORDINARY: Self = Self { factor: 1.0, limit: Self::SAFE_LIMIT };
 
     /// Runs `job` with the scales of two columns. The first guess looks at one value of each; if the
     /// job then meets a huge one, it runs again with scales measured on the whole columns.
@@ -75,7 +76,10 @@ impl Scale {
             return Err(Error::OutOfScale);
         }
         if self.factor != 1.0 {
-            vectorized!(output.iter_mut().for_each(|value| *value *= self.factor));
+            vectorized!({
+                let factor = self.factor;
+                output.iter_mut().for_each(|value| *value *= factor);
+            });
         }
         Ok(())
     }

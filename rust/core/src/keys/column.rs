@@ -75,7 +75,13 @@ impl<'a> Keys<'a> {
 
     /// A column of strings.
     pub fn texts(name: &'a str, texts: &'a dyn Texts) -> Self {
-        Self { name, argument: name, kind: Some(KeyKind::Text), values: KeyValues::Texts(texts), missing: None }
+        Self {
+            name,
+            argument: name,
+            kind: Some(KeyKind::Text),
+            values: KeyValues::Texts(texts),
+            missing: None,
+        }
     }
 
     /// One key for every row.

@@ -3,6 +3,7 @@
 use std::hash::{BuildHasher, Hasher};
 
 use super::{IdTable, Key, KeyKind, TextList, Texts};
+use crate::simd::memory;
 use crate::{Error, Result};
 
 /// The code of a key that a dictionary does not hold.
@@ -162,8 +163,7 @@ impl Dictionary {
             let code = |&word: &u64| self.codes[(word >> 63) as usize].get(word);
             codes.iter_mut().zip(words).for_each(|(slot, word)| *slot = code(word));
         } else {
-            self.codes[0].prefetch_all(words);
-            codes.iter_mut().zip(words).for_each(|(slot, &word)| *slot = self.codes[0].get(word));
+            self.codes[0].get_all(words, codes);
         }
     }
 
@@ -172,9 +172,28 @@ impl Dictionary {
         let mut ids = [0; N];
         let ids = &mut ids[..texts.len()];
         ids.iter_mut().zip(texts).for_each(|(id, text)| *id = text_id(text, 0));
-        self.codes[0].prefetch_all(ids);
-        for ((code, text), &id) in codes.iter_mut().zip(texts).zip(&*ids) {
-            *code = self.find_text(text, id).0;
+        self.codes[0].get_all(ids, codes);
+        // A long text must be compared with the one that has its hash. Finding those is a loop of its
+        // own, so that the cache misses overlap.
+        let mut known = [&[][..]; N];
+        for ((known, &code), text) in known.iter_mut().zip(&*codes).zip(texts) {
+            if text.len() > SHORT_TEXT && code != UNSEEN {
+                *known = self.texts.get((code - FIRST_VALUE) as usize);
+                memory::prefetch(known, 0);
+            }
+        }
+        for (((code, text), known), &id) in codes.iter_mut().zip(texts).zip(known).zip(&*ids) {
+            if !known.is_empty() && !same_long_text(known, text) {
+                *code = self.find_text(text, id).0;
+            }
         }
     }
+}
+
+/// Compares texts of eight bytes or more. Most keys need only their first and last eight.
+#[inline(always)]
+fn same_long_text(a: &[u8], b: &[u8]) -> bool {
+    let same_ends =
+        a.first_chunk::<8>() == b.first_chunk() && a.last_chunk::<8>() == b.last_chunk();
+    a.len() == b.len() && same_ends && (a.len() <= 16 || a == b)
 }

@@ -4,6 +4,8 @@
 //! scatter through the cache, and a hit costs one read. That is about a third of a general table's
 //! cost. Ids that do collide move on by a hashed stride, so no pattern makes them pile up.
 
+use std::ops::AddAssign;
+
 use bytemuck::Zeroable;
 
 use crate::simd::memory;
@@ -46,10 +48,15 @@ fn scramble(x: u64) -> u64 {
     (product >> 64) as u64 ^ (product as u64).rotate_right(32)
 }
 
-impl<V: Occupant> IdTable<V> {
+/// Where `id` is first looked for, among `slots`.
+#[inline(always)]
+fn home(id: u64, slots: usize) -> usize {
     /// Ids that differ only in this many low bits keep their distance.
     const RUN_BITS: u32 = 24;
+    id.wrapping_add(scramble(id >> RUN_BITS)) as usize & (slots - 1)
+}
 
+impl<V: Occupant> IdTable<V> {
     pub fn with_capacity(capacity: usize) -> Self {
         Self { slots: memory::zeroed((capacity * 2).max(2).next_power_of_two()), len: 0 }
     }
@@ -63,15 +70,10 @@ impl<V: Occupant> IdTable<V> {
         self.len = 0;
     }
 
-    #[inline(always)]
-    fn home(&self, id: u64) -> usize {
-        id.wrapping_add(scramble(id >> Self::RUN_BITS)) as usize & (self.slots.len() - 1)
-    }
-
     /// The slot that holds `id`, or the free one where it belongs.
     #[inline(always)]
     fn find(&self, id: u64) -> usize {
-        let mut index = self.home(id);
+        let mut index = home(id, self.slots.len());
         loop {
             let slot = &self.slots[index];
             if slot.id == id || slot.value.is_vacant() {
@@ -84,7 +86,7 @@ impl<V: Occupant> IdTable<V> {
 
     #[inline(always)]
     pub fn prefetch(&self, id: u64) {
-        memory::prefetch(&self.slots, self.home(id));
+        memory::prefetch(&self.slots, home(id, self.slots.len()));
     }
 
     /// Starts loading the slots of `ids`, if the table is too large to stay in the cache.
@@ -102,6 +104,22 @@ impl<V: Occupant> IdTable<V> {
         self.slots[self.find(id)].value
     }
 
+    /// [`Self::get`] for each of `ids`.
+    #[inline(always)]
+    pub fn get_all(&self, ids: &[u64], values: &mut [V]) {
+        self.prefetch_all(ids);
+        let slots = &self.slots[..];
+        for (value, &id) in values.iter_mut().zip(ids) {
+            let slot = &slots[home(id, slots.len())];
+            *value = if slot.id == id { slot.value } else { self.get_away_from_home(id) };
+        }
+    }
+
+    #[inline(never)]
+    fn get_away_from_home(&self, id: u64) -> V {
+        self.get(id)
+    }
+
     /// The value of `id`. The caller must fill it if it is vacant.
     #[inline(always)]
     pub fn entry(&mut self, id: u64) -> &mut V {
@@ -115,6 +133,35 @@ impl<V: Occupant> IdTable<V> {
             self.len += 1;
         }
         &mut self.slots[index].value
+    }
+
+    /// Adds each of `values` to that of its id, which is not zero. Vacant values are left out.
+    #[inline(always)]
+    pub fn add_all(&mut self, ids: &[u64], values: impl Iterator<Item = V>)
+    where
+        V: AddAssign,
+    {
+        self.prefetch_all(ids);
+        let mut slots = &mut self.slots[..];
+        for (&id, value) in ids.iter().zip(values) {
+            let slot = &mut slots[home(id, slots.len())];
+            if slot.id == id {
+                slot.value += value;
+            } else {
+                self.add_away_from_home(id, value);
+                slots = &mut self.slots[..];
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn add_away_from_home(&mut self, id: u64, value: V)
+    where
+        V: AddAssign,
+    {
+        if !value.is_vacant() {
+            *self.entry(id) += value;
+        }
     }
 
     /// Makes room for `capacity` ids in all.

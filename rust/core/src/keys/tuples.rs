@@ -67,8 +67,7 @@ impl Tuples {
             for ((id, &prefix), &code) in ids.iter_mut().zip(&*numbers).zip(column(field)) {
                 *id = extension(prefix, code);
             }
-            level.prefetch_all(ids);
-            numbers.iter_mut().zip(&*ids).for_each(|(number, &id)| *number = level.get(id));
+            level.get_all(ids, numbers);
         }
     }
 

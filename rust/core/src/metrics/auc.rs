@@ -55,13 +55,13 @@ pub(super) fn rank<O: Ordinal>(rows: &Rows) -> Result<Ranking> {
     }
     let (positive, share) = rarer_class(rows);
     // Soft labels put every row in both classes. Indexing half at a time then halves the memory.
-    let rounds = (rows.len() >> 31) + if share > 0.6 { 2 } else { 1 };
+    let rounds = (rows.len() >> 30) + if share > 0.6 { 2 } else { 1 };
     let (mut parts, mut other_total) = (Vec::new(), 0.0);
     for range in threads::split(0..rows.len(), rounds) {
         let expected = (range.len() as f64 * share) as usize;
         let index = index_class::<O>(rows, range, positive, expected)?;
         let pairs;
-        (pairs, other_total) = rank_against(rows, &index, !positive)?;
+        (pairs, other_total) = rank_against(rows, &index, !positive, share)?;
         parts.extend((index.total > 0.0).then(|| (index.total, index.auc(pairs, other_total))));
     }
     let total: f64 = parts.iter().map(|(weight, _)| weight).sum();
@@ -200,12 +200,21 @@ fn rank_against<O: Ordinal>(
     rows: &Rows,
     index: &ClassIndex<O>,
     positive: bool,
+    indexed_share: f64,
 ) -> Result<(f64, f64)> {
     let parts = threads::map(threads::spans(rows.len(), GRAIN), |range| {
         let (mut weights, mut in_order, mut pairs, mut total) =
             ([0.0; BLOCK], [0.0; BLOCK], 0.0, 0.0);
+        // Ranking a few rows in vain costs less than picking out the rest.
+        let mut members = (indexed_share > 0.2).then(Members::new);
         for_each_ranked_block(rows, range, |block, ordinals| {
-            let weights = block.class_weights(positive, &mut weights);
+            let (ordinals, weights) = match &mut members {
+                None => (ordinals, block.class_weights(positive, &mut weights)),
+                Some(members) => {
+                    members.select(block, ordinals, positive);
+                    (&members.ordinals[..members.len], &members.weights[..members.len])
+                }
+            };
             pairs += simd::dot(weights, index.in_order(ordinals, &mut in_order));
             total += simd::sum(weights);
             Ok(())

@@ -1,35 +1,42 @@
 //! Predicted against observed: overall, and by bin of score.
 
-use super::{on_probabilities, totals};
+use fearless_simd::{Simd, f64x8};
+
+use super::{on_probabilities, sweep, totals};
 use crate::Result;
-use crate::bins::{Binning, Bins};
-use crate::columns::{BLOCK, Block, Rows, Scale};
+use crate::bins::{Binning, Bins, Quantiles};
+use crate::columns::{BLOCK, Block, Rows, Scale, Term};
 use crate::simd::{self, vectorized};
 use crate::tally::{SampleSums, Sampling, Summary, Sums};
 
-const GRAIN: usize = 1 << 17;
+const GRAIN: usize = 1 << 16;
 
 /// Predicted over observed positives, Σwp / Σwy; NaN without positives.
 pub fn pcoc(rows: &Rows) -> Result<f64> {
-    let sum_block = |block: &Block| {
-        [block.total_weight(), block.weigh(block.labels()), block.weigh(block.scores())]
-    };
-    let [weight, positives, predicted] =
-        on_probabilities(rows, |rows| totals(rows, GRAIN, sum_block))?;
+    #[derive(Clone, Copy)]
+    struct Score;
+    impl Term for Score {
+        #[inline(always)]
+        fn of<S: Simd, const SOFT: bool>(self, score: f64x8<S>, _: f64x8<S>) -> f64x8<S> {
+            score
+        }
+    }
+    let [weight, positives, predicted] = sweep(rows, Score)?;
     Ok(Sums { weight, positives, predicted }.pcoc())
 }
 
 /// Expected calibration error: the mean over rows of |predicted − observed| in the row's bin.
 pub fn ece(rows: &Rows, binning: &Binning) -> Result<f64> {
     let gaps = |block: &Block, gaps: &mut [f64]| {
-        let rows = block.scores().iter().zip(block.labels()).zip(block.weights());
-        vectorized!(
-            gaps.iter_mut()
-                .zip(rows)
-                .for_each(|(gap, ((score, label), weight))| *gap = weight * (score - label))
-        );
+        block.map(gaps, |score, label, weight| weight * (label - score));
     };
-    let (gaps, weight) = on_probabilities(rows, |rows| Bins::new(rows, binning)?.sum(rows, gaps))?;
+    let (gaps, weight) = on_probabilities(rows, |rows| match binning {
+        // The search for quantiles sums the labels anyway, which saves a pass.
+        Binning::Quantile(count) => {
+            Quantiles::find(&rows.residuals(), *count).map(|found| (found.sums, found.weight))
+        }
+        _ => Bins::new(rows, binning)?.sum(rows, gaps),
+    })?;
     Ok(gaps.iter().map(|gap| gap.abs()).sum::<f64>() / weight)
 }
 

@@ -2,10 +2,12 @@
 
 use std::f64::consts::LN_2;
 
-use super::{on_probabilities, totals};
-use crate::columns::{BLOCK, Block, Rows};
+use fearless_simd::{f64x8, prelude::*};
+
+use super::{on_probabilities, sweep, totals};
+use crate::columns::{BLOCK, Block, Rows, Term};
 use crate::simd::math::{at_least, at_most, ln, power_of_two};
-use crate::simd::{self, vectorized};
+use crate::simd::{self, LANES, vectorized};
 use crate::{Error, Result};
 
 /// The usual clip for [`log_loss`].
@@ -14,31 +16,26 @@ pub const DEFAULT_EPS: f64 = 1e-15;
 /// The least and the greatest loss that a clip allows.
 #[derive(Clone, Copy)]
 struct Clip {
+    eps: f64,
     least: f64,
     greatest: f64,
 }
 
 impl Clip {
+    /// This many probabilities, none under `LEAST_FACTOR`, multiply without underflow.
+    const FACTORS: usize = 16;
+    const LEAST_FACTOR: f64 = 1e-18;
+
     fn new(eps: f64) -> Result<Self> {
         if !(0.0..=0.5).contains(&eps) {
             return Err(Error::Invalid(format!("eps must lie in [0, 0.5]; got {eps:?}")));
         }
-        Ok(Self { least: -(-eps).ln_1p(), greatest: -eps.ln() })
+        Ok(Self { eps, least: -(-eps).ln_1p(), greatest: -eps.ln() })
     }
 
-    /// −ln of the probability that `score` gives to one class.
     #[inline(always)]
     fn loss(self, score: f64, positive: bool) -> f64 {
-        const LIFT: i32 = 64;
-        let complement = 1.0 - score;
-        // What rounding took from 1 − score; without it a tiny score would lose its digits.
-        let residue = (1.0 - complement) - score;
-        let (given, residue) = if positive { (score, 0.0) } else { (complement, residue) };
-        let subnormal = given < f64::MIN_POSITIVE;
-        let lifted = if subnormal { given * power_of_two(LIFT) } else { given };
-        let offset = if subnormal { -f64::from(LIFT) * LN_2 } else { residue };
-        let loss = if given > 0.0 { -(ln(lifted) + offset) } else { f64::INFINITY };
-        at_most(at_least(loss, self.least), self.greatest)
+        at_most(at_least(surprise(score, positive), self.least), self.greatest)
     }
 
     fn sum(self, block: &Block) -> f64 {
@@ -47,24 +44,77 @@ impl Clip {
         fn part(share: f64, loss: f64) -> f64 {
             if share > 0.0 { share * loss } else { 0.0 }
         }
-        let losses = &mut [0.0; BLOCK][..block.len];
-        let rows = losses.iter_mut().zip(block.scores()).zip(block.labels()).zip(block.weights());
-        if simd::all_binary(block.labels()) {
-            vectorized!({
-                for (((loss, &score), &label), &weight) in rows {
-                    *loss = part(weight, self.loss(score, label > 0.0));
-                }
-            });
+        let losses = &mut [0.0; BLOCK];
+        simd::sum(if !simd::all_binary(block.labels()) {
+            block.map(
+                losses,
+                #[inline(always)]
+                move |score, label, weight| {
+                    part(weight * label, self.loss(score, true))
+                        + part(weight * (1.0 - label), self.loss(score, false))
+                },
+            )
+        } else if block.weighted || self.eps < Self::LEAST_FACTOR {
+            block.map(
+                losses,
+                #[inline(always)]
+                move |score, label, weight| part(weight, self.loss(score, label > 0.0)),
+            )
         } else {
-            vectorized!({
-                for (((loss, &score), &label), &weight) in rows {
-                    *loss = part(weight * label, self.loss(score, true))
-                        + part(weight * (1.0 - label), self.loss(score, false));
-                }
-            });
-        }
-        simd::sum(losses)
+            self.losses_of_products(block, losses)
+        })
     }
+
+    /// A sum of logarithms is the logarithm of a product, so many rows of equal weight share one.
+    fn losses_of_products<'o>(self, block: &Block, losses: &'o mut [f64; BLOCK]) -> &'o [f64] {
+        let (mut products, mut shortfalls) =
+            ([1.0; BLOCK / Self::FACTORS + LANES], [0.0; BLOCK / Self::FACTORS + LANES]);
+        let ((scores, last_scores), (labels, last_labels)) =
+            (block.scores().as_chunks::<LANES>(), block.labels().as_chunks::<LANES>());
+        let mut count = 0;
+        vectorized!(simd => {
+            let (one, eps) = (f64x8::splat(simd, 1.0), f64x8::splat(simd, self.eps));
+            let clip = |chance: f64x8<_>| chance.max(eps).min(one - eps);
+            for (scores, labels) in scores.chunks(Self::FACTORS).zip(labels.chunks(Self::FACTORS)) {
+                // A product near 1 has lost its digits, so 1 − product is kept beside it.
+                let (mut product, mut shortfall) = (one, f64x8::splat(simd, 0.0));
+                for (score, label) in scores.iter().zip(labels) {
+                    let (score, label) = (f64x8::load_array_ref(simd, score), f64x8::load_array_ref(simd, label));
+                    shortfall += product * clip((label - score).abs());
+                    product *= clip((one - label - score).abs());
+                }
+                product.store_slice(&mut products[count..][..LANES]);
+                shortfall.store_slice(&mut shortfalls[count..][..LANES]);
+                count += LANES;
+            }
+        });
+        losses[..count].copy_from_slice(&products[..count]);
+        simd::update(
+            &mut losses[..count],
+            &shortfalls,
+            #[inline(always)]
+            |product, shortfall| surprise(at_most(product, shortfall), product < shortfall),
+        );
+        for ((loss, &score), &label) in losses[count..].iter_mut().zip(last_scores).zip(last_labels)
+        {
+            *loss = self.loss(score, label > 0.0);
+        }
+        &losses[..count + last_scores.len()]
+    }
+}
+
+/// −ln of the probability that `score` gives to one class.
+#[inline(always)]
+fn surprise(score: f64, positive: bool) -> f64 {
+    const LIFT: i32 = 64;
+    let complement = 1.0 - score;
+    // What rounding took from 1 − score; without it a tiny score would lose its digits.
+    let residue = (1.0 - complement) - score;
+    let (given, residue) = if positive { (score, 0.0) } else { (complement, residue) };
+    let subnormal = given < f64::MIN_POSITIVE;
+    let lifted = given * if subnormal { power_of_two(LIFT) } else { 1.0 };
+    let offset = if subnormal { -f64::from(LIFT) * LN_2 } else { residue };
+    if given > 0.0 { -(ln(lifted) + offset) } else { f64::INFINITY }
 }
 
 const LOG_GRAIN: usize = 1 << 16;
@@ -99,17 +149,15 @@ pub(crate) fn base_entropy(share: f64) -> f64 {
 
 /// The mean squared error. A soft label counts as its shares of a positive and of a negative.
 pub fn brier(rows: &Rows) -> Result<f64> {
-    let sum_block = |block: &Block| {
-        let errors = &mut [0.0; BLOCK][..block.len];
-        vectorized!({
-            for ((error, &score), &label) in
-                errors.iter_mut().zip(block.scores()).zip(block.labels())
-            {
-                *error = (score - label) * (score - label) + label * (1.0 - label);
-            }
-        });
-        [block.total_weight(), block.weigh(errors)]
-    };
-    let [weight, error] = on_probabilities(rows, |rows| totals(rows, 1 << 17, sum_block))?;
+    #[derive(Clone, Copy)]
+    struct SquaredError;
+    impl Term for SquaredError {
+        #[inline(always)]
+        fn of<S: Simd, const SOFT: bool>(self, score: f64x8<S>, label: f64x8<S>) -> f64x8<S> {
+            let square = (score - label) * (score - label);
+            if SOFT { square + label * (-label + 1.0) } else { square }
+        }
+    }
+    let [weight, _, error] = sweep(rows, SquaredError)?;
     Ok(error / weight)
 }

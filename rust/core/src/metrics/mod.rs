@@ -13,7 +13,9 @@ pub use gauc::{Gauc, GroupAuc, GroupTable, Weighting, auc_by_group, gauc};
 pub(crate) use losses::base_entropy;
 pub use losses::{DEFAULT_EPS, brier, log_loss, normalized_entropy};
 
-use crate::columns::{Block, Domain, Rows};
+use std::ops::Range;
+
+use crate::columns::{Block, Domain, Rows, Term};
 use crate::{Result, threads};
 
 /// Runs `kernel` on rows whose labels and scores both lie in [0, 1].
@@ -24,6 +26,12 @@ fn on_probabilities<'a, T>(
     rows.run(Domain::Label, Domain::Probability, kernel)
 }
 
+/// Σ weight, Σ weight × label and Σ weight × `term`.
+fn sweep(rows: &Rows, term: impl Term) -> Result<[f64; 3]> {
+    const GRAIN: usize = 1 << 18;
+    on_probabilities(rows, |rows| add_ranges(rows, GRAIN, |range| rows.sweep(range, term)))
+}
+
 /// The totals of what `sum_block` makes of each block; the first must be the weight.
 /// `grain` is how many rows are worth a thread.
 fn totals<const N: usize>(
@@ -31,16 +39,27 @@ fn totals<const N: usize>(
     grain: usize,
     sum_block: impl Fn(&Block) -> [f64; N] + Sync,
 ) -> Result<[f64; N]> {
-    let add = |total: [f64; N], more: [f64; N]| std::array::from_fn(|i| total[i] + more[i]);
-    let parts = threads::map(threads::spans(rows.len(), crate::tuned(grain, 24)), |range| {
+    add_ranges(rows, grain, |range| {
         let mut total = [0.0; N];
         rows.for_each_block(range, |block| {
             total = add(total, sum_block(block));
             Ok(())
         })?;
         Ok(total)
-    })?;
+    })
+}
+
+fn add_ranges<const N: usize>(
+    rows: &Rows,
+    grain: usize,
+    sum_range: impl Fn(Range<usize>) -> Result<[f64; N]> + Sync,
+) -> Result<[f64; N]> {
+    let parts = threads::map(threads::spans(rows.len(), crate::tuned(grain, 24)), sum_range)?;
     let total = parts.into_iter().fold([0.0; N], add);
     rows.require_weight(total[0])?;
     Ok(total)
+}
+
+fn add<const N: usize>(total: [f64; N], more: [f64; N]) -> [f64; N] {
+    std::array::from_fn(|i| total[i] + more[i])
 }

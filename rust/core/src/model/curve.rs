@@ -1,7 +1,7 @@
 //! A monotone, piecewise linear function that holds its end values outside its knots.
 
 use crate::columns::{BLOCK, Ordinal, ordinals_of};
-use crate::ranking::OrdinalIndex;
+use crate::ranking::{OrdinalIndex, Rank};
 use crate::simd::math::at_most;
 
 /// The line from one knot to the next. A falling curve is held negated, so every line rises.
@@ -82,19 +82,16 @@ impl Curve {
     }
 
     pub fn at(&self, x: f64) -> f64 {
-        self.sign * Self::on_piece(&self.pieces, self.index.search(u64::of(x)).1, x)
+        self.sign * Self::on_piece(&self.pieces, self.index.search(u64::of(x)).not_above(), x)
     }
 
     /// Replaces each of up to a block of `values` with the curve's value there.
     pub fn apply(&self, values: &mut [f64]) {
-        let ordinals = &mut [0; BLOCK][..values.len()];
+        let (ordinals, mut ranks) = (&mut [0; BLOCK][..values.len()], [Rank::default(); BLOCK]);
         ordinals_of(values, ordinals);
         let (pieces, sign) = (&self.pieces[..], self.sign);
-        self.index.map_ranks(
-            ordinals,
-            values,
-            #[inline(always)]
-            |x, _, piece| sign * Self::on_piece(pieces, piece, x),
-        );
+        for (value, rank) in values.iter_mut().zip(self.index.ranks(ordinals, &mut ranks)) {
+            *value = sign * Self::on_piece(pieces, rank.not_above(), *value);
+        }
     }
 }

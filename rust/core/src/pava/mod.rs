@@ -5,10 +5,11 @@
 //! on the same points, so its curve is never lower, and a corner can only be where the fine path dips
 //! under that. Both kernels here use this to pass over most rows without a data-dependent branch.
 
+mod chunk;
 mod ordered;
 mod scored;
 
-pub(crate) use ordered::Chunk;
+pub(crate) use chunk::Chunk;
 pub use ordered::pava;
 pub(crate) use scored::isotonic_pools;
 

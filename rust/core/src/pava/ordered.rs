@@ -2,85 +2,13 @@
 
 use std::ops::Range;
 
-use super::{Pool, ROUNDING, Run, extents, push};
+use super::{Chunk, Pool, Run, extents, push};
 use crate::columns::{BLOCK, Column, Domain, Float, Scale};
 use crate::error::same_length;
-use crate::simd::{self, NO_RANGE, memory, sum_in, vectorized};
+use crate::simd::{self, memory};
 use crate::{Error, Result, threads, tuned};
 
-/// Rows in a coarse cell.
-const CELL_ROWS: usize = tuned(64, 3);
 const GRAIN: usize = tuned(1 << 15, 20);
-
-/// Consecutive rows, few enough to stay in the cache.
-#[derive(Default)]
-pub(crate) struct Chunk {
-    /// Weight × label for each row.
-    pub sums: Vec<f64>,
-    /// Empty when every weight is 1.
-    pub weights: Vec<f64>,
-    coarse: Vec<Run>,
-}
-
-impl Chunk {
-    pub const ROWS: usize = tuned(1 << 13, 16);
-
-    /// Cuts `rows` into runs that have weight and no corner inside, and hands each over, with its end.
-    #[inline(always)]
-    pub fn cut(&mut self, rows: Range<usize>, emit: impl FnMut(Run, usize)) {
-        let Self { sums, weights, coarse } = self;
-        coarse.clear();
-        vectorized!(simd => {
-            for start in rows.clone().step_by(CELL_ROWS) {
-                let cell = start..rows.end.min(start + CELL_ROWS);
-                let weight = if weights.is_empty() { cell.len() as f64 } else { sum_in(simd, &weights[cell.clone()]) };
-                if weight > 0.0 {
-                    push(coarse, Run { start, weight, sum: sum_in(simd, &sums[cell]) });
-                }
-            }
-        });
-        let (least, greatest) = simd::cover(NO_RANGE, &sums[rows.clone()]);
-        let allowance = ROUNDING * rows.len() as f64 * least.abs().max(greatest.abs());
-        if weights.is_empty() {
-            cut_at_dips(coarse, &sums[..rows.end], |_| 1.0, allowance, emit);
-        } else {
-            cut_at_dips(coarse, &sums[..rows.end], |row| weights[row], allowance, emit);
-        }
-    }
-}
-
-/// Follows the path along each coarse run, and cuts where it is under the run's line and turns up.
-#[inline(always)]
-fn cut_at_dips(
-    coarse: &[Run],
-    sums: &[f64],
-    weight_of: impl Fn(usize) -> f64,
-    allowance: f64,
-    mut emit: impl FnMut(Run, usize),
-) {
-    for (line, rows) in extents(coarse, sums.len()) {
-        let slope = line.mean();
-        let start = rows.clone().find(|&row| weight_of(row) > 0.0).unwrap_or(rows.start);
-        let mut run = Run { start, weight: weight_of(start), sum: sums[start] };
-        let mut height = run.sum - slope * run.weight;
-        for (row, &sum) in (start + 1..).zip(&sums[start + 1..rows.end]) {
-            let weight = weight_of(row);
-            if height < allowance && weight > 0.0 {
-                let before = weight_of(row - 1);
-                if before == 0.0 || sums[row - 1] / before < sum / weight {
-                    emit(
-                        std::mem::replace(&mut run, Run { start: row, weight: 0.0, sum: 0.0 }),
-                        row,
-                    );
-                }
-            }
-            run.weight += weight;
-            run.sum += sum;
-            height += sum - slope * weight;
-        }
-        emit(run, rows.end);
-    }
-}
 
 /// Writes to `output` the monotone sequence that is nearest to `y` by weighted least squares.
 ///
@@ -134,9 +62,7 @@ fn pool_rows(
         read(y, Domain::Real, chunk_rows.clone(), &mut chunk.sums)?;
         if let Some(weight) = weight {
             read(weight, Domain::Weight, chunk_rows.clone(), &mut chunk.weights)?;
-            vectorized!(
-                chunk.sums.iter_mut().zip(&chunk.weights).for_each(|(sum, weight)| *sum *= weight)
-            );
+            simd::update(&mut chunk.sums, &chunk.weights, |label, weight| label * weight);
         }
         chunk.cut(0..chunk_rows.len(), |run, _| {
             push(&mut runs, Run { start: start + run.start, ..run })

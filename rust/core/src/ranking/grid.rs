@@ -4,19 +4,40 @@
 //! follows its share of the sample. That is one table read for each row, whatever the distribution.
 
 use crate::columns::{BLOCK, Ordinal, sample_rows};
-use crate::simd::vectorized;
+use crate::simd::{self, vectorized};
 
 const MAX_BANDS: usize = 1024;
+/// A position has its band in the high bits, and its place within the band in this many low ones.
+const PLACE_BITS: u32 = 32 - MAX_BANDS.ilog2();
 
-#[derive(Clone, Debug)]
-pub(crate) struct Grid<O> {
+/// A band's cells, as the line `(base + position × cells) >> PLACE_BITS`.
+#[derive(Clone, Copy, Debug, Default)]
+struct Band {
+    base: u64,
+    cells: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Ruler<O> {
     low: O,
     high: O,
     /// Stretches `high - low` to the full width of an ordinal.
     stretch: u32,
-    band_bits: u32,
-    /// For each band, its first cell in the high half and its number of cells in the low half.
-    bands: Box<[u64; MAX_BANDS]>,
+    /// Narrows that to the bands in use.
+    shrink: u32,
+}
+
+impl<O: Ordinal> Ruler<O> {
+    #[inline(always)]
+    fn position(self, ordinal: O) -> u32 {
+        ordinal.max(self.low).min(self.high).position(self.low, self.stretch) >> self.shrink
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Grid<O> {
+    ruler: Ruler<O>,
+    bands: Vec<Band>,
 }
 
 /// The range of `sample`, less any far outliers, which would squeeze the rest into one band.
@@ -48,50 +69,52 @@ impl<O: Ordinal> Grid<O> {
         let unused_bits = 64 - 8 * size_of::<O>() as u32;
         let stretch = (high.into() - low.into()).leading_zeros() - unused_bits;
         let band_count = (sample.len() / 2).clamp(2, MAX_BANDS).next_power_of_two();
-        let bands = bytemuck::zeroed_box();
-        let mut grid = Self { low, high, stretch, band_bits: band_count.ilog2(), bands };
+        let ruler = Ruler { low, high, stretch, shrink: (MAX_BANDS / band_count).ilog2() };
+        let mut bands = vec![Band::default(); band_count];
         for &ordinal in sample {
-            grid.bands[grid.band(grid.position(ordinal))] += 1;
+            bands[(ruler.position(ordinal) >> PLACE_BITS) as usize].cells += 1;
         }
         let cells_per_row = cells.saturating_sub(1) as f64 / sample.len().max(1) as f64;
         let (mut rows, mut first) = (0, 0);
-        for band in &mut grid.bands[..band_count] {
-            rows += *band;
-            let next = (rows as f64 * cells_per_row) as u64;
-            *band = first << 32 | (next - first);
-            first = next;
+        for (number, band) in (0u64..).zip(&mut bands) {
+            rows += band.cells as u32;
+            let cells = u64::from((f64::from(rows) * cells_per_row) as u32) - first;
+            *band = Band { base: first.wrapping_sub(number * cells) << PLACE_BITS, cells };
+            first += cells;
         }
-        grid
-    }
-
-    /// Where `ordinal` lies in the range, as a fraction of 2³².
-    #[inline(always)]
-    fn position(&self, ordinal: O) -> u32 {
-        ordinal.max(self.low).min(self.high).position(self.low, self.stretch)
+        Self { ruler, bands }
     }
 
     #[inline(always)]
-    fn band(&self, position: u32) -> usize {
-        (position >> (32 - self.band_bits)) as usize % MAX_BANDS
+    fn cell_at(bands: &[Band], position: u32) -> usize {
+        let Band { base, cells } = bands[(position >> PLACE_BITS) as usize];
+        (base.wrapping_add(u64::from(position) * cells) >> PLACE_BITS) as usize
     }
 
     #[inline(always)]
-    fn cell_at(&self, position: u32) -> u32 {
-        let band = self.bands[self.band(position)];
-        let within = u64::from(position << self.band_bits) * (band & 0xFFFF_FFFF);
-        ((band >> 32) + (within >> 32)) as u32
+    pub fn cell(&self, ordinal: O) -> usize {
+        Self::cell_at(&self.bands, self.ruler.position(ordinal))
     }
 
+    /// The cells of up to a block of values, each of which has the ordinal that `ordinal` gives.
     #[inline(always)]
-    pub fn cell(&self, ordinal: O) -> u32 {
-        self.cell_at(self.position(ordinal))
+    pub fn cells_of<'a, T: Copy, F: Fn(T) -> O + Copy>(
+        &'a self,
+        values: &[T],
+        ordinal: F,
+        positions: &'a mut [u32; BLOCK],
+    ) -> impl ExactSizeIterator<Item = usize> + use<'a, O, T, F> {
+        let (ruler, bands, positions) =
+            (self.ruler, &self.bands[..], &mut positions[..values.len()]);
+        simd::map(values, positions, move |value| ruler.position(ordinal(value)));
+        positions.iter().map(move |&position| Self::cell_at(bands, position))
     }
 
     /// The cells of up to a block of ordinals.
     pub fn cells<'c>(&self, ordinals: &[O], cells: &'c mut [u32; BLOCK]) -> &'c [u32] {
-        vectorized!(
-            cells.iter_mut().zip(ordinals).for_each(|(cell, &ordinal)| *cell = self.cell(ordinal))
-        );
+        let mut positions = [0; BLOCK];
+        let found = self.cells_of(ordinals, |ordinal| ordinal, &mut positions);
+        cells.iter_mut().zip(found).for_each(|(slot, cell)| *slot = cell as u32);
         &cells[..ordinals.len()]
     }
 }

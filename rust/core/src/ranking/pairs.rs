@@ -5,7 +5,7 @@
 
 use fearless_simd::{f64x8, mask64x8, prelude::*};
 
-use super::{Entry, OrdinalIndex, Sorter};
+use super::{Entry, OrdinalIndex, Rank, Sorter};
 use crate::columns::{BLOCK, Ordinal};
 use crate::simd::math::{exponent, power_of_two};
 use crate::simd::{self, add_lanes, memory};
@@ -115,13 +115,13 @@ impl<O: Ordinal> ClassIndex<O> {
     pub fn new(parts: &[&[Entry<O, f64>]], positive: bool) -> Self {
         let len: usize = parts.iter().map(|part| part.len()).sum();
         let mut ordinals = memory::with_capacity(len + O::WINDOW);
-        let mut in_order = memory::with_capacity(len + 1);
+        let mut in_order = memory::with_capacity(len + 2);
         in_order.extend((!positive).then_some(0.0));
         for part in parts {
             ordinals.extend(part.iter().map(|entry| entry.ordinal));
             in_order.extend(part.iter().map(|entry| entry.mass));
         }
-        in_order.extend(positive.then_some(0.0));
+        in_order.resize(len + 2, 0.0);
 
         let mut total = 0.0;
         let accumulate = |weight: &mut f64| {
@@ -141,12 +141,10 @@ impl<O: Ordinal> ClassIndex<O> {
     /// For up to a block of rows of the other class, twice the scaled weight in order with each.
     pub fn in_order<'o>(&self, ordinals: &[O], output: &'o mut [f64; BLOCK]) -> &'o [f64] {
         let (in_order, output) = (&self.in_order[..], &mut output[..ordinals.len()]);
-        self.index.map_ranks(
-            ordinals,
-            output,
-            #[inline(always)]
-            |_, below, not_above| in_order[below] + in_order[not_above],
-        );
+        let mut ranks = [Rank::default(); BLOCK];
+        for (output, rank) in output.iter_mut().zip(self.index.ranks(ordinals, &mut ranks)) {
+            *output = in_order[rank.below()] + in_order[rank.not_above()];
+        }
         output
     }
 

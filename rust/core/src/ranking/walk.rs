@@ -9,7 +9,7 @@ use std::ops::{AddAssign, Range};
 use bytemuck::Zeroable;
 
 use super::{Entry, Grid, PART_ROWS, Partition, Sorter, Span, Staging};
-use crate::columns::{BLOCK, Block, Ordinal, Rows, ordinals_of, sample_rows, score_of};
+use crate::columns::{BLOCK, Block, Ordinal, Rows, sample_rows, score_of};
 use crate::simd::math::{at_least, at_most};
 use crate::simd::{self, NO_RANGE, memory};
 use crate::{Result, threads, tuned};
@@ -145,35 +145,31 @@ pub(crate) fn walk<T: Send>(
     Ok(())
 }
 
-fn cells_of<'c>(
-    block: &Block,
-    grid: &Grid<u64>,
-    ordinals: &mut [u64; BLOCK],
-    cells: &'c mut [u32; BLOCK],
-) -> &'c [u32] {
-    ordinals_of(block.scores(), ordinals);
-    grid.cells(&ordinals[..block.len], cells)
-}
-
 fn survey(rows: &Rows, grid: &Grid<u64>, cell_count: usize) -> Result<Survey> {
     const MAX_TASK_ROWS: usize = 1 << 24;
     let survey_range = |range| {
         let mut table = memory::with_capacity(cell_count);
         table.resize(cell_count, EMPTY);
-        let (mut ordinals, mut cells, mut labels) = ([0; BLOCK], [0; BLOCK], NO_RANGE);
+        let (mut positions, mut labels) = ([0; BLOCK], NO_RANGE);
         rows.for_each_block(range, |block| {
             labels = simd::cover(labels, block.labels());
-            let cells = cells_of(block, grid, &mut ordinals, &mut cells);
-            let rows = block.scores().iter().zip(block.labels()).zip(block.weights());
-            let table = &mut table[..];
-            for (&cell, ((&score, &label), &weight)) in cells.iter().zip(rows) {
-                if weight > 0.0 {
-                    table[cell as usize].include(Span {
-                        low: score,
-                        high: score,
-                        weight,
-                        sum: weight * label,
-                    });
+            let (table, cells) =
+                (&mut table[..], grid.cells_of(block.scores(), u64::of, &mut positions));
+            let rows = cells.zip(block.scores()).zip(block.labels());
+            if block.weighted {
+                for (((cell, &score), &label), &weight) in rows.zip(block.weights()) {
+                    if weight > 0.0 {
+                        table[cell].include(Span {
+                            low: score,
+                            high: score,
+                            weight,
+                            sum: weight * label,
+                        });
+                    }
+                }
+            } else {
+                for ((cell, &score), &sum) in rows {
+                    table[cell].include(Span { low: score, high: score, weight: 1.0, sum });
                 }
             }
             Ok(())
@@ -211,13 +207,12 @@ fn collect(
     part_of_cell: &[u32],
     staging: &mut Staging<Point>,
 ) -> Result<()> {
-    let (mut ordinals, mut cells, mut wanted) = ([0; BLOCK], [0; BLOCK], [0u16; BLOCK]);
+    let (mut positions, mut wanted) = ([0; BLOCK], [0u16; BLOCK]);
     rows.for_each_block(range, |block| {
-        let cells = cells_of(block, grid, &mut ordinals, &mut cells);
         let mut count = 0;
-        for (i, &cell) in (0..).zip(cells) {
+        for (cell, i) in grid.cells_of(block.scores(), u64::of, &mut positions).zip(0..) {
             wanted[count % BLOCK] = i;
-            count += usize::from(part_of_cell[cell as usize] != CLOSED);
+            count += usize::from(part_of_cell[cell] != CLOSED);
         }
         for i in
             wanted[..count].iter().map(|&i| usize::from(i)).filter(|&i| block.weights()[i] > 0.0)
@@ -226,7 +221,7 @@ fn collect(
             match staging.entries.last_mut() {
                 // Most rows of a log can share one score, in a cell that holds a few others too.
                 Some(last) if { last.ordinal } == { point.ordinal } => last.absorb(point.mass),
-                _ => staging.push(part_of_cell[cells[i] as usize], point),
+                _ => staging.push(part_of_cell[grid.cell(point.ordinal)], point),
             }
         }
         Ok(())

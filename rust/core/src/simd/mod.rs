@@ -12,6 +12,9 @@ use fearless_simd::{Level, f64x8, prelude::*};
 
 /// Compiles `body` for each instruction set and runs the widest that the CPU has.
 /// What it calls must be `#[inline(always)]` to share that instruction set.
+///
+/// The body captures by reference, and the compiler must assume that any store may change what was
+/// captured, which stops it vectorising. So copy settings into locals first, or use [`map`].
 macro_rules! vectorized {
     ($simd:ident => $body:expr) => {
         fearless_simd::dispatch!($crate::simd::level(), $simd => $body)
@@ -42,7 +45,38 @@ pub fn detect() {
     level();
 }
 
-const LANES: usize = 8;
+/// Sets each of `output` to `f` of its value. `f` should be a `move` closure.
+pub(crate) fn map<A: Copy, T>(values: &[A], output: &mut [T], f: impl Fn(A) -> T + Copy) {
+    vectorized!({
+        let f = f;
+        for (output, &value) in output.iter_mut().zip(values) {
+            *output = f(value);
+        }
+    });
+}
+
+/// [`map`] in place, with a second input.
+pub(crate) fn update<A: Copy>(values: &mut [f64], others: &[A], f: impl Fn(f64, A) -> f64 + Copy) {
+    vectorized!({
+        let f = f;
+        for (value, &other) in values.iter_mut().zip(others) {
+            *value = f(*value, other);
+        }
+    });
+}
+
+/// Whether `f` holds for any pair of `a` and `b`.
+pub(crate) fn any(a: &[f64], b: &[f64], f: impl Fn(f64, f64) -> bool + Copy) -> bool {
+    vectorized!({
+        let (f, mut count) = (f, 0u64);
+        for (&a, &b) in a.iter().zip(b) {
+            count += u64::from(f(a, b));
+        }
+        count > 0
+    })
+}
+
+pub(crate) const LANES: usize = 8;
 
 /// The sum of `vector(a, b)` over two slices, with `scalar` for the last few rows.
 #[inline(always)]

@@ -14,7 +14,7 @@ use crate::columns::{BLOCK, Block, Factors, Rows};
 use crate::keys::IdTable;
 use crate::model::file::{Reader, Writer};
 use crate::simd::math::{at_least, at_most};
-use crate::simd::{memory, vectorized};
+use crate::simd::{self, memory, vectorized};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Tally<S> {
@@ -56,16 +56,13 @@ impl<S: Summary> Tally<S> {
     /// Adds rows that have this tally's factors. Without `segments` all are in segment 0.
     pub fn add(&mut self, block: &Block, segments: Option<&[u32]>) {
         let (cells, ids) = (self.cells, &mut [0; BLOCK][..block.len]);
+        simd::map(block.scores(), ids, move |score| cells.of(score));
         vectorized!({
-            ids.iter_mut().zip(block.scores()).for_each(|(id, &score)| *id = cells.of(score));
             for (id, &segment) in ids.iter_mut().zip(segments.unwrap_or_default()) {
                 *id |= u64::from(segment) << 32;
             }
         });
-        self.table.prefetch_all(ids);
-        for (&id, row) in ids.iter().zip(S::of_rows(block)) {
-            self.add_to(id, row);
-        }
+        self.table.add_all(ids, S::of_rows(block));
     }
 
     #[inline(always)]

@@ -155,6 +155,7 @@ impl Job<'_> {
         // Staging has already read, and so checked, every key.
         let _ = self.ids.read(start, ids, absent);
         vectorized!({
+            let group = group;
             for ((weight, &id), &absent) in weights.iter_mut().zip(&*ids).zip(&*absent) {
                 *weight = if (id == group) & !absent { *weight } else { 0.0 };
             }
@@ -179,16 +180,17 @@ impl Job<'_> {
                 (&mut ids[..block.len], &mut absent[..block.len], &mut slots[..block.len]);
             let any_absent = self.ids.read(block.start, ids, absent)?;
             vectorized!({
+                let (part_count, first_part) = (part_count, first_part);
                 for ((slot, id), &label) in slots.iter_mut().zip(&*ids).zip(block.labels()) {
                     let hash = id.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32;
                     let part = ((hash * u64::from(part_count as u32)) >> 32) as u32;
                     *slot = part.wrapping_sub(first_part).wrapping_mul(2) + u32::from(label > 0.0);
                 }
-                for giant in &self.giants {
+                for &giant in &self.giants {
                     slots
                         .iter_mut()
                         .zip(&*ids)
-                        .for_each(|(slot, id)| *slot = if id == giant { u32::MAX } else { *slot });
+                        .for_each(|(slot, &id)| *slot = if id == giant { u32::MAX } else { *slot });
                 }
             });
             let member = |i: usize, weight: f64| Member {
