@@ -57,7 +57,8 @@ pub(crate) use with_slice;
 macro_rules! numeric_values {
     ($($variant:ident $type:ty),*) => {
         impl<'a> Values<'a> {
-            pub(crate) fn len(&self) -> usize {
+            #[inline(always)]
+            fn len(&self) -> usize {
                 match self {
                     Self::Bool(bytes) => bytes.len(),
                     Self::Bits { len, .. } => *len,
@@ -65,8 +66,8 @@ macro_rules! numeric_values {
                 }
             }
 
-            #[inline]
-            pub(crate) fn slice(self, rows: Range<usize>) -> Self {
+            #[inline(always)]
+pub(crate) fn slice(self, rows: Range<usize>) -> Self {
                 match self {
                     Self::Bool(bytes) => Self::Bool(&bytes[rows]),
                     Self::Bits { bytes, offset, .. } => {
@@ -223,7 +224,7 @@ impl<'a> Column<'a> {
     }
 
     /// Fills `output` from row `start` on: `fill` gets each chunk, its rows, and their part of `output`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn fill<T>(
         &self,
         start: usize,
@@ -242,11 +243,13 @@ impl<'a> Column<'a> {
         }
     }
 
-    /// The rows from `start` to the end of the chunk that holds it.
-    pub(crate) fn rest_of_chunk(&self, start: usize) -> Values<'a> {
-        let next = self.later.partition_point(|&(first_row, _)| first_row <= start);
+    /// The values of `rows`, if one chunk holds them all.
+    #[inline(always)]
+    pub(crate) fn within_one_chunk(&self, rows: Range<usize>) -> Option<Values<'a>> {
+        let next = self.later.partition_point(|&(first_row, _)| first_row <= rows.start);
         let (first_row, chunk) = next.checked_sub(1).map_or((0, self.first), |i| self.later[i]);
-        chunk.slice(start - first_row..chunk.len())
+        let rows = rows.start - first_row..rows.end - first_row;
+        (rows.end <= chunk.len()).then(|| chunk.slice(rows))
     }
 
     /// One value, unchecked.

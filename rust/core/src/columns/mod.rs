@@ -17,7 +17,7 @@ pub(crate) use order::{Ordinal, ordinals_of, score_of};
 pub(crate) use rows::Block;
 pub use rows::Rows;
 pub(crate) use scale::{Factors, Scale};
-pub(crate) use sweep::Term;
+pub(crate) use sweep::{Term, Vectors};
 
 use std::ops::Range;
 

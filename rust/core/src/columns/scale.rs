@@ -1,8 +1,8 @@
 //! Keeping the sums of very large or very small numbers within a double's range.
 
 use super::{Column, Domain, Values};
+use crate::simd;
 use crate::simd::math::{exponent, power_of_two};
-use crate::simd::vectorized;
 use crate::{Error, Result};
 
 /// A power of two that brings a column's numbers to where their sums and squares can neither
@@ -76,10 +76,7 @@ impl Scale {
             return Err(Error::OutOfScale);
         }
         if self.factor != 1.0 {
-            vectorized!({
-                let factor = self.factor;
-                output.iter_mut().for_each(|value| *value *= factor);
-            });
+            simd::apply(output, move |value| value * self.factor);
         }
         Ok(())
     }

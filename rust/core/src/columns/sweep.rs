@@ -1,24 +1,40 @@
 //! Sums that are bound by memory, taken straight from the caller's columns in one pass.
 //!
 //! Copying into a [`Block`] would cost more than the sum. So the usual log (labels of 0 and 1, float
-//! scores and weights) is read in place and checked as it goes. A stretch that is anything else, or
-//! fails the check, is read again as blocks, which convert it or name the fault.
+//! scores and weights) is read in place and checked as it goes. Blocks convert any other, and name the
+//! fault in a stretch that fails the check.
 
 use std::ops::Range;
 
 use fearless_simd::{f32x8, f64x8, prelude::*, u8x64, u32x8, u64x8};
 
 use super::number::narrow;
-use super::{Block, Rows, Scale, Values, with_slice};
-use crate::simd::{LANES, add_lanes, vectorized};
+use super::{Block, Column, Rows, Scale, Values, with_slice};
+use crate::simd::{self, LANES, add_lanes, vectorized};
 use crate::{Result, tuned};
 
-const STRETCH: usize = tuned(4096, 24);
+/// What a row adds to a sum.
+pub(crate) trait Term {
+    /// The most rows between two calls of [`Self::flush`].
+    const STRETCH: usize = tuned(8192, 24);
 
-/// What a row adds to a sum. It must be zero for a score and label of zero.
-pub(crate) trait Term: Copy + Sync {
-    /// `SOFT` is whether a label may lie between 0 and 1.
-    fn of<S: Simd, const SOFT: bool>(self, score: f64x8<S>, label: f64x8<S>) -> f64x8<S>;
+    /// `sum` plus the weighted terms of `rows`.
+    fn add<S: Simd>(&mut self, sum: f64x8<S>, rows: Vectors<S>) -> f64x8<S>;
+
+    /// Follows each stretch, which had this many vectors.
+    fn flush(&mut self, _vectors: usize) {}
+}
+
+/// Consecutive rows. Some may be padding, with a score and label of zero, which must add nothing. They
+/// are checked only afterwards, so no value may cause a panic.
+pub(crate) struct Vectors<S: Simd> {
+    /// How many vectors came before these in their stretch.
+    pub position: usize,
+    pub score: f64x8<S>,
+    pub label: f64x8<S>,
+    pub weight: f64x8<S>,
+    /// Whether a label may lie between 0 and 1.
+    pub soft: bool,
 }
 
 /// Σ weight, Σ weight × label, and Σ weight × term.
@@ -84,26 +100,40 @@ impl Lanes for f64 {
     }
 }
 
-#[inline(always)]
-fn widened<T: Copy + Into<f64>>(values: &[T; LANES]) -> [f64; LANES] {
-    let mut doubles = [0.0; LANES];
-    for lane in 0..LANES {
-        doubles[lane] = values[lane].into();
-    }
-    doubles
-}
-
 /// Labels that have been checked already.
-trait Label: Copy + Default + Into<f64> {
+trait Label: Copy + Default {
     const SOFT: bool;
+
+    fn load<S: Simd>(simd: S, labels: &[Self; LANES]) -> f64x8<S>;
 }
 
 impl Label for u8 {
     const SOFT: bool = false;
+
+    /// A mask, since conversions compete with the additions.
+    #[inline(always)]
+    fn load<S: Simd>(simd: S, flags: &[u8; LANES]) -> f64x8<S> {
+        let flags = u64x8::load_array(simd, widened(flags));
+        f64x8::from_bits((u64x8::splat(simd, 0) - flags) & 1f64.to_bits())
+    }
 }
 
 impl Label for f64 {
     const SOFT: bool = true;
+
+    #[inline(always)]
+    fn load<S: Simd>(simd: S, labels: &[f64; LANES]) -> f64x8<S> {
+        f64x8::load_array_ref(simd, labels)
+    }
+}
+
+#[inline(always)]
+fn widened<T: Copy + Into<W>, W: Copy + Default>(values: &[T; LANES]) -> [W; LANES] {
+    let mut wide = [W::default(); LANES];
+    for lane in 0..LANES {
+        wide[lane] = values[lane].into();
+    }
+    wide
 }
 
 /// The last few of `values`, and then zeros.
@@ -115,6 +145,7 @@ fn padded<T: Copy + Default>(values: &[T]) -> [T; LANES] {
 }
 
 struct Sums<S: Simd, P: Lanes, W: Lanes> {
+    vectors: usize,
     totals: [f64x8<S>; 3],
     seen: (P::Seen<S>, W::Seen<S>),
 }
@@ -124,42 +155,39 @@ impl<S: Simd, P: Lanes, W: Lanes> Sums<S, P, W> {
     fn add<L: Label>(
         &mut self,
         simd: S,
-        term: impl Term,
+        term: &mut impl Term,
         score: &[P; LANES],
         label: &[L; LANES],
         weight: Option<&[W; LANES]>,
     ) {
-        let score = P::load(simd, score, 1.0, &mut self.seen.0);
-        let label = f64x8::load_array(simd, widened(label));
-        let term = if L::SOFT {
-            term.of::<S, true>(score, label)
-        } else {
-            term.of::<S, false>(score, label)
-        };
+        let (score, label) = (P::load(simd, score, 1.0, &mut self.seen.0), L::load(simd, label));
         let [total, positives, terms] = &mut self.totals;
-        match weight {
-            None => *terms += term,
+        let weight = match weight {
+            None => f64x8::splat(simd, 1.0),
             Some(weight) => {
                 let weight = W::load(simd, weight, Scale::SAFE_LIMIT, &mut self.seen.1);
-                (*total, *positives, *terms) =
-                    (*total + weight, *positives + weight * label, *terms + weight * term);
+                (*total, *positives) = (*total + weight, weight.mul_add(label, *positives));
+                weight
             }
-        }
+        };
+        *terms = term
+            .add(*terms, Vectors { position: self.vectors, score, label, weight, soft: L::SOFT });
+        self.vectors += 1;
     }
 }
 
 /// The totals of some rows, and whether the scores and weights were ordinary. Without weights, only
 /// the terms are summed.
 fn sum<P: Lanes, L: Label, W: Lanes, const WEIGHTED: bool>(
-    term: impl Term,
+    term: &mut impl Term,
     scores: &[P],
     labels: &[L],
     weights: &[W],
 ) -> (Totals, bool) {
     vectorized!(simd => {
-        let (term, len) = (term, labels.len());
+        let (term, len) = (&mut *term, labels.len());
         let (scores, weights) = (&scores[..len], if WEIGHTED { &weights[..len] } else { weights });
-        let blank = || Sums::<_, P, W> { totals: [f64x8::splat(simd, 0.0); 3], seen: (P::nothing_seen(simd), W::nothing_seen(simd)) };
+        let blank = || Sums::<_, P, W> { vectors: 0, totals: [f64x8::splat(simd, 0.0); 3], seen: (P::nothing_seen(simd), W::nothing_seen(simd)) };
         let (mut sums, mut other_terms) = (blank(), f64x8::splat(simd, 0.0));
         let vectors = scores.as_chunks().0.iter().zip(labels.as_chunks().0);
         if WEIGHTED {
@@ -176,6 +204,7 @@ fn sum<P: Lanes, L: Label, W: Lanes, const WEIGHTED: bool>(
         if len % LANES > 0 {
             sums.add(simd, term, &padded(scores), &padded(labels), WEIGHTED.then_some(&padded(weights)));
         }
+        term.flush(sums.vectors);
         let ([total, positives, terms], (scores, weights)) = (sums.totals, sums.seen);
         let is_ordinary = P::all_within(scores, 1.0) && W::all_within(weights, Scale::SAFE_LIMIT);
         ([add_lanes(total), add_lanes(positives), add_lanes(terms + other_terms)], is_ordinary)
@@ -184,7 +213,7 @@ fn sum<P: Lanes, L: Label, W: Lanes, const WEIGHTED: bool>(
 
 /// How many of `flags` are 1, unless any is more.
 fn count_flags(flags: &[u8]) -> Option<usize> {
-    const { assert!(STRETCH / 64 < 256) };
+    assert!(flags.len() / 64 <= u8::MAX.into());
     vectorized!(simd => {
         let (vectors, rest) = flags.as_chunks::<64>();
         let (mut counts, mut all) = (u8x64::splat(simd, 0), u8x64::splat(simd, 0));
@@ -198,63 +227,86 @@ fn count_flags(flags: &[u8]) -> Option<usize> {
     })
 }
 
-/// `labels` as bytes that should be 0 or 1.
-fn flags<'a>(labels: Values<'a>, buffer: &'a mut Vec<u8>) -> Option<&'a [u8]> {
-    match labels {
-        Values::Bool(bytes) | Values::U8(bytes) => return Some(bytes),
-        Values::I8(bytes) => return Some(bytemuck::cast_slice(bytes)),
-        _ => buffer.resize(labels.len(), 0),
+/// The labels of `rows` as bytes that should be 0 or 1.
+fn flags<'a>(labels: &Column<'a>, rows: Range<usize>, buffer: &'a mut Vec<u8>) -> Option<&'a [u8]> {
+    match labels.within_one_chunk(rows.clone()) {
+        Some(Values::Bool(bytes) | Values::U8(bytes)) => return Some(bytes),
+        Some(Values::I8(bytes)) => return Some(bytemuck::cast_slice(bytes)),
+        _ => buffer.resize(rows.len(), 0),
     }
-    if let Values::Bits { .. } = labels {
-        labels.unpack(buffer);
-        return Some(buffer);
+    let mut are_flags = true;
+    labels.fill(rows.start, buffer, |chunk, rows, flags| match chunk {
+        Values::Bool(_) | Values::Bits { .. } => _ = chunk.slice(rows).unpack(flags),
+        _ => are_flags &= with_slice!(chunk, rows, values => narrow(values, flags)),
+    });
+    are_flags.then_some(buffer)
+}
+
+/// The floats of `rows` in one piece, so that no result depends on where a column's chunks meet.
+fn floats<'a>(
+    column: &Column<'a>,
+    rows: Range<usize>,
+    buffer: &'a mut Vec<f64>,
+) -> Option<Values<'a>> {
+    if !matches!(column.first_chunk(), Values::F32(_) | Values::F64(_)) {
+        return None;
     }
-    with_slice!(labels, 0..labels.len(), values => narrow(values, buffer)).then_some(buffer)
+    if let Some(values) = column.within_one_chunk(rows.clone()) {
+        return Some(values);
+    }
+    buffer.resize(rows.len(), 0.0);
+    column.fill(rows.start, buffer, |chunk, rows, doubles| {
+        with_slice!(chunk, rows, values => simd::map(values, doubles, |value| value as f64));
+    });
+    Some(Values::F64(buffer))
 }
 
 fn sum_in_place<P: Lanes>(
-    term: impl Term,
+    term: &mut impl Term,
     scores: &[P],
     flags: &[u8],
     weights: Option<Values>,
-) -> Option<Totals> {
+) -> Option<(Totals, bool)> {
     let positives = count_flags(flags)?;
-    let (totals, is_ordinary) = match weights {
-        Some(Values::F32(weights)) => sum::<_, _, _, true>(term, scores, flags, weights),
-        Some(Values::F64(weights)) => sum::<_, _, _, true>(term, scores, flags, weights),
-        Some(_) => return None,
+    match weights {
+        Some(Values::F32(weights)) => Some(sum::<_, _, _, true>(term, scores, flags, weights)),
+        Some(Values::F64(weights)) => Some(sum::<_, _, _, true>(term, scores, flags, weights)),
+        Some(_) => None,
         None => {
             let ([.., terms], is_ordinary) = sum::<_, _, f32, false>(term, scores, flags, &[]);
-            ([flags.len() as f64, positives as f64, terms], is_ordinary)
+            Some(([flags.len() as f64, positives as f64, terms], is_ordinary))
         }
-    };
-    is_ordinary.then_some(totals)
+    }
 }
 
 impl Rows<'_> {
     /// The totals of `range`. The rows must be running on labels and probabilities.
-    pub(crate) fn sweep(&self, range: Range<usize>, term: impl Term) -> Result<Totals> {
-        let (mut totals, mut buffer, mut start) = ([0.0; 3], Vec::new(), range.start);
+    pub(crate) fn sweep<T: Term>(&self, range: Range<usize>, term: &mut T) -> Result<Totals> {
+        let (mut totals, mut buffers) = ([0.0; 3], (Vec::new(), Vec::new(), Vec::new()));
         let mut add = |more: Totals| totals = std::array::from_fn(|i| totals[i] + more[i]);
-        while start < range.end {
-            let (scores, labels) =
-                (self.score.rest_of_chunk(start), self.label.rest_of_chunk(start));
-            let weights = self.weight.map(|weight| weight.rest_of_chunk(start));
-            let len = scores
-                .len()
-                .min(labels.len())
-                .min(weights.map_or(STRETCH, |weights| weights.len()));
-            let len = len.min(STRETCH).min(range.end - start);
-            let flags =
-                self.is_as_given().then(|| flags(labels.slice(0..len), &mut buffer)).flatten();
-            let in_place = flags.and_then(|flags| match scores {
-                Values::F32(scores) => sum_in_place(term, scores, flags, weights),
-                Values::F64(scores) => sum_in_place(term, scores, flags, weights),
-                _ => None,
-            });
-            match in_place {
-                Some(more) => add(more),
-                None => self.for_each_block(start..start + len, |block: &Block| {
+        for start in range.clone().step_by(T::STRETCH) {
+            let rows = start..range.end.min(start + T::STRETCH);
+            let mut in_place = || {
+                let flags = flags(self.label, rows.clone(), &mut buffers.0)?;
+                let weights = match self.weight {
+                    Some(weight) => Some(floats(weight, rows.clone(), &mut buffers.1)?),
+                    None => None,
+                };
+                match floats(self.score, rows.clone(), &mut buffers.2)? {
+                    Values::F32(scores) => sum_in_place(term, scores, flags, weights),
+                    Values::F64(scores) => sum_in_place(term, scores, flags, weights),
+                    _ => None,
+                }
+            };
+            match self.is_as_given().then(&mut in_place).flatten() {
+                Some((more, is_ordinary)) => {
+                    if !is_ordinary {
+                        // Only −0.0 fails the quick check and passes this one.
+                        self.for_each_block(rows, |_| Ok(()))?;
+                    }
+                    add(more);
+                }
+                None => self.for_each_block(rows, |block: &Block| {
                     add(sum::<_, _, _, true>(
                         term,
                         block.scores(),
@@ -265,7 +317,6 @@ impl Rows<'_> {
                     Ok(())
                 })?,
             }
-            start += len;
         }
         Ok(totals)
     }

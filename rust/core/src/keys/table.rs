@@ -8,14 +8,20 @@ use std::ops::AddAssign;
 
 use bytemuck::Zeroable;
 
-use crate::simd::memory;
+use crate::columns::BLOCK;
+use crate::simd::{self, memory};
 
 /// A value in an [`IdTable`]. Its zero marks a free slot.
 pub(crate) trait Occupant: Zeroable + Copy {
+    /// A type with the alignment that keeps a slot within one cache line, where its size allows.
+    type Alignment: Zeroable + Copy + std::fmt::Debug;
+
     fn is_vacant(&self) -> bool;
 }
 
 impl Occupant for u32 {
+    type Alignment = u128;
+
     #[inline(always)]
     fn is_vacant(&self) -> bool {
         *self == 0
@@ -23,13 +29,15 @@ impl Occupant for u32 {
 }
 
 #[derive(Clone, Copy, Debug, Zeroable)]
-struct Slot<V> {
+#[zeroable(bound = "")]
+struct Slot<V: Occupant> {
     id: u64,
     value: V,
+    _alignment: [V::Alignment; 0],
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct IdTable<V> {
+pub(crate) struct IdTable<V: Occupant> {
     /// A power of two in number, and at most half taken.
     slots: Vec<Slot<V>>,
     len: usize,
@@ -48,12 +56,13 @@ fn scramble(x: u64) -> u64 {
     (product >> 64) as u64 ^ (product as u64).rotate_right(32)
 }
 
-/// Where `id` is first looked for, among `slots`.
+/// Where `id` is first looked for, among `slots`. Ids that differ only in their low 24 bits keep their
+/// distance. The golden ratio spaces the runs of consecutive high halves evenly, so they rarely meet.
 #[inline(always)]
 fn home(id: u64, slots: usize) -> usize {
-    /// Ids that differ only in this many low bits keep their distance.
-    const RUN_BITS: u32 = 24;
-    id.wrapping_add(scramble(id >> RUN_BITS)) as usize & (slots - 1)
+    let (high, middle) = ((id >> 32) as u32, id as u32 >> 24);
+    let run = high.wrapping_mul(0x9E37_79B9).wrapping_add(middle.wrapping_mul(0x6A09_E667));
+    id.wrapping_add(u64::from(run) << slots.trailing_zeros() >> 32) as usize & (slots - 1)
 }
 
 impl<V: Occupant> IdTable<V> {
@@ -84,18 +93,17 @@ impl<V: Occupant> IdTable<V> {
         }
     }
 
+    /// The homes of up to a block of ids; only a hint, in a table of more than 2³² slots. If the table
+    /// is too large to stay in the cache, this starts loading them.
     #[inline(always)]
-    pub fn prefetch(&self, id: u64) {
-        memory::prefetch(&self.slots, home(id, self.slots.len()));
-    }
-
-    /// Starts loading the slots of `ids`, if the table is too large to stay in the cache.
-    #[inline(always)]
-    pub fn prefetch_all(&self, ids: &[u64]) {
-        const CACHED_BYTES: usize = 1 << 20;
-        if size_of_val(&self.slots[..]) > CACHED_BYTES {
-            ids.iter().for_each(|&id| self.prefetch(id));
+    fn homes<'h>(&self, ids: &[u64], homes: &'h mut [u32; BLOCK]) -> &'h [u32] {
+        const CACHED_BYTES: usize = 1 << 19;
+        let (slots, len, homes) = (&self.slots[..], self.slots.len(), &mut homes[..ids.len()]);
+        simd::map(ids, homes, move |id| home(id, len) as u32);
+        if size_of_val(slots) > CACHED_BYTES {
+            homes.iter().for_each(|&home| memory::prefetch(slots, home as usize));
         }
+        homes
     }
 
     /// The value of `id`; a vacant one if it has none.
@@ -104,13 +112,12 @@ impl<V: Occupant> IdTable<V> {
         self.slots[self.find(id)].value
     }
 
-    /// [`Self::get`] for each of `ids`.
+    /// [`Self::get`] for up to a block of `ids`.
     #[inline(always)]
     pub fn get_all(&self, ids: &[u64], values: &mut [V]) {
-        self.prefetch_all(ids);
-        let slots = &self.slots[..];
-        for (value, &id) in values.iter_mut().zip(ids) {
-            let slot = &slots[home(id, slots.len())];
+        let (slots, mut homes) = (&self.slots[..], [0; BLOCK]);
+        for ((value, &id), &home) in values.iter_mut().zip(ids).zip(self.homes(ids, &mut homes)) {
+            let slot = &slots[home as usize];
             *value = if slot.id == id { slot.value } else { self.get_away_from_home(id) };
         }
     }
@@ -141,10 +148,10 @@ impl<V: Occupant> IdTable<V> {
     where
         V: AddAssign,
     {
-        self.prefetch_all(ids);
-        let mut slots = &mut self.slots[..];
-        for (&id, value) in ids.iter().zip(values) {
-            let slot = &mut slots[home(id, slots.len())];
+        let mut homes = [0; BLOCK];
+        let (homes, mut slots) = (self.homes(ids, &mut homes), &mut self.slots[..]);
+        for ((&id, &home), value) in ids.iter().zip(homes).zip(values) {
+            let slot = &mut slots[home as usize];
             if slot.id == id {
                 slot.value += value;
             } else {
@@ -173,7 +180,7 @@ impl<V: Occupant> IdTable<V> {
         let old = std::mem::replace(self, Self { len: self.len, ..Self::with_capacity(capacity) });
         for (id, value) in old.iter() {
             let index = self.find(id);
-            self.slots[index] = Slot { id, value };
+            self.slots[index] = Slot { id, value, _alignment: [] };
         }
     }
 

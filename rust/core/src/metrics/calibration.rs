@@ -1,11 +1,11 @@
 //! Predicted against observed: overall, and by bin of score.
 
-use fearless_simd::{Simd, f64x8};
+use fearless_simd::{f64x8, prelude::*};
 
 use super::{on_probabilities, sweep, totals};
 use crate::Result;
-use crate::bins::{Binning, Bins, Quantiles};
-use crate::columns::{BLOCK, Block, Rows, Scale, Term};
+use crate::bins::{Binning, Bins, Quantiles, uniform_gaps};
+use crate::columns::{BLOCK, Block, Rows, Scale, Term, Vectors};
 use crate::simd::{self, vectorized};
 use crate::tally::{SampleSums, Sampling, Summary, Sums};
 
@@ -17,8 +17,8 @@ pub fn pcoc(rows: &Rows) -> Result<f64> {
     struct Score;
     impl Term for Score {
         #[inline(always)]
-        fn of<S: Simd, const SOFT: bool>(self, score: f64x8<S>, _: f64x8<S>) -> f64x8<S> {
-            score
+        fn add<S: Simd>(&mut self, sum: f64x8<S>, rows: Vectors<S>) -> f64x8<S> {
+            rows.weight.mul_add(rows.score, sum)
         }
     }
     let [weight, positives, predicted] = sweep(rows, Score)?;
@@ -35,6 +35,7 @@ pub fn ece(rows: &Rows, binning: &Binning) -> Result<f64> {
         Binning::Quantile(count) => {
             Quantiles::find(&rows.residuals(), *count).map(|found| (found.sums, found.weight))
         }
+        Binning::Uniform(count) => uniform_gaps(rows, *count),
         _ => Bins::new(rows, binning)?.sum(rows, gaps),
     })?;
     Ok(gaps.iter().map(|gap| gap.abs()).sum::<f64>() / weight)

@@ -5,7 +5,7 @@ use std::f64::consts::LN_2;
 use fearless_simd::{f64x8, prelude::*};
 
 use super::{on_probabilities, sweep, totals};
-use crate::columns::{BLOCK, Block, Rows, Term};
+use crate::columns::{BLOCK, Block, Rows, Term, Vectors};
 use crate::simd::math::{at_least, at_most, ln, power_of_two};
 use crate::simd::{self, LANES, vectorized};
 use crate::{Error, Result};
@@ -153,9 +153,10 @@ pub fn brier(rows: &Rows) -> Result<f64> {
     struct SquaredError;
     impl Term for SquaredError {
         #[inline(always)]
-        fn of<S: Simd, const SOFT: bool>(self, score: f64x8<S>, label: f64x8<S>) -> f64x8<S> {
-            let square = (score - label) * (score - label);
-            if SOFT { square + label * (-label + 1.0) } else { square }
+        fn add<S: Simd>(&mut self, sum: f64x8<S>, rows: Vectors<S>) -> f64x8<S> {
+            let Vectors { score, label, weight, soft, .. } = rows;
+            let sum = (weight * (score - label)).mul_add(score - label, sum);
+            if soft { sum + weight * label * (-label + 1.0) } else { sum }
         }
     }
     let [weight, _, error] = sweep(rows, SquaredError)?;

@@ -27,9 +27,9 @@ fn on_probabilities<'a, T>(
 }
 
 /// Σ weight, Σ weight × label and Σ weight × `term`.
-fn sweep(rows: &Rows, term: impl Term) -> Result<[f64; 3]> {
+fn sweep(rows: &Rows, term: impl Term + Copy + Sync) -> Result<[f64; 3]> {
     const GRAIN: usize = 1 << 18;
-    on_probabilities(rows, |rows| add_ranges(rows, GRAIN, |range| rows.sweep(range, term)))
+    on_probabilities(rows, |rows| add_ranges(rows, GRAIN, |range| rows.sweep(range, &mut { term })))
 }
 
 /// The totals of what `sum_block` makes of each block; the first must be the weight.

@@ -1,25 +1,42 @@
 //! A monotone, piecewise linear function that holds its end values outside its knots.
+//!
+//! A grid has many cells for each knot, so a value's cell nearly always names its piece.
 
-use crate::columns::{BLOCK, Ordinal, ordinals_of};
-use crate::ranking::{OrdinalIndex, Rank};
+use crate::columns::{BLOCK, Ordinal};
+use crate::ranking::Grid;
 use crate::simd::math::at_most;
+
+const CELLS_PER_KNOT: usize = 32;
+/// Past this many cells, a grid has only two for each knot.
+const MANY_CELLS: usize = 1 << 18;
 
 /// The line from one knot to the next. A falling curve is held negated, so every line rises.
 #[derive(Clone, Copy, Debug)]
-#[repr(align(32))]
 struct Piece {
     x: f64,
     y: f64,
     /// NaN where a double cannot hold the slope or the width.
     slope: f64,
     top: f64,
+    /// The line serves values below this: the next knot, or none at all if the slope is NaN.
+    reach: f64,
+}
+
+impl Piece {
+    #[inline(always)]
+    fn at(&self, x: f64) -> f64 {
+        // Rounding may overshoot, and a flat piece gives NaN where `x - self.x` overflows.
+        at_most(self.y + (x - self.x) * self.slope, self.top)
+    }
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Curve {
     /// Piece i serves the values that have i knots at or below them.
     pieces: Vec<Piece>,
-    index: OrdinalIndex<u64>,
+    grid: Grid<u64>,
+    /// For each cell, the piece at its start; then the last piece.
+    first_pieces: Vec<u32>,
     /// 1 for a rising curve, −1 for a falling one.
     sign: f64,
 }
@@ -34,22 +51,22 @@ impl Curve {
         if !ordered || ![first_x, first_y, last_x, last_y].iter().all(|value| value.is_finite()) {
             return None;
         }
-        let flat = |x, y: f64| Piece { x, y: sign * y, slope: 0.0, top: sign * y };
+        let flat = |x, y: f64, reach| Piece { x, y: sign * y, slope: 0.0, top: sign * y, reach };
         let lines = knots.windows(2).map(|pair| {
             let ([x, y], [next_x, next_y]) = (pair[0], pair[1]);
             let slope = sign * (next_y - y) / (next_x - x);
-            let slope = if slope.is_normal() || y == next_y { slope } else { f64::NAN };
-            Piece { x, y: sign * y, slope, top: sign * next_y }
+            let is_ordinary = slope.is_normal() || y == next_y;
+            let (slope, reach) =
+                if is_ordinary { (slope, next_x) } else { (f64::NAN, f64::NEG_INFINITY) };
+            Piece { x, y: sign * y, slope, top: sign * next_y, reach }
         });
-        let pieces = std::iter::once(flat(first_x, first_y))
-            .chain(lines)
-            .chain([flat(last_x, last_y)])
-            .collect();
-        Some(Self {
-            pieces,
-            index: OrdinalIndex::new(knots.iter().map(|&[x, _]| u64::of(x)).collect()),
-            sign,
-        })
+        let (below, above) = (flat(first_x, first_y, first_x), flat(last_x, last_y, f64::INFINITY));
+        let pieces = std::iter::once(below).chain(lines).chain([above]).collect();
+
+        let ordinals: Vec<u64> = knots.iter().map(|&[x, _]| u64::of(x)).collect();
+        let cell_count = (CELLS_PER_KNOT * knots.len()).min(MANY_CELLS).max(2 * knots.len());
+        let grid = Grid::fit_sorted(&ordinals, cell_count);
+        Some(Self { pieces, first_pieces: grid.starts(&ordinals, cell_count), grid, sign })
     }
 
     pub fn knots(&self) -> impl Iterator<Item = [f64; 2]> {
@@ -61,37 +78,46 @@ impl Curve {
         (self.pieces[0].x, self.pieces[self.pieces.len() - 1].x)
     }
 
-    #[inline(always)]
-    fn on_piece(pieces: &[Piece], piece: usize, x: f64) -> f64 {
-        let Piece { x: start, y, slope, top } = pieces[piece];
-        let value = if slope.is_nan() {
-            Self::on_extreme_piece(pieces, piece, x)
-        } else {
-            y + (x - start) * slope
-        };
-        // Rounding may overshoot, and a flat piece gives NaN where `x - start` overflows.
-        at_most(value, top)
-    }
-
-    #[cold]
-    fn on_extreme_piece(pieces: &[Piece], piece: usize, x: f64) -> f64 {
-        let (Piece { x: start, y, top, .. }, end) = (pieces[piece], pieces[piece + 1].x);
+    /// The value at an `x` that the first piece of its cell does not serve.
+    #[inline(never)]
+    fn search(&self, x: f64, cell: usize) -> f64 {
+        let (first, last) =
+            (self.first_pieces[cell] as usize, self.first_pieces[cell + 1] as usize);
+        let index = first + self.pieces[first + 1..=last].partition_point(|piece| piece.x <= x);
+        let piece @ Piece { x: start, y, top, slope, .. } = self.pieces[index];
+        if !slope.is_nan() {
+            return piece.at(x);
+        }
+        let end = self.pieces[index + 1].x;
         let halve = if (end - start).is_finite() { 1.0 } else { 0.5 };
         let share = (x * halve - start * halve) / (end * halve - start * halve);
-        if (top - y).is_finite() { y + share * (top - y) } else { y * (1.0 - share) + top * share }
+        at_most(
+            if (top - y).is_finite() {
+                y + share * (top - y)
+            } else {
+                y * (1.0 - share) + top * share
+            },
+            top,
+        )
+    }
+
+    #[inline(always)]
+    fn in_cell(&self, x: f64, cell: usize) -> f64 {
+        let piece = &self.pieces[self.first_pieces[cell] as usize];
+        self.sign * if x < piece.reach { piece.at(x) } else { self.search(x, cell) }
     }
 
     pub fn at(&self, x: f64) -> f64 {
-        self.sign * Self::on_piece(&self.pieces, self.index.search(u64::of(x)).not_above(), x)
+        self.in_cell(x, self.grid.cell(u64::of(x)))
     }
 
     /// Replaces each of up to a block of `values` with the curve's value there.
+    #[inline(never)]
     pub fn apply(&self, values: &mut [f64]) {
-        let (ordinals, mut ranks) = (&mut [0; BLOCK][..values.len()], [Rank::default(); BLOCK]);
-        ordinals_of(values, ordinals);
-        let (pieces, sign) = (&self.pieces[..], self.sign);
-        for (value, rank) in values.iter_mut().zip(self.index.ranks(ordinals, &mut ranks)) {
-            *value = sign * Self::on_piece(pieces, rank.not_above(), *value);
+        let mut cells = [0; BLOCK];
+        let cells = self.grid.cells_of_scores(values, &mut cells);
+        for (value, &cell) in values.iter_mut().zip(cells) {
+            *value = self.in_cell(*value, cell as usize);
         }
     }
 }

@@ -6,7 +6,7 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::columns::BLOCK;
 use crate::keys::{Fields, Tuples};
-use crate::simd::math::{at_least, power_of_two, sigmoid};
+use crate::simd::math::{at_least, exp, power_of_two};
 
 /// The least total slope. A higher score must give a higher rate in every segment, or ads would tie.
 pub(crate) const MIN_SLOPE: f64 = 0.05;
@@ -42,13 +42,18 @@ impl Effect {
         self.offset + at_least(self.slope, MIN_SLOPE) * value
     }
 
-    /// The rate at `value`. An ad predicted at 0 never wins again, so the range is squeezed to what
-    /// float32 can tell from 0 and 1. Squeezing, unlike clipping, keeps the order.
-    #[inline(always)]
+    /// The rate at `value`.
     pub fn rate(self, value: f64) -> f64 {
+        Self::rate_at_odds_against(exp(-self.logit(value)))
+    }
+
+    /// An ad predicted at 0 never wins again, so the range is squeezed to what float32 can tell from 0
+    /// and 1. Squeezing, unlike clipping, keeps the order.
+    #[inline(always)]
+    pub fn rate_at_odds_against(odds: f64) -> f64 {
         const LEAST: f64 = f32::MIN_POSITIVE as f64;
         const GREATEST: f64 = 1.0 - power_of_two(-24);
-        LEAST + GREATEST * sigmoid(self.logit(value))
+        LEAST + GREATEST / (1.0 + odds)
     }
 }
 

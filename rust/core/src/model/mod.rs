@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::columns::{BLOCK, Column, Domain, Float, blocks};
 use crate::keys::{Fields, KeyKind, Keys, MAX_FIELDS, SegmentReader, TypedKey};
-use crate::simd::math::logit;
+use crate::simd::math::{exp, ln, logit, odds};
 use crate::simd::{self, NO_RANGE, vectorized};
 use crate::{Error, Result, threads, tuned};
 
@@ -160,17 +160,15 @@ impl Model {
         values: &mut [f64],
     ) -> Result<()> {
         scores.read(start, values, Domain::Probability)?;
-        vectorized!(values.iter_mut().for_each(
-            #[inline(always)]
-            |value| *value = logit(*value)
-        ));
+        // Each step is a loop of its own, since the processor overlaps only short ones.
+        simd::apply(values, odds);
+        simd::apply(values, ln);
         self.curve.apply(values);
         let totals = &mut [Effect::default(); BLOCK][..values.len()];
         effects.totals(reader.codes(&effects.fields, start, values.len())?, totals);
-        vectorized!(values.iter_mut().zip(&*totals).for_each(
-            #[inline(always)]
-            |(value, total)| *value = total.rate(*value)
-        ));
+        simd::update(values, totals, |value, total| -total.logit(value));
+        simd::apply(values, exp);
+        simd::apply(values, Effect::rate_at_odds_against);
         Ok(())
     }
 

@@ -1,6 +1,8 @@
 //! The exact isotonic fit of rows in any order, sorting only the cells that may hold a corner.
 
-use super::{Pool, ROUNDING, Run, extents, pool_all, push};
+use std::ops::Range;
+
+use super::{Chunk, Pool, ROUNDING, Run, extents, push};
 use crate::Result;
 use crate::columns::Rows;
 use crate::ranking::{Span, Survey, walk};
@@ -8,10 +10,18 @@ use crate::ranking::{Span, Survey, walk};
 /// The pools of the rising fit of labels on scores.
 pub(crate) fn isotonic_pools(rows: &Rows) -> Result<Vec<Span>> {
     // Between corners the path strays from its curve by the cube root of the rows, so cells that hold
-    // about that many keep the share that must be sorted the same at any size.
-    let cell_count = (rows.len() as f64).powf(2.0 / 3.0) as usize + 1;
+    // half that many keep the share that must be sorted the same at any size.
+    let cell_count = 2 * (rows.len() as f64).powf(2.0 / 3.0) as usize + 1;
     let mut pools = Vec::new();
-    let digest = |spans: &[Span]| pool_all(spans.iter().copied());
+    let digest = |spans: &[Span]| {
+        let pool = |(run, members): (&Run, Range<usize>)| Span {
+            low: spans[members.start].low,
+            high: spans[members.end - 1].high,
+            weight: run.weight,
+            sum: run.sum,
+        };
+        extents(&pool_spans(spans), spans.len()).map(pool).collect::<Vec<_>>()
+    };
     let open = |survey: &Survey| may_hold_a_corner(survey, rows.is_weighted());
     walk(rows, cell_count, open, digest, |part| {
         part.into_iter().for_each(|pool| push(&mut pools, pool));
@@ -19,12 +29,24 @@ pub(crate) fn isotonic_pools(rows: &Rows) -> Result<Vec<Span>> {
     Ok(pools)
 }
 
+/// The isotonic fit of spans that are in order. Some may have no weight.
+fn pool_spans(spans: &[Span]) -> Vec<Run> {
+    let (mut chunk, mut runs) = (Chunk::default(), Vec::with_capacity(32));
+    for (spans, first) in spans.chunks(Chunk::ROWS).zip((0..).step_by(Chunk::ROWS)) {
+        chunk.sums.clear();
+        chunk.sums.extend(spans.iter().map(|span| span.sum));
+        chunk.weights.clear();
+        chunk.weights.extend(spans.iter().map(|span| span.weight));
+        chunk
+            .cut(0..spans.len(), |run, _| push(&mut runs, Run { start: first + run.start, ..run }));
+    }
+    runs
+}
+
 /// A cell dips deepest if its rows take only the extreme labels and all the low ones come first.
 fn may_hold_a_corner(survey: &Survey, weighted: bool) -> Vec<bool> {
     let Survey { cells, labels: (least, greatest) } = survey;
-    let occupied = cells.iter().enumerate().filter(|(_, cell)| cell.weight > 0.0);
-    let coarse =
-        pool_all(occupied.map(|(start, cell)| Run { start, weight: cell.weight, sum: cell.sum }));
+    let coarse = pool_spans(cells);
     let mut open = vec![false; cells.len()];
     for (run, members) in extents(&coarse, cells.len()) {
         let slope = run.mean();

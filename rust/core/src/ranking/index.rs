@@ -3,8 +3,10 @@
 //! A grid with a few ordinals in each cell says where to look, and one vector comparison with those
 //! that start there finishes the job.
 
+use fearless_simd::Simd;
+
 use super::Grid;
-use crate::columns::{BLOCK, Ordinal, sample_rows};
+use crate::columns::{BLOCK, Ordinal};
 use crate::simd::{memory, vectorized};
 
 /// Up to this many ordinals an index stays in the second-level cache.
@@ -48,32 +50,16 @@ impl<O: Ordinal> OrdinalIndex<O> {
     /// An index of fewer than 2³¹ sorted ordinals.
     pub fn new(mut sorted: Vec<O>) -> Self {
         let len = sorted.len();
-        // A quarter full on average, a cell almost never outgrows the reach. A small index can afford
-        // more cells, which a curve's knots need, since they come in close pairs.
-        let cell_count = len / (Self::REACH / 4) + (4 * len).min(4096) + 1;
-        let rows = sample_rows(len, (len / 16).max(1024)).chain([0, len.saturating_sub(1)]);
-        let sample: Vec<O> = rows.filter_map(|row| sorted.get(row).copied()).collect();
-        let grid = Grid::fit(&sample, cell_count);
-
-        let mut starts = memory::zeroed::<u32>(cell_count + 1);
-        let (ends, mut positions) = (&mut starts[1..], [0; BLOCK]);
-        for (block, first) in sorted.chunks(BLOCK).zip((1..).step_by(BLOCK)) {
-            for (cell, end) in grid.cells_of(block, |ordinal| ordinal, &mut positions).zip(first..)
-            {
-                ends[cell] = end;
-            }
-        }
-        let mut start = 0;
-        for slot in &mut starts {
-            start = start.max(*slot);
-            *slot = start;
-        }
+        // A quarter full on average, a cell almost never outgrows the reach.
+        let cell_count = len / (Self::REACH / 4) + 1;
+        let grid = Grid::fit_sorted(&sorted, cell_count);
+        let starts = grid.starts(&sorted, cell_count);
         sorted.resize(len + O::WINDOW, O::MAX);
         Self { padded: sorted, grid, starts }
     }
 
     #[inline(never)]
-    pub fn search(&self, query: O) -> Rank {
+    fn search(&self, query: O) -> Rank {
         let cell = self.grid.cell(query);
         let start = self.starts[cell] as usize;
         let members = &self.padded[start..self.starts[cell + 1] as usize];
@@ -81,35 +67,47 @@ impl<O: Ordinal> OrdinalIndex<O> {
         Rank::new(below, self.padded[below] == query)
     }
 
-    /// The ranks of up to a block of queries.
-    pub fn ranks<'r>(&self, queries: &[O], ranks: &'r mut [Rank; BLOCK]) -> &'r [Rank] {
-        let (ranks, starts, mut positions) =
-            (&mut ranks[..queries.len()], &self.starts[..], [0; BLOCK]);
-        // Each table is read in a short loop of its own, so that many cache misses overlap. Until the
-        // last, a rank's place holds where to look.
-        for (rank, cell) in
-            ranks.iter_mut().zip(self.grid.cells_of(queries, |query| query, &mut positions))
-        {
-            rank.0 = starts[cell];
-        }
+    /// The ranks of up to a block of queries. The caller will look them up in `table`, which is fetched
+    /// meanwhile.
+    pub fn ranks<'r>(
+        &self,
+        queries: &[O],
+        table: &[f64],
+        ranks: &'r mut [Rank; BLOCK],
+    ) -> &'r [Rank] {
+        const AHEAD: usize = 16;
+        // Each table is read in a short loop of its own, so that many cache misses overlap.
+        let mut places = [0; BLOCK + AHEAD];
+        let cells = places.first_chunk_mut().expect("it is longer than a block");
+        self.grid.cells(queries, cells);
+        let starts = &self.starts[..];
+        cells[..queries.len()].iter_mut().for_each(|cell| *cell = starts[*cell as usize]);
         vectorized!(simd => {
-            const AHEAD: usize = 16;
-            let (padded, ranks) = (&self.padded[..], &mut *ranks);
-            let is_large = padded.len() > CACHED;
-            for (i, &query) in queries.iter().enumerate().take(ranks.len()) {
-                if is_large && let Some(later) = ranks.get(i + AHEAD) {
-                    memory::prefetch(padded, later.0 as usize);
-                    memory::prefetch(padded, later.0 as usize + Self::REACH - 1);
+            let (padded, table) = (&self.padded[..], table);
+            let rows = ranks.iter_mut().zip(queries).zip(&places);
+            if padded.len() > CACHED {
+                for (((rank, &query), &start), &later) in rows.zip(&places[AHEAD..]) {
+                    memory::prefetch(padded, later as usize);
+                    memory::prefetch(padded, later as usize + Self::REACH - 1);
+                    memory::prefetch(table, later as usize + 1);
+                    *rank = self.rank_from(simd, padded, start, query);
                 }
-                let start = ranks[i].0 as usize;
-                let window = &padded[start..start + Self::REACH];
-                let below = query.count_below(simd, window);
-                ranks[i] = match window.get(below) {
-                    Some(&next) => Rank::new(start + below, next == query),
-                    None => self.search(query),
-                };
+            } else {
+                for ((rank, &query), &start) in rows {
+                    *rank = self.rank_from(simd, padded, start, query);
+                }
             }
         });
-        ranks
+        &ranks[..queries.len()]
+    }
+
+    #[inline(always)]
+    fn rank_from<S: Simd>(&self, simd: S, padded: &[O], start: u32, query: O) -> Rank {
+        let window = &padded[start as usize..start as usize + Self::REACH];
+        let below = query.count_below(simd, window);
+        match window.get(below) {
+            Some(&next) => Rank::new(start as usize + below, next == query),
+            None => self.search(query),
+        }
     }
 }

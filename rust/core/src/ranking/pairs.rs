@@ -142,7 +142,9 @@ impl<O: Ordinal> ClassIndex<O> {
     pub fn in_order<'o>(&self, ordinals: &[O], output: &'o mut [f64; BLOCK]) -> &'o [f64] {
         let (in_order, output) = (&self.in_order[..], &mut output[..ordinals.len()]);
         let mut ranks = [Rank::default(); BLOCK];
-        for (output, rank) in output.iter_mut().zip(self.index.ranks(ordinals, &mut ranks)) {
+        for (output, rank) in
+            output.iter_mut().zip(self.index.ranks(ordinals, in_order, &mut ranks))
+        {
             *output = in_order[rank.below()] + in_order[rank.not_above()];
         }
         output

@@ -7,11 +7,11 @@
 use std::ops::{AddAssign, Range};
 
 use bytemuck::Zeroable;
+use fearless_simd::{f64x2, prelude::*};
 
 use super::{Entry, Grid, PART_ROWS, Partition, Sorter, Span, Staging};
 use crate::columns::{BLOCK, Block, Ordinal, Rows, sample_rows, score_of};
-use crate::simd::math::{at_least, at_most};
-use crate::simd::{self, NO_RANGE, memory};
+use crate::simd::{self, NO_RANGE, memory, vectorized};
 use crate::{Result, threads, tuned};
 
 /// Up to this many rows, sorting them all is cheaper than choosing.
@@ -19,7 +19,6 @@ const SORT_ALL: usize = tuned(2048, 6);
 const GRAIN: usize = tuned(1 << 15, 16);
 /// In place of a part, for a cell whose rows are not collected.
 const CLOSED: u32 = u32::MAX;
-const EMPTY: Span = Span { low: NO_RANGE.0, high: NO_RANGE.1, weight: 0.0, sum: 0.0 };
 
 #[derive(Clone, Copy, Zeroable)]
 struct Mass {
@@ -51,14 +50,23 @@ fn span_of(point: &Point) -> Span {
     Span { low: score, high: score, weight, sum }
 }
 
-impl Span {
-    /// Takes in the rows of `other`, wherever they lie.
+/// A [`Span`] laid out so that taking in rows is two vector operations.
+#[derive(Clone, Copy)]
+#[repr(C, align(32))]
+struct Cell {
+    /// The least score negated, and the greatest.
+    reach: [f64; 2],
+    /// The weight and the sum.
+    mass: [f64; 2],
+}
+
+impl Cell {
+    const EMPTY: Self = Self { reach: [f64::NEG_INFINITY; 2], mass: [0.0; 2] };
+
     #[inline(always)]
-    pub fn include(&mut self, other: Span) {
-        self.low = at_most(self.low, other.low);
-        self.high = at_least(self.high, other.high);
-        self.weight += other.weight;
-        self.sum += other.sum;
+    fn include<S: Simd>(&mut self, reach: f64x2<S>, mass: f64x2<S>) {
+        f64x2::load_array(reach.simd, self.reach).max(reach).store_array(&mut self.reach);
+        (f64x2::load_array(mass.simd, self.mass) + mass).store_array(&mut self.mass);
     }
 }
 
@@ -104,7 +112,7 @@ pub(crate) fn walk<T: Send>(
 
     let cell_rows =
         rows.len().div_ceil(survey.cells.iter().filter(|cell| cell.weight > 0.0).count().max(1));
-    let parts = cut_into_parts(&is_open, (PART_ROWS / cell_rows).max(1));
+    let parts = cut_into_parts(&is_open, (PART_ROWS / 4 / cell_rows).max(1));
     let expected = is_open.iter().filter(|&&open| open).count() * cell_rows;
     // A collected row takes 24 bytes, so when most are wanted they are collected in two rounds.
     let rounds = if expected > rows.len() / 2 { 2 } else { 1 };
@@ -113,9 +121,10 @@ pub(crate) fn walk<T: Send>(
         for (part, cells) in (0..).zip(parts) {
             cells.clone().filter(|&cell| is_open[cell]).for_each(|cell| part_of_cell[cell] = part);
         }
+        let is_wanted: Vec<bool> = part_of_cell.iter().map(|&part| part != CLOSED).collect();
         let searched = if expected == 0 { 0 } else { rows.len() };
         let stage = |range, staging: &mut Staging<Point>| {
-            collect(rows, range, &grid, &part_of_cell, staging)
+            collect(rows, range, &grid, (&is_wanted, &part_of_cell), staging)
         };
         let (points, _) = Partition::build(0..searched, parts.len(), expected / rounds, stage)?;
         let new_buffers = |_| (Sorter::new(), Vec::new());
@@ -149,48 +158,61 @@ fn survey(rows: &Rows, grid: &Grid<u64>, cell_count: usize) -> Result<Survey> {
     const MAX_TASK_ROWS: usize = 1 << 24;
     let survey_range = |range| {
         let mut table = memory::with_capacity(cell_count);
-        table.resize(cell_count, EMPTY);
-        let (mut positions, mut labels) = ([0; BLOCK], NO_RANGE);
+        table.resize(cell_count, Cell::EMPTY);
+        let (mut cells, mut labels) = ([0; BLOCK], NO_RANGE);
         rows.for_each_block(range, |block| {
             labels = simd::cover(labels, block.labels());
-            let (table, cells) =
-                (&mut table[..], grid.cells_of(block.scores(), u64::of, &mut positions));
-            let rows = cells.zip(block.scores()).zip(block.labels());
-            if block.weighted {
-                for (((cell, &score), &label), &weight) in rows.zip(block.weights()) {
-                    if weight > 0.0 {
-                        table[cell].include(Span {
-                            low: score,
-                            high: score,
-                            weight,
-                            sum: weight * label,
-                        });
+            let cells = grid.cells_of_scores(block.scores(), &mut cells);
+            vectorized!(simd => {
+                let (table, signs) = (&mut table[..], f64x2::load_array(simd, [-1.0, 1.0]));
+                let rows = cells.iter().zip(block.scores()).zip(block.labels());
+                if block.weighted {
+                    for (((&cell, &score), &label), &weight) in rows.zip(block.weights()) {
+                        if weight > 0.0 {
+                            let mass = f64x2::load_array(simd, [1.0, label]) * weight;
+                            table[cell as usize].include(signs * score, mass);
+                        }
+                    }
+                } else {
+                    for ((&cell, &score), &label) in rows {
+                        table[cell as usize].include(signs * score, f64x2::load_array(simd, [1.0, label]));
                     }
                 }
-            } else {
-                for ((cell, &score), &sum) in rows {
-                    table[cell].include(Span { low: score, high: score, weight: 1.0, sum });
-                }
-            }
+            });
             Ok(())
         })?;
-        Ok(Survey { cells: table, labels })
+        Ok((table, labels))
     };
     // Each task clears and merges a table of its own, so it needs many rows for each cell.
-    let grain = (cell_count * 16).max(rows.len() / 32).clamp(GRAIN, MAX_TASK_ROWS);
-    let mut total: Option<Survey> = None;
-    threads::for_each_ordered(threads::spans(rows.len(), grain), survey_range, |part: Survey| {
-        match &mut total {
-            None => total = Some(part),
-            Some(total) => {
-                total.cells.iter_mut().zip(part.cells).for_each(|(cell, more)| cell.include(more));
-                total.labels =
-                    (total.labels.0.min(part.labels.0), total.labels.1.max(part.labels.1));
+    let grain =
+        (cell_count * 24).min(rows.len() / 2).max(rows.len() / 32).clamp(GRAIN, MAX_TASK_ROWS);
+    let (mut total, mut labels) = (Vec::new(), NO_RANGE);
+    threads::for_each_ordered(
+        threads::spans(rows.len(), grain),
+        survey_range,
+        |(table, (least, greatest))| {
+            labels = (labels.0.min(least), labels.1.max(greatest));
+            if total.is_empty() {
+                total = table;
+                return Ok(());
             }
-        }
-        Ok(())
-    })?;
-    Ok(total.expect("there are rows"))
+            vectorized!(simd => {
+                for (cell, more) in total.iter_mut().zip(&table) {
+                    cell.include(f64x2::load_array(simd, more.reach), f64x2::load_array(simd, more.mass));
+                }
+            });
+            Ok(())
+        },
+    )?;
+    let span = |&Cell { reach: [low, high], mass: [weight, sum] }: &Cell| Span {
+        low: -low + 0.0,
+        high: high + 0.0,
+        weight,
+        sum,
+    };
+    let mut cells = memory::with_capacity(cell_count);
+    cells.extend(total.iter().map(span));
+    Ok(Survey { cells, labels })
 }
 
 /// Consecutive ranges that cover all cells, each with up to `per_part` open ones.
@@ -204,24 +226,28 @@ fn collect(
     rows: &Rows,
     range: Range<usize>,
     grid: &Grid<u64>,
-    part_of_cell: &[u32],
+    (is_wanted, part_of_cell): (&[bool], &[u32]),
     staging: &mut Staging<Point>,
 ) -> Result<()> {
-    let (mut positions, mut wanted) = ([0; BLOCK], [0u16; BLOCK]);
+    let mut cells = [0; BLOCK];
     rows.for_each_block(range, |block| {
-        let mut count = 0;
-        for (cell, i) in grid.cells_of(block.scores(), u64::of, &mut positions).zip(0..) {
-            wanted[count % BLOCK] = i;
-            count += usize::from(part_of_cell[cell] != CLOSED);
-        }
-        for i in
-            wanted[..count].iter().map(|&i| usize::from(i)).filter(|&i| block.weights()[i] > 0.0)
-        {
-            let point = point_of(block, i);
-            match staging.entries.last_mut() {
-                // Most rows of a log can share one score, in a cell that holds a few others too.
-                Some(last) if { last.ordinal } == { point.ordinal } => last.absorb(point.mass),
-                _ => staging.push(part_of_cell[grid.cell(point.ordinal)], point),
+        let cells = grid.cells_of_scores(block.scores(), &mut cells);
+        for (first, cells) in (0..).step_by(64).zip(cells.chunks(64)) {
+            let (steps, rest) = cells.as_chunks::<8>();
+            let gather = |bits: u64, &cell: &u32| 2 * bits + u64::from(is_wanted[cell as usize]);
+            let mut wanted = steps.iter().rfold(rest.iter().rfold(0, gather), |bits, step| {
+                bits << 8 | step.iter().rfold(0, gather)
+            });
+            while wanted != 0 {
+                let i = wanted.trailing_zeros() as usize;
+                wanted &= wanted - 1;
+                let point = point_of(block, first + i);
+                match staging.entries.last_mut() {
+                    _ if point.mass.weight == 0.0 => {}
+                    // Most rows of a log can share one score, in a cell that holds a few others too.
+                    Some(last) if { last.ordinal } == { point.ordinal } => last.absorb(point.mass),
+                    _ => staging.push(part_of_cell[cells[i] as usize], point),
+                }
             }
         }
         Ok(())

@@ -38,19 +38,17 @@ pub(crate) fn round_small(x: f64) -> (f64, u64) {
     (shifted - INTEGERS, shifted.to_bits() & MANTISSA_MASK)
 }
 
-/// The polynomial with these coefficients, constant term first. Even and odd terms form two
-/// independent chains, which halves the wait.
+/// The polynomial with these pairs of coefficients, constant term first. By Estrin's scheme, terms are
+/// joined in a tree, so that few steps wait for each other.
 #[inline(always)]
 fn polynomial<const PAIRS: usize>(x: f64, coefficients: [[f64; 2]; PAIRS]) -> f64 {
+    const { assert!(PAIRS == 5 || PAIRS == 7) };
+    let line = |pair: usize| coefficients[pair][0] + x * coefficients[pair][1];
     let square = x * x;
-    let [mut even, mut odd] = coefficients[PAIRS - 1];
-    let mut pair = PAIRS - 1;
-    while pair > 0 {
-        pair -= 1;
-        even = even * square + coefficients[pair][0];
-        odd = odd * square + coefficients[pair][1];
-    }
-    even + x * odd
+    let cubic = |pair: usize| line(pair) + square * line(pair + 1);
+    let fourth = square * square;
+    let high = if PAIRS == 5 { cubic(3) } else { cubic(3) + fourth * cubic(PAIRS - 2) };
+    line(0) + square * (cubic(1) + fourth * high)
 }
 
 /// The natural logarithm of a positive, normal `x`.
@@ -101,10 +99,16 @@ pub(crate) fn exp(x: f64) -> f64 {
     polynomial(r, TAYLOR) * f64::from_bits(biased_bits << MANTISSA_BITS)
 }
 
-/// ln(p / (1 − p)), kept finite: about −708 at 0 and 37 at 1.
+/// p / (1 − p), kept positive and finite.
+#[inline(always)]
+pub(crate) fn odds(p: f64) -> f64 {
+    at_least(p, f64::MIN_POSITIVE) / at_least(1.0 - p, f64::EPSILON / 4.0)
+}
+
+/// The logarithm of the odds: about −708 at 0 and 37 at 1.
 #[inline(always)]
 pub(crate) fn logit(p: f64) -> f64 {
-    ln(at_least(p, f64::MIN_POSITIVE) / at_least(1.0 - p, f64::EPSILON / 4.0))
+    ln(odds(p))
 }
 
 /// 1 / (1 + e⁻ᶻ).

@@ -1,7 +1,7 @@
 //! Vector instructions, chosen at run time.
 //!
-//! A kernel is written once, inside `vectorized!`, and compiled for every instruction set. None uses
-//! fused multiply-add and sums have a fixed number of lanes, so every set gives the same bits.
+//! A kernel is written once, inside `vectorized!`, and compiled for every instruction set. Sums have
+//! a fixed number of lanes, so the sets differ only where one lacks a fused multiply-add.
 
 pub(crate) mod math;
 pub(crate) mod memory;
@@ -51,6 +51,16 @@ pub(crate) fn map<A: Copy, T>(values: &[A], output: &mut [T], f: impl Fn(A) -> T
         let f = f;
         for (output, &value) in output.iter_mut().zip(values) {
             *output = f(value);
+        }
+    });
+}
+
+/// [`map`] in place.
+pub(crate) fn apply(values: &mut [f64], f: impl Fn(f64) -> f64 + Copy) {
+    vectorized!({
+        let f = f;
+        for value in values.iter_mut() {
+            *value = f(*value);
         }
     });
 }

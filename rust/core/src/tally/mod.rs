@@ -17,7 +17,7 @@ use crate::simd::math::{at_least, at_most};
 use crate::simd::{self, memory, vectorized};
 
 #[derive(Clone, Debug)]
-pub(crate) struct Tally<S> {
+pub(crate) struct Tally<S: Summary> {
     pub cells: Cells,
     /// The sums by segment, in the high half of the id, and cell.
     table: IdTable<S>,

@@ -75,7 +75,13 @@ impl AddAssign for SampleSums {
     }
 }
 
+#[derive(Clone, Copy, Debug, Zeroable)]
+#[repr(align(32))]
+pub(crate) struct HalfLine;
+
 impl Occupant for Sums {
+    type Alignment = HalfLine;
+
     #[inline(always)]
     fn is_vacant(&self) -> bool {
         self.weight.to_bits() << 1 == 0
@@ -83,6 +89,8 @@ impl Occupant for Sums {
 }
 
 impl Occupant for SampleSums {
+    type Alignment = u128;
+
     #[inline(always)]
     fn is_vacant(&self) -> bool {
         self.sums.is_vacant()
