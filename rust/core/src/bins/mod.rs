@@ -19,7 +19,7 @@ use crate::{Error, Result, threads, tuned};
 
 /// The most bins that may be asked for.
 pub const MAX_BINS: usize = 100_000;
-const GRAIN: usize = tuned(3 << 14, 24);
+const GRAIN: usize = tuned(1 << 14, 24);
 
 /// How to place the edges.
 #[derive(Clone, Debug, PartialEq)]

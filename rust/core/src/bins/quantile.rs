@@ -19,16 +19,20 @@ impl Quantiles {
         require_bins(count)?;
         // Weights such as 0.1 add up inexactly; a sum this close to a quantile has reached it.
         let reach = if rows.is_weighted() { 1.0 + 1e-13 } else { 1.0 };
-        let next_bin = move |cumulative: f64, total: f64| {
-            ((cumulative * count as f64 * reach / total) as u32 as usize).min(count - 1)
+        // Whether this much of the total weight completes the bins up to `bin`, and some are left.
+        let completes = move |bin: usize, cumulative: f64, total: f64| {
+            bin + 1 < count && cumulative * count as f64 * reach >= (bin + 1) as u32 as f64 * total
         };
         let holds_a_quantile = |survey: &Survey| {
             let total = survey.cells.iter().map(|cell| cell.weight).sum();
             let (mut cumulative, mut bin) = (0.0, 0);
             let open = survey.cells.iter().map(|cell| {
+                let before = bin;
                 cumulative += cell.weight;
-                let next = next_bin(cumulative, total);
-                std::mem::replace(&mut bin, next) < next
+                while completes(bin, cumulative, total) {
+                    bin += 1;
+                }
+                before < bin
             });
             open.collect()
         };
@@ -43,13 +47,15 @@ impl Quantiles {
         let (mut edges, mut sums, mut cumulative) =
             (Vec::with_capacity(count + 1), vec![0.0; count], 0.0);
         edges.extend(spans().next().map(|span| span.low));
+        let mut sum = 0.0;
         for span in spans() {
-            sums[edges.len() - 1] += span.sum;
-            cumulative += span.weight;
-            while edges.len() <= next_bin(cumulative, weight) {
+            (sum, cumulative) = (sum + span.sum, cumulative + span.weight);
+            while completes(edges.len() - 1, cumulative, weight) {
+                sums[edges.len() - 1] = std::mem::take(&mut sum);
                 edges.push(span.high);
             }
         }
+        sums[edges.len() - 1] = sum;
         edges.resize(count + 1, spans().next_back().expect("there is weight").high);
         Ok(Self { edges, sums, weight })
     }

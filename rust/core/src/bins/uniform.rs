@@ -15,13 +15,14 @@ pub(super) fn locate<S: Simd>(scores: f64x8<S>, count: f64) -> u64x8<S> {
     const FIXED_POINT: f64 = (BIN_MASK + 1) as f64;
     /// Adding this rounds a small number to an integer, which then sits in the low bits.
     const INTEGERS: f64 = (1u64 << 52) as f64;
-    // The first bin holds its left edge, so zero counts as a little above it.
-    let scores = scores.max(1e-9);
+
     let places = scores.mul_add(count, FIXED_POINT).to_bits();
     if !places.bitcast::<u32x16<S>>().simd_eq(0).any_true() {
         return places;
     }
-    // This near an edge the product may have rounded either way, so the edge itself decides.
+    // This near an edge the product may have rounded either way, so the edge itself decides. The first
+    // bin holds its left edge, so zero counts as a little above it.
+    let scores = scores.max(1e-9);
     let nearest = scores * count + INTEGERS;
     let is_below = scores.simd_le((nearest - INTEGERS) / count);
     (nearest.to_bits() + is_below.to_vector().cast_unsigned()) << 32

@@ -18,6 +18,9 @@ pub(crate) trait Term {
     /// The most rows between two calls of [`Self::flush`].
     const STRETCH: usize = tuned(8192, 24);
 
+    /// Whether the caller needs Σ weight × label.
+    const NEEDS_POSITIVES: bool = false;
+
     /// `sum` plus the weighted terms of `rows`.
     fn add<S: Simd>(&mut self, sum: f64x8<S>, rows: Vectors<S>) -> f64x8<S>;
 
@@ -37,7 +40,7 @@ pub(crate) struct Vectors<S: Simd> {
     pub soft: bool,
 }
 
-/// Σ weight, Σ weight × label, and Σ weight × term.
+/// Σ weight, Σ weight × label if it is needed, and Σ weight × term.
 type Totals = [f64; 3];
 
 /// A type of column that is read a vector at a time.
@@ -152,10 +155,10 @@ struct Sums<S: Simd, P: Lanes, W: Lanes> {
 
 impl<S: Simd, P: Lanes, W: Lanes> Sums<S, P, W> {
     #[inline(always)]
-    fn add<L: Label>(
+    fn add<L: Label, T: Term>(
         &mut self,
         simd: S,
-        term: &mut impl Term,
+        term: &mut T,
         score: &[P; LANES],
         label: &[L; LANES],
         weight: Option<&[W; LANES]>,
@@ -166,7 +169,10 @@ impl<S: Simd, P: Lanes, W: Lanes> Sums<S, P, W> {
             None => f64x8::splat(simd, 1.0),
             Some(weight) => {
                 let weight = W::load(simd, weight, Scale::SAFE_LIMIT, &mut self.seen.1);
-                (*total, *positives) = (*total + weight, weight.mul_add(label, *positives));
+                *total += weight;
+                if T::NEEDS_POSITIVES {
+                    *positives = weight.mul_add(label, *positives);
+                }
                 weight
             }
         };

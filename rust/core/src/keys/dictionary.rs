@@ -3,6 +3,7 @@
 use std::hash::{BuildHasher, Hasher};
 
 use super::{IdTable, Key, KeyKind, TextList, Texts};
+use crate::columns::{BLOCK, blocks};
 use crate::simd::memory;
 use crate::{Error, Result};
 
@@ -154,7 +155,20 @@ impl Dictionary {
 
     /// Adds the keys of `other`, whose type was accepted, and returns the code here for each of its.
     pub(crate) fn absorb(&mut self, other: &Self) -> Vec<u32> {
-        [UNSEEN, MISSING].into_iter().chain(other.keys().map(|key| self.add(key))).collect()
+        let mut codes = vec![UNSEEN; other.code_count()];
+        codes[MISSING as usize] = MISSING;
+        let values = &mut codes[FIRST_VALUE as usize..];
+        // Looking texts up a block at a time overlaps their cache misses.
+        for rows in blocks(0..other.texts.count()) {
+            let texts = &mut [&[][..]; BLOCK][..rows.len()];
+            other.texts.read(rows.start, texts);
+            self.look_up_texts::<BLOCK>(texts, &mut values[rows]);
+        }
+        for (code, key) in values.iter_mut().zip(other.keys()).filter(|(code, _)| **code == UNSEEN)
+        {
+            *code = self.add(key);
+        }
+        codes
     }
 
     /// The codes of a block of integers, given as their low 64 bits.

@@ -41,7 +41,10 @@ where
     for (catalogue, numbers) in catalogues.zip(threads::pieces(&mut numbers, lengths()).skip(1)) {
         threads::checkpoint()?;
         let merged_numbers = absorb(&mut merged, &catalogue)?;
-        numbers.iter_mut().for_each(|number| *number = merged_numbers[*number as usize]);
+        threads::map(numbers.chunks_mut(16 * GRAIN), |numbers| {
+            numbers.iter_mut().for_each(|number| *number = merged_numbers[*number as usize]);
+            Ok(())
+        })?;
     }
     Ok((merged, numbers))
 }

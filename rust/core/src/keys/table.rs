@@ -9,7 +9,13 @@ use std::ops::AddAssign;
 use bytemuck::Zeroable;
 
 use crate::columns::BLOCK;
-use crate::simd::{self, memory};
+use crate::simd::{self, memory, vectorized};
+
+const NEIGHBOURS: usize = 4;
+/// Ids that differ only in this many low bits form a run.
+const RUN_BITS: u32 = 24;
+/// How many rows ahead a slot is fetched.
+const AHEAD: usize = 24;
 
 /// A value in an [`IdTable`]. Its zero marks a free slot.
 pub(crate) trait Occupant: Zeroable + Copy {
@@ -56,18 +62,18 @@ fn scramble(x: u64) -> u64 {
     (product >> 64) as u64 ^ (product as u64).rotate_right(32)
 }
 
-/// Where `id` is first looked for, among `slots`. Ids that differ only in their low 24 bits keep their
+/// Where `id` is first looked for, among `slots`. The ids of a run keep their
 /// distance. The golden ratio spaces the runs of consecutive high halves evenly, so they rarely meet.
 #[inline(always)]
 fn home(id: u64, slots: usize) -> usize {
-    let (high, middle) = ((id >> 32) as u32, id as u32 >> 24);
+    let (high, middle) = ((id >> 32) as u32, id as u32 >> RUN_BITS);
     let run = high.wrapping_mul(0x9E37_79B9).wrapping_add(middle.wrapping_mul(0x6A09_E667));
     id.wrapping_add(u64::from(run) << slots.trailing_zeros() >> 32) as usize & (slots - 1)
 }
 
 impl<V: Occupant> IdTable<V> {
     pub fn with_capacity(capacity: usize) -> Self {
-        Self { slots: memory::zeroed((capacity * 2).max(2).next_power_of_two()), len: 0 }
+        Self { slots: memory::zeroed((capacity * 2).max(NEIGHBOURS).next_power_of_two()), len: 0 }
     }
 
     pub fn len(&self) -> usize {
@@ -84,26 +90,38 @@ impl<V: Occupant> IdTable<V> {
     fn find(&self, id: u64) -> usize {
         let mut index = home(id, self.slots.len());
         loop {
-            let slot = &self.slots[index];
-            if slot.id == id || slot.value.is_vacant() {
-                return index;
+            // A slot's neighbours are likely to be in the cache with it.
+            for neighbour in 0..NEIGHBOURS {
+                let slot = &self.slots[index ^ neighbour];
+                if slot.id == id || slot.value.is_vacant() {
+                    return index ^ neighbour;
+                }
             }
             // An odd stride visits every slot.
             index = index.wrapping_add(scramble(id) as usize | 1) & (self.slots.len() - 1);
         }
     }
 
-    /// The homes of up to a block of ids; only a hint, in a table of more than 2³² slots. If the table
-    /// is too large to stay in the cache, this starts loading them.
-    #[inline(always)]
-    fn homes<'h>(&self, ids: &[u64], homes: &'h mut [u32; BLOCK]) -> &'h [u32] {
-        const CACHED_BYTES: usize = 1 << 19;
-        let (slots, len, homes) = (&self.slots[..], self.slots.len(), &mut homes[..ids.len()]);
-        simd::map(ids, homes, move |id| home(id, len) as u32);
-        if size_of_val(slots) > CACHED_BYTES {
-            homes.iter().for_each(|&home| memory::prefetch(slots, home as usize));
+    /// The homes of up to a block of ids; only a hint, in a table of more than 2³² slots.
+    fn homes(&self, ids: &[u64], homes: &mut [u32]) {
+        let (Some(&first), len) = (ids.first(), self.slots.len()) else { return };
+        let is_one_run = (first ^ ids[ids.len() / 2]) >> RUN_BITS == 0
+            && vectorized!({
+                let (first, mask, mut differences) = (first, (len - 1) as u32, 0);
+                let shift = (home(first, len) as u32).wrapping_sub(first as u32);
+                for (home, &id) in homes.iter_mut().zip(ids) {
+                    *home = (id as u32).wrapping_add(shift) & mask;
+                    differences |= id ^ first;
+                }
+                differences >> RUN_BITS == 0
+            });
+        if !is_one_run {
+            simd::map(ids, homes, move |id| home(id, len) as u32);
         }
-        homes
+    }
+
+    fn outgrows_cache(&self) -> bool {
+        size_of_val(&self.slots[..]) > 1 << 19
     }
 
     /// The value of `id`; a vacant one if it has none.
@@ -116,7 +134,11 @@ impl<V: Occupant> IdTable<V> {
     #[inline(always)]
     pub fn get_all(&self, ids: &[u64], values: &mut [V]) {
         let (slots, mut homes) = (&self.slots[..], [0; BLOCK]);
-        for ((value, &id), &home) in values.iter_mut().zip(ids).zip(self.homes(ids, &mut homes)) {
+        self.homes(ids, &mut homes);
+        if self.outgrows_cache() {
+            homes[..ids.len()].iter().for_each(|&home| memory::prefetch(slots, home as usize));
+        }
+        for ((value, &id), &home) in values.iter_mut().zip(ids).zip(&homes) {
             let slot = &slots[home as usize];
             *value = if slot.id == id { slot.value } else { self.get_away_from_home(id) };
         }
@@ -148,9 +170,13 @@ impl<V: Occupant> IdTable<V> {
     where
         V: AddAssign,
     {
-        let mut homes = [0; BLOCK];
-        let (homes, mut slots) = (self.homes(ids, &mut homes), &mut self.slots[..]);
-        for ((&id, &home), value) in ids.iter().zip(homes).zip(values) {
+        let mut homes = [0; BLOCK + AHEAD];
+        self.homes(ids, &mut homes);
+        let mut slots = &mut self.slots[..];
+        for (((&id, &home), &later), value) in
+            ids.iter().zip(&homes).zip(&homes[AHEAD..]).zip(values)
+        {
+            memory::prefetch(slots, later as usize);
             let slot = &mut slots[home as usize];
             if slot.id == id {
                 slot.value += value;

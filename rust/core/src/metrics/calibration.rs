@@ -16,6 +16,8 @@ pub fn pcoc(rows: &Rows) -> Result<f64> {
     #[derive(Clone, Copy)]
     struct Score;
     impl Term for Score {
+        const NEEDS_POSITIVES: bool = true;
+
         #[inline(always)]
         fn add<S: Simd>(&mut self, sum: f64x8<S>, rows: Vectors<S>) -> f64x8<S> {
             rows.weight.mul_add(rows.score, sum)

@@ -117,7 +117,7 @@ fn surprise(score: f64, positive: bool) -> f64 {
     if given > 0.0 { -(ln(lifted) + offset) } else { f64::INFINITY }
 }
 
-const LOG_GRAIN: usize = 1 << 16;
+const LOG_GRAIN: usize = 1 << 15;
 
 /// The mean of −ln(the probability given to the label), with that probability clipped to
 /// [`eps`, 1 − `eps`].

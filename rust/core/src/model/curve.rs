@@ -6,7 +6,7 @@ use crate::columns::{BLOCK, Ordinal};
 use crate::ranking::Grid;
 use crate::simd::math::at_most;
 
-const CELLS_PER_KNOT: usize = 32;
+const CELLS_PER_KNOT: usize = 64;
 /// Past this many cells, a grid has only two for each knot.
 const MANY_CELLS: usize = 1 << 18;
 

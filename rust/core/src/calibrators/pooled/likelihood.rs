@@ -116,17 +116,20 @@ impl Observations {
                     *logit = total.offset + total.slope * value;
                 }
             }
+            // Each step is a loop of its own, since the processor overlaps only short ones. Until the
+            // last, `information` holds the odds against the likelier class and `moments` a logarithm.
+            information.iter_mut().zip(&*logits).for_each(#[inline(always)] |(odds, logit)| *odds = exp(-logit.abs()));
+            moments.iter_mut().zip(&*information).for_each(#[inline(always)] |(log, odds)| *log = ln(1.0 + odds));
             let outputs = logits.iter_mut().zip(&mut *residuals).zip(&mut *information).zip(&mut *moments);
             for ((((logit, residual), information), moment), ((&rows, &positives), &value)) in outputs.zip(rows.iter().zip(positives).zip(values)) {
-                let z = *logit;
-                let odds = exp(-z.abs());
+                let (z, odds, log) = (*logit, *information, *moment);
                 let likelier = 1.0 / (1.0 + odds);
                 let rate = if z >= 0.0 { likelier } else { odds * likelier };
                 *residual = positives - rows * rate;
                 *information = rows * odds * likelier * likelier;
                 *moment = *information * value;
                 // The logit's place now holds the cell's log likelihood.
-                *logit = positives * z - rows * (at_least(z, 0.0) - ln(likelier));
+                *logit = positives * z - rows * (at_least(z, 0.0) + log);
             }
             let mut likelihood = sum_in(simd, logits);
             for ((segment, total), quadratic) in segments.iter().zip(totals).zip(quadratics) {

@@ -34,7 +34,8 @@ impl Add for Matrix {
 
     #[inline(always)]
     fn add(self, other: Self) -> Self {
-        Self([0, 1].map(|i| [0, 1].map(|j| self.0[i][j] + other.0[i][j])))
+        let ([[a, b], [c, d]], [[e, f], [g, h]]) = (self.0, other.0);
+        Self([[a + e, b + f], [c + g, d + h]])
     }
 }
 
@@ -50,11 +51,8 @@ impl Mul for Matrix {
 
     #[inline(always)]
     fn mul(self, other: Self) -> Self {
-        Self(
-            [0, 1].map(|i| {
-                [0, 1].map(|j| self.0[i][0] * other.0[0][j] + self.0[i][1] * other.0[1][j])
-            }),
-        )
+        let ([[a, b], [c, d]], [[e, f], [g, h]]) = (self.0, other.0);
+        Self([[a * e + b * g, a * f + b * h], [c * e + d * g, c * f + d * h]])
     }
 }
 
@@ -63,8 +61,8 @@ impl Mul<Effect> for Matrix {
 
     #[inline(always)]
     fn mul(self, effect: Effect) -> Effect {
-        let [offset, slope] = self.0.map(|[a, b]| a * effect.offset + b * effect.slope);
-        Effect { offset, slope }
+        let ([[a, b], [c, d]], Effect { offset, slope }) = (self.0, effect);
+        Effect { offset: a * offset + b * slope, slope: c * offset + d * slope }
     }
 }
 

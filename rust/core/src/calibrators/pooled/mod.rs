@@ -73,7 +73,7 @@ impl Pooled {
                 })?;
                 Ok(part)
             };
-            let grain = if columns.is_empty() { TALLY_GRAIN / 16 } else { TALLY_GRAIN };
+            let grain = if columns.is_empty() { TALLY_GRAIN.div_ceil(32) } else { TALLY_GRAIN };
             let mut total: Option<Self> = None;
             threads::for_each_ordered(
                 threads::spans(rows.len(), grain.max(rows.len() / 16).min(4 * TALLY_GRAIN)),

@@ -1,7 +1,9 @@
-//! Scoped threads, and interruption.
+//! Sharing work among threads, and interruption.
 //!
-//! There is no pool, so a forked child has nothing to repair. Work is cut into tasks by the size of
-//! the input alone and results are combined in task order, so no result depends on the thread count.
+//! Work is cut into tasks by the size of the input alone and results are combined in task order, so no
+//! result depends on the thread count.
+
+mod helpers;
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -154,7 +156,7 @@ pub(crate) fn for_each_ordered<I: Send, T: Send>(
     }
 }
 
-/// Runs `member` on this thread and on up to `threads - 1` new ones.
+/// Runs `member` on this thread and on up to `threads - 1` others, numbered from 0 as they join.
 fn run_team(threads: usize, member: &(dyn Fn(usize) + Sync)) {
     struct Membership;
     impl Drop for Membership {
@@ -162,19 +164,11 @@ fn run_team(threads: usize, member: &(dyn Fn(usize) + Sync)) {
             IN_TEAM.set(false);
         }
     }
-    let join = |thread| {
+    let joined = AtomicUsize::new(0);
+    helpers::share(threads - 1, &|| {
         IN_TEAM.set(true);
         let _membership = Membership;
-        member(thread);
-    };
-    std::thread::scope(|scope| {
-        for thread in 1..threads {
-            // When the system refuses a thread, those that did start do its share.
-            if std::thread::Builder::new().spawn_scoped(scope, move || join(thread)).is_err() {
-                break;
-            }
-        }
-        join(0);
+        member(joined.fetch_add(1, Relaxed));
     });
 }
 
