@@ -5,8 +5,8 @@ from typing import Any
 
 import pytest
 import threadpoolctl
-import truerate as tr
 
+import truerate as tr
 from benches import targets
 from benches.job import Case
 from benches.jobs import JOBS

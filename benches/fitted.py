@@ -5,9 +5,9 @@ from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
-import truerate as tr
 from scipy.special import expit, logit
 
+import truerate as tr
 from benches.data import Array, Log, every_segment, string_segments
 
 #: The score at which `predict_one` is called.

@@ -4,7 +4,6 @@ from functools import partial
 from typing import Any
 
 import truerate as tr
-
 from benches import checks, fitted
 from benches.data import Log, string_segments
 from benches.run import Adapter, Run

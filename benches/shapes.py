@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import truerate as tr
 
+import truerate as tr
 from benches import command
 from benches.data import ROWS_PER_GROUP, Array, Log, as_strings, zipf_ids
 from benches.job import Case, Job

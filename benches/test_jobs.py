@@ -3,8 +3,8 @@
 from functools import lru_cache
 
 import pytest
-import truerate as tr
 
+import truerate as tr
 from benches import timing
 from benches.job import ONE_THREAD, OURS, READ
 

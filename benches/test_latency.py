@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pyarrow as pa
 import pytest
-import truerate as tr
 
+import truerate as tr
 from benches import fitted, timing
 from benches.data import Recipe, make_log
 from benches.jobs import CANDIDATES, REQUEST

@@ -87,6 +87,14 @@ def test_a_missing_column_is_named_beside_those_that_exist(frame, option):
         tr.evaluate(FRAMES[frame](DATA), **options)
 
 
+def test_a_report_prints_only_its_largest_segments():
+    data = DATA | {"slot": [f"slot{min(row, 40)}." for row in range(600)]}
+    text = str(tr.evaluate(data, **NAMES, segments="slot"))
+    assert "slot40." in text
+    assert "slot9." not in text
+    assert "(26 smaller segments)" in text
+
+
 def test_gauc_needs_a_group():
     assert not {"gauc", "gauc_coverage"} & tr.evaluate(DATA, **NAMES).overall.keys()
 

@@ -1,5 +1,8 @@
 """Measure, calibrate and serve predicted click and conversion rates."""
 
+from importlib import import_module
+from types import ModuleType
+
 from ._native import __version__
 from .calibrator import load
 from .errors import MissingGroupWarning, ModelFileError, NotFittedError, UndefinedMetricWarning
@@ -51,3 +54,10 @@ __all__ = [
     "reliability",
     "set_num_threads",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """The simulator loads when it is first used."""
+    if name == "datasets":
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -56,7 +56,10 @@ def unwrap(column: Any, argument: str, as_keys: bool) -> Unwrapped:
 
 
 def _not_one_column(argument: str, shape: tuple[int, ...]) -> ValueError:
-    return ValueError(f"{argument} must be one column; got the shape {shape}")
+    hint = (
+        "; of predict_proba's two, pass [:, 1]" if "score" in argument and shape[1:] == (2,) else ""
+    )
+    return ValueError(f"{argument} must be one column; got the shape {shape}{hint}")
 
 
 def _unwrap_array(array: NDArray[Any], argument: str) -> Unwrapped:
@@ -66,7 +69,7 @@ def _unwrap_array(array: NDArray[Any], argument: str) -> Unwrapped:
     masked = sys.modules.get("numpy.ma")
     if masked is not None and isinstance(array, masked.MaskedArray):
         missing = masked.getmaskarray(array).ravel()
-    array = np.asarray(array).ravel()
+    array = np.asarray(array).reshape(-1)
     dtype = array.dtype.newbyteorder("=") if not array.dtype.isnative else array.dtype
     if dtype.kind == "M":
         return _unwrap_times(array, argument, missing)
@@ -76,7 +79,7 @@ def _unwrap_array(array: NDArray[Any], argument: str) -> Unwrapped:
         raise TypeError(f"{argument} cannot hold values of type {dtype}")
     if dtype.kind == "f" and dtype.itemsize not in (4, 8):
         dtype = np.dtype(np.float64)
-    is_plain = dtype == array.dtype and array.flags.aligned
+    is_plain = dtype == array.dtype and array.flags.aligned and array.flags.c_contiguous
     return Unwrapped(array if is_plain else array.astype(dtype), missing)
 
 
@@ -136,10 +139,12 @@ def describe(value: object) -> tuple[str, object]:
         return ("builtin", None) if missing[0] else ("date", int(ticks[0]) * clock[0])
     if isinstance(value, dt.date):
         return _describe_date(value)
-    decimal = sys.modules.get("decimal")
+    decimal: Any = sys.modules.get("decimal")
     if isinstance(value, numbers.Rational) or (decimal and isinstance(value, decimal.Decimal)):
-        number = float(value)  # type: ignore[arg-type]
-        return "builtin", int(value) if number.is_integer() else number  # type: ignore[call-overload]
+        exact: Any = value
+        return "builtin", int(exact) if float(exact).is_integer() and exact == int(
+            exact
+        ) else float(exact)
     return "other", None
 
 

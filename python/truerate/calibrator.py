@@ -2,7 +2,6 @@
 
 import inspect
 import json
-from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -97,7 +96,8 @@ class Calibrator:
     def __repr__(self) -> str:
         defaults = _defaults(type(self))
         changed = [f"{k}={v!r}" for k, v in self.get_params().items() if v != defaults[k]]
-        return f"{type(self).__name__}({', '.join(changed)})"
+        seen = f" <{self.rows_seen:,} rows seen>" if self.rows_seen else ""
+        return f"{type(self).__name__}({', '.join(changed)}){seen}"
 
 
 class Mergeable(Calibrator):
@@ -117,7 +117,6 @@ class Mergeable(Calibrator):
         return self
 
 
-@cache
 def _defaults(kind: type[Calibrator]) -> dict[str, Any]:
     return {name: value.default for name, value in inspect.signature(kind).parameters.items()}
 

@@ -117,8 +117,8 @@ def ece(
 
     `bins` is a count, or rising edges that cover the scores. Bins close on the right. A count is
     placed by `strategy`: "quantile" gives bins of equal weight and never splits equal scores,
-    "uniform" equal widths, and "logit" equal widths in log odds. At low rates uniform bins put every
-    row in the first, which hides any error but the overall one.
+    "uniform" equal widths, and "logit" equal widths in log odds. At low rates uniform bins put
+    every row in the first, which hides any error but the overall one.
 
     >>> ece([0, 0, 1, 1], [0.25, 0.25, 0.5, 0.5], bins=2)
     0.375
@@ -140,8 +140,8 @@ def reliability(
 
     The columns are the edges `lower` and `upper`, `weight`, `predicted`, `observed`, Wilson's 95%
     interval `observed_low` to `observed_high`, and `pcoc`. With `impressions`, each row stands for
-    that many, and its label counts their positives. `log_negative_rate` is the share of its negatives
-    that the log kept.
+    that many, and its label counts their positives. `log_negative_rate` is the share of its
+    negatives that the log kept.
 
     >>> reliability([0, 1, 1, 1], [0.25, 0.25, 0.5, 0.5], bins=2)["observed"].tolist()
     [0.5, 1.0]

@@ -40,12 +40,12 @@ class Model:
         """The calibrated values: float32 for float32 scores, and otherwise float64.
 
         Fields are found in `segments` by name, and other columns are ignored. A scalar stands for
-        every row.
+        every row. A model of one field also takes just that field's column.
         """
         return self._core.predict(y_score, segments)
 
     def predict_one(self, score: float, key: Any = None) -> float:
-        """One calibrated value. `key` is a tuple in field order, a mapping, or a lone field's key."""
+        """One calibrated value. `key` is a tuple in field order, a mapping, or the only key."""
         return self._core.predict_one(score, key)
 
     def save(self, path: Path) -> None:

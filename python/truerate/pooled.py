@@ -4,11 +4,13 @@ Both rise strictly, so they tie no ads, and never predict 0 or 1. Both read weig
 weights: scaling them all changes nothing.
 """
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import Any, Literal, Self
 
 from ._types import Column, Floats, Segments
 from .calibrator import Mergeable
+
+_MOST_FIELDS = 32
 
 
 class SmoothIsotonic(Mergeable):
@@ -110,14 +112,14 @@ class SegmentCalibrator(Mergeable):
         log_negative_rate: float | None = None,
         source: str | None = None,
     ) -> Self:
-        """Fit these rows, in place of any before. Give the base model's raw scores, not served ones.
+        """Fit these rows, in place of any before. Give raw scores, never calibrated ones.
 
         `segments` is a mapping or frame of key columns, or one column, which is the field
         "segment". With `impressions`, each row stands for that many, and its label counts their
-        positives. `log_negative_rate` is the share of its negatives that the log kept. `source` tags
-        the base model; rows with different tags cannot be mixed.
+        positives. `log_negative_rate` is the share of its negatives that the log kept. `source`
+        tags the base model; rows with different tags cannot be mixed.
         """
-        options = segments, impressions, log_negative_rate, source
+        options = _checked(segments, y_score), impressions, log_negative_rate, source
         self._fit.learn(self._method(), True, y_score, y_true, sample_weight, *options)
         return self
 
@@ -133,7 +135,7 @@ class SegmentCalibrator(Mergeable):
         source: str | None = None,
     ) -> Self:
         """Add a batch: all of it, or on an error none. The fit is solved when it is next used."""
-        options = segments, impressions, log_negative_rate, source
+        options = _checked(segments, y_score), impressions, log_negative_rate, source
         self._fit.learn(self._method(), False, y_score, y_true, sample_weight, *options)
         return self
 
@@ -144,3 +146,15 @@ class SegmentCalibrator(Mergeable):
 
 def _is_list_of_names(cross: object) -> bool:
     return isinstance(cross, list | tuple) and all(isinstance(name, str) for name in cross)
+
+
+def _checked(segments: Segments, y_score: Column) -> Segments:
+    """`evaluate` takes the names of columns, so they are easily given here too."""
+    is_short_list = isinstance(segments, list | tuple) and 0 < len(segments) <= _MOST_FIELDS
+    may_be_names = is_short_list and _is_list_of_names(segments)
+    if may_be_names and isinstance(y_score, Sized) and len(segments) != len(y_score):
+        raise ValueError(
+            f"segments has {len(segments)} rows, but y_score has {len(y_score)}; if these are the "
+            f"names of columns, pass the columns themselves, such as log[{list(segments)}]"
+        )
+    return segments

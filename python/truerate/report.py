@@ -10,6 +10,7 @@ from .table import Table, format_value
 
 # The segment table's figures that fit a terminal's width.
 _PRINTED_FIGURES = ("rows", "positives", "pcoc", "pcoc_low", "pcoc_high", "ece", "auc", "gauc")
+_PRINTED_SEGMENTS = 15
 
 
 class Report:
@@ -31,9 +32,14 @@ class Report:
         return Table({"figure": list(self.overall), "overall": values})
 
     def __repr__(self) -> str:
+        if not self.segments.num_rows:
+            return str(self._whole())
         shown = [n for n in self.segments if n in _PRINTED_FIGURES or n not in self.overall]
-        segments = Table({name: self.segments[name] for name in shown})
-        return f"{self._whole()}\n\n{segments}" if segments.num_rows else str(self._whole())
+        largest = Table({name: self.segments[name][:_PRINTED_SEGMENTS] for name in shown})
+        hidden = self.segments.num_rows - largest.num_rows
+        return f"{self._whole()}\n\n{largest}" + (
+            f"\n({hidden:,} smaller segments)" if hidden else ""
+        )
 
     def _repr_html_(self) -> str:
         segments = self.segments._repr_html_() if self.segments.num_rows else ""
@@ -47,7 +53,7 @@ def evaluate(
     score: str,
     weight: str | None = None,
     group: str | None = None,
-    segments: Sequence[str] = (),
+    segments: Sequence[str] | None = (),
     impressions: str | None = None,
     log_negative_rate: float | None = None,
 ) -> Report:
@@ -63,10 +69,10 @@ def evaluate(
     >>> report.overall["auc"], report.segments["pcoc"].round(2).tolist()
     (1.0, [0.8, 1.2])
     """
-    fields = [segments] if isinstance(segments, str) else list(segments)
+    fields = [segments] if isinstance(segments, str) else list(() if segments is None else segments)
     optional = {"weight": weight, "group": group, "impressions": impressions}
     named = [("label", label), ("score", score), *(("segments", field) for field in fields)]
-    columns = _pick(data, named + [pair for pair in optional.items() if pair[1] is not None])
+    columns = _pick(data, named + [(k, name) for k, name in optional.items() if name is not None])
     overall, keys, figures = _native.evaluate(
         columns[label],
         columns[score],

@@ -19,6 +19,11 @@ def test_a_forked_child_repeats_its_parents_calls():
     assert run_program("fork") == NAMES
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+def test_a_fork_during_updates_gets_whole_batches_and_free_locks():
+    assert set(run_program("fork_while_updating")) == {"0"}
+
+
 def test_scores_overwritten_during_a_call_never_crash():
     assert run_program("overwrite") == NAMES
 

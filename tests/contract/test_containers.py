@@ -1,8 +1,12 @@
 """Every callable reads every container and every numeric type, and changes none."""
 
 import inspect
+from decimal import Decimal
 
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 import truerate as tr
@@ -57,6 +61,23 @@ def test_integer_scores(subject, dtype):
     scores = (LOG.score * 4).astype(int).astype(dtype)
     expected = subject(LOG.replace(score=scores.astype(float)))
     subject.assert_agree(subject(LOG.replace(score=scores)), expected)
+
+
+@pytest.mark.parametrize(
+    "hold",
+    [
+        lambda values: [Decimal(value) for value in values],
+        lambda values: pa.array([Decimal(value) for value in values]),
+        lambda values: pa.array(values.astype(np.float16)),
+        lambda values: pa.array(values).dictionary_encode(),
+        lambda values: pd.Series(values, dtype="category"),
+        lambda values: pd.DataFrame({"score": values}),
+        lambda values: pl.DataFrame({"score": values}),
+        lambda values: [[value] for value in values],
+    ],
+)
+def test_less_common_holders_of_numbers(hold):
+    assert tr.brier([0, 1, 1], hold(np.array([0.25, 0.5, 0.25]))) == 0.875 / 3
 
 
 @each(UNORDERED)

@@ -218,3 +218,20 @@ def test_a_warning_points_at_the_caller():
 def test_options_are_keyword_only(metric):
     with pytest.raises(TypeError):
         metric(LOG.label, LOG.score, LOG.weight)
+
+
+@pytest.mark.parametrize(
+    ("argument", "call"),
+    [
+        ("log_negative_rate", lambda: tr.reliability([0, 1], [0.1, 0.2], log_negative_rate="5%")),
+        ("source", lambda: tr.SmoothIsotonic().fit([0.1, 0.2], [0, 1], source=7)),
+        ("increasing", lambda: tr.Isotonic(increasing="auto").fit([0.1, 0.2], [0, 1])),
+        ("y_min", lambda: tr.Isotonic(y_min="0").fit([0.1, 0.2], [0, 1])),
+        ("increasing", lambda: tr.pava([0, 1], increasing="no")),
+        ("bins", lambda: tr.ece([0, 1], [0.1, 0.2], bins=10.0)),
+        ("eps", lambda: tr.log_loss([0, 1], [0.1, 0.2], eps="auto")),
+    ],
+)
+def test_an_option_of_the_wrong_type_is_named(argument, call):
+    with pytest.raises(TypeError, match=f"^{argument} must be"):
+        call()

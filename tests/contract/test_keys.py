@@ -266,6 +266,33 @@ def test_an_omitted_field_is_an_error(two_fields):
         SEGMENT.update(Log([1], [0.5], key={"media": ["news"]}), into=two_fields)
 
 
+def test_a_model_of_one_field_takes_a_bare_column():
+    fitted = SEGMENT.fit(LOG.replace(key={"media": LOG.key}))
+    assert_identical(fitted.predict(LOG.score, pd.Series(LOG.key)), fitted_rates(LOG))
+
+
+def test_names_in_place_of_columns_are_refused_with_the_fix():
+    with pytest.raises(ValueError, match=r"pass the columns themselves, such as log\[\['media'"):
+        SEGMENT.fit(LOG.replace(key=["media", "format"]))
+
+
+def test_times_with_a_zone_match_by_instant_and_never_match_naive_ones():
+    noon = pd.Timestamp("2024-02-29 12:00", tz="Asia/Shanghai")
+    instants = [noon + pd.Timedelta(hours=hours) for hours in range(4)]
+    fitted = SEGMENT.fit(with_keys(instants, pd.Series))
+    in_utc = [instant.tz_convert("UTC").to_pydatetime() for instant in instants]
+    for hold in (list, pa.array, pl.Series):
+        rates = SEGMENT.predict(fitted, with_keys(in_utc, hold))
+        SEGMENT.assert_agree(rates, fitted_rates(LOG))
+    with pytest.raises(TypeError, match="zoned"):
+        fitted.predict([0.5], [noon.tz_localize(None)])
+
+
+def test_a_time_finer_than_a_microsecond_is_refused():
+    with pytest.raises(ValueError, match="groups: row 1 is 1001 ns"):
+        tr.gauc([0, 1], [0.1, 0.2], np.array([1000, 1001], "datetime64[ns]"))
+
+
 def test_a_bare_column_is_the_field_called_segment():
     fitted = SEGMENT.fit(LOG)
     assert fitted.model_.fields == ("segment",)

@@ -28,6 +28,11 @@ pub fn bad_type(argument: &str, row: usize, value: &Bound<PyAny>, rule: &str) ->
     PyTypeError::new_err(Error::bad_value(argument, row, shown(value), rule).to_string())
 }
 
+#[cold]
+pub fn wrong_type(argument: &str, expected: &str, given: &Bound<PyAny>) -> PyErr {
+    PyTypeError::new_err(format!("{argument} must be {expected}; got {}", shown(given)))
+}
+
 /// The start of a value's `repr`.
 pub fn shown(value: &Bound<PyAny>) -> String {
     format!("{value:?}").chars().take(80).collect()

@@ -11,9 +11,9 @@ use truerate::calibrators::{Crosses, Isotonic, Learner, Method, Saved};
 use truerate::model::OutOfBounds;
 
 use crate::call::{SHORT_CALL_ROWS, run_long};
-use crate::errors::{choose, raise};
+use crate::errors::{choose, raise, wrong_type};
 use crate::fork::without_forks;
-use crate::input::{Log, Segments};
+use crate::input::{Log, Scalar, Segments};
 use crate::model::Model;
 
 type Any<'py> = Bound<'py, PyAny>;
@@ -95,9 +95,9 @@ impl Fit {
         y_score: &Any<'py>,
         y_true: &Any<'py>,
         weight: Option<&Any<'py>>,
-        increasing: bool,
-        y_min: Option<f64>,
-        y_max: Option<f64>,
+        increasing: &Any<'py>,
+        y_min: Option<&Any<'py>>,
+        y_max: Option<&Any<'py>>,
         out_of_bounds: &Any<'py>,
     ) -> PyResult<()> {
         use OutOfBounds::*;
@@ -106,8 +106,12 @@ impl Fit {
             out_of_bounds,
             &[("clip", Clip), ("nan", Nan), ("raise", Raise)],
         )?;
-        let (y_min, y_max) = (y_min.unwrap_or(f64::NEG_INFINITY), y_max.unwrap_or(f64::INFINITY));
-        let settings = Isotonic { increasing, y_min, y_max, out_of_bounds };
+        let settings = Isotonic {
+            increasing: Scalar::flag("increasing", increasing)?,
+            y_min: Scalar::number_or("y_min", y_min, f64::NEG_INFINITY)?,
+            y_max: Scalar::number_or("y_max", y_max, f64::INFINITY)?,
+            out_of_bounds,
+        };
         let state = Log::new(y_true, y_score, weight)?.measure(|rows| {
             Ok(State {
                 learner: None,
@@ -131,10 +135,13 @@ impl Fit {
         weight: Option<&Any<'py>>,
         segments: Option<&Any<'py>>,
         impressions: Option<&Any<'py>>,
-        log_negative_rate: Option<f64>,
-        source: Option<&str>,
+        log_negative_rate: Option<&Any<'py>>,
+        source: Option<&Any<'py>>,
     ) -> PyResult<()> {
         let (py, method) = (y_score.py(), parse_method(method)?);
+        let source = source
+            .map(|tag| tag.extract::<&str>().map_err(|_| wrong_type("source", "a string", tag)))
+            .transpose()?;
         let mut log = Log::new(y_true, y_score, weight)?;
         log.adjust(impressions, log_negative_rate)?;
         let segments = Segments::all(segments)?;

@@ -7,7 +7,7 @@ use truerate::bins::Binning;
 use truerate::metrics::{self, Bin, Weighting};
 
 use crate::call::run;
-use crate::errors::{choose, raise};
+use crate::errors::{choose, raise, wrong_type};
 use crate::input::numpy::filled;
 use crate::input::{KeyColumn, Log, Numbers, Scalar, is_float32};
 use crate::output::{key_array, put, put_array};
@@ -114,6 +114,9 @@ fn binning(bins: &Any, strategy: &Any) -> PyResult<Binning> {
     match Scalar::new(bins.clone())? {
         // The core refuses a count of zero, and says which it takes.
         Scalar::Integer(count) => Ok(strategy(count.try_into().unwrap_or(0))),
+        Scalar::Float(..) | Scalar::Text(_) | Scalar::Missing | Scalar::Bool(_) => {
+            Err(wrong_type("bins", "an integer or a column of edges", bins))
+        }
         _ => Ok(Binning::Edges(Numbers::new("bins", bins)?.column().to_doubles().map_err(raise)?)),
     }
 }
@@ -140,7 +143,7 @@ pub fn reliability<'py>(
     bins: &Any<'py>,
     strategy: &Any<'py>,
     impressions: Option<&Any<'py>>,
-    log_negative_rate: Option<f64>,
+    log_negative_rate: Option<&Any<'py>>,
 ) -> PyResult<Bound<'py, PyDict>> {
     let (py, binning) = (y_true.py(), binning(bins, strategy)?);
     let mut log = Log::new(y_true, y_score, weight)?;
@@ -161,9 +164,13 @@ pub fn reliability<'py>(
 
 #[pyfunction]
 #[pyo3(signature = (y, weight, increasing, /))]
-pub fn pava<'py>(y: &Any<'py>, weight: Option<&Any<'py>>, increasing: bool) -> PyResult<Any<'py>> {
+pub fn pava<'py>(
+    y: &Any<'py>,
+    weight: Option<&Any<'py>>,
+    increasing: &Any<'py>,
+) -> PyResult<Any<'py>> {
     use truerate::pava::pava;
-    let py = y.py();
+    let (py, increasing) = (y.py(), Scalar::flag("increasing", increasing)?);
     let (y, weight) = (Numbers::new("y", y)?, Numbers::optional("sample_weight", weight)?);
     let (y, weight) = (y.column(), weight.as_ref().map(Numbers::column));
     if is_float32(&y) {

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyTuple};
+use pyo3::types::{PyBytes, PyList, PyTuple};
 use smallvec::SmallVec;
 use truerate::keys::TypedKey;
 use truerate::{Error, Release};
 
 use crate::call::{run, run_long};
-use crate::errors::raise;
+use crate::errors::{raise, wrong_type};
 use crate::input::numpy::filled;
 use crate::input::{Numbers, Scalar, Segments, is_float32};
 
@@ -114,6 +114,9 @@ pub fn predict_one<'py>(
     if let Ok(values) = key.cast::<PyTuple>() {
         return predict_with(model, score, values.len(), |i| values.get_item(i));
     }
+    if let Ok(values) = key.cast::<PyList>() {
+        return predict_with(model, score, values.len(), |i| values.get_item(i));
+    }
     let named = match Scalar::new(key.clone())? {
         Scalar::Other(_) => Segments::named(key, Some(fields))?,
         _ => None,
@@ -122,6 +125,9 @@ pub fn predict_one<'py>(
         Some(named) => predict_with(model, score, fields.len(), |i| {
             named.get_item(&fields[i])?.ok_or_else(|| raise(model.omitted_field(&fields[i])))
         }),
+        None if fields.len() > 1 => {
+            Err(wrong_type("key", &format!("a tuple or a mapping of the fields {fields:?}"), key))
+        }
         None => predict_with(model, score, 1, |_| Ok(key.clone())),
     }
 }

@@ -38,7 +38,7 @@ pub fn evaluate<'py>(
     group: Option<&Any<'py>>,
     segments: &Any<'py>,
     impressions: Option<&Any<'py>>,
-    log_negative_rate: Option<f64>,
+    log_negative_rate: Option<&Any<'py>>,
 ) -> PyResult<(Bound<'py, PyDict>, Bound<'py, PyDict>, Bound<'py, PyDict>)> {
     let py = label.py();
     let mut log = Log::named(["label", "score", "weight"], label, score, weight)?;

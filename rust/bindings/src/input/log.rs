@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use truerate::Rows;
 
-use super::Numbers;
+use super::{Numbers, Scalar};
 use crate::call::run;
 use crate::errors::raise;
 
@@ -51,10 +51,10 @@ impl<'py> Log<'py> {
     pub fn adjust(
         &mut self,
         impressions: Option<Given<'_, 'py>>,
-        log_negative_rate: Option<f64>,
+        log_negative_rate: Option<Given<'_, 'py>>,
     ) -> PyResult<()> {
         self.impressions = Numbers::optional("impressions", impressions)?;
-        self.negative_rate = log_negative_rate.unwrap_or(1.0);
+        self.negative_rate = Scalar::number_or("log_negative_rate", log_negative_rate, 1.0)?;
         Ok(())
     }
 

@@ -7,7 +7,7 @@ use truerate::{Column, Values};
 use super::arrow::{self, Chunks};
 use super::numpy::Array;
 use super::{Source, Unwrapped};
-use crate::errors::{bad_value, shown};
+use crate::errors::bad_value;
 
 /// Numbers that the core can borrow.
 pub enum Storage<'py> {
@@ -69,13 +69,17 @@ impl<'py> Numbers<'py> {
         let unwrapped = Unwrapped::new(argument, column, false)?;
         let first_missing = unwrapped.missing_rows().next();
         let not_numbers = |found: &dyn std::fmt::Display| {
-            PyTypeError::new_err(format!("{argument} must hold real numbers; got {found}"))
+            PyTypeError::new_err(format!("{argument} must hold real numbers, not {found}"))
         };
         let storage = match unwrapped.source {
             Source::Array(array) if array.values().is_some() && unwrapped.clock.is_none() => {
                 Storage::Array(array)
             }
-            Source::Array(_) => return Err(not_numbers(&shown(column))),
+            Source::Array(_) if unwrapped.clock.is_some() => return Err(not_numbers(&"times")),
+            Source::Array(_) => return Err(not_numbers(&"strings")),
+            Source::Arrow(chunks) if chunks.data_type().is_string() => {
+                return Err(not_numbers(&"strings"));
+            }
             Source::Objects(objects) => objects.numbers(argument)?,
             Source::Arrow(chunks) if arrow::clock(chunks.data_type()).is_some() => {
                 return Err(not_numbers(chunks.data_type()));

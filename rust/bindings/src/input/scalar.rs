@@ -1,13 +1,12 @@
 //! One Python object as a number or a key.
 
-use pyo3::exceptions::PyTypeError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyString};
 use truerate::keys::{Key, KeyKind, TypedKey, whole_key};
 
 use super::adapters;
-use crate::errors::{bad_type, bad_value, shown};
+use crate::errors::{bad_type, bad_value, shown, wrong_type};
 
 pub const KEY_TYPES: &str = "keys must be integers, strings, bytes, bools or dates";
 
@@ -76,11 +75,21 @@ impl<'py> Scalar<'py> {
             Self::Float(value, _) => Ok(value),
             Self::Bool(flag) => Ok(flag.into()),
             Self::Integer(value) => exact_double(argument, 0, value),
-            _ => Err(PyTypeError::new_err(format!(
-                "{argument} must be a number; got {}",
-                shown(object)
-            ))),
+            _ => Err(wrong_type(argument, "a number", object)),
         }
+    }
+
+    /// [`Self::number`] of an option that may be `None`.
+    pub fn number_or(
+        argument: &str,
+        object: Option<&Bound<'py, PyAny>>,
+        default: f64,
+    ) -> PyResult<f64> {
+        object.map_or(Ok(default), |object| Self::number(argument, object))
+    }
+
+    pub fn flag(argument: &str, object: &Bound<'py, PyAny>) -> PyResult<bool> {
+        object.extract().map_err(|_| wrong_type(argument, "True or False", object))
     }
 
     /// The key that this is; errors place it in `row` of `argument`.

@@ -37,7 +37,12 @@ impl<'py> Segments<'py> {
                 Some(_) => KeyColumn::or_constant("segments".into(), segments)?,
                 None => KeyColumn::new("segments", segments)?,
             };
-            return Ok(Self { fields: vec![(None, column)] });
+            // A model of one field leaves no doubt which is meant.
+            let name = match wanted {
+                Some([only]) if only != BARE_FIELD => Some(PyString::new(segments.py(), only)),
+                _ => None,
+            };
+            return Ok(Self { fields: vec![(name, column)] });
         };
         // Reading a column may let other threads in, so the dict is not walked meanwhile.
         let mut fields = Vec::with_capacity(wanted.map_or(0, <[String]>::len));

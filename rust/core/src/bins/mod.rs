@@ -13,8 +13,9 @@ pub(crate) use uniform::uniform_gaps;
 
 use self::logit::logit_edges;
 use crate::columns::{BLOCK, Block, Ordinal, Rows, ordinals_of};
-use crate::ranking::{OrdinalIndex, Rank};
+use crate::ranking::OrdinalIndex;
 use crate::simd::{self, LANES, NO_RANGE, vectorized};
+use crate::tally::Summary;
 use crate::{Error, Result, threads, tuned};
 
 /// The most bins that may be asked for.
@@ -107,10 +108,9 @@ impl Bins {
                 }
             }),
             Search::Index(index) => {
-                let (mut ordinals, mut ranks) = ([0; BLOCK], [Rank::default(); BLOCK]);
+                let mut ordinals = [0; BLOCK];
                 ordinals_of(block.scores(), &mut ordinals);
-                let ranks = index.ranks(&ordinals[..block.len], &[], &mut ranks);
-                bins.iter_mut().zip(ranks).for_each(|(bin, rank)| *bin = rank.below() as u32);
+                index.map(&ordinals[..block.len], &[], bins, |below, _| below as u32);
             }
         }
     }
@@ -139,29 +139,19 @@ impl Bins {
         }
     }
 
-    /// For each bin, the sum of the terms that `terms` writes for its rows; and the total weight.
-    pub fn sum<T: Zeroable + Copy + AddAssign + Send>(
-        &self,
-        rows: &Rows,
-        terms: impl Fn(&Block, &mut [T]) + Sync,
-    ) -> Result<(Vec<T>, f64)> {
+    /// The sums of each bin's rows, and the total weight.
+    pub fn sum<T: Summary>(&self, rows: &Rows) -> Result<(Vec<T>, f64)> {
         const COPIES: usize = 4;
         sum_by_bin(rows, self.count(), |range, table: &mut [[T; COPIES]]| {
-            let mut values = vec![T::zeroed(); range.len().min(BLOCK)];
             let (mut bins, mut weight) = ([0; BLOCK], 0.0);
             rows.for_each_block(range, |block| {
                 if self.given {
                     self.require_covered(rows, block)?;
                 }
                 self.locate(block, &mut bins);
-                let (values, table) = (&mut values[..block.len], &mut table[..]);
-                terms(block, values);
-                let (steps, rest) = values.as_chunks::<COPIES>();
-                for (values, &bins) in steps.iter().zip(bins.as_chunks::<COPIES>().0) {
-                    (0..COPIES).for_each(|copy| table[bins[copy] as usize][copy] += values[copy]);
-                }
-                for (&value, &bin) in rest.iter().zip(&bins[steps.len() * COPIES..]) {
-                    table[bin as usize][0] += value;
+                let (row, table) = (T::of_row(block), &mut table[..]);
+                for (i, &bin) in bins.iter().enumerate().take(block.len) {
+                    table[bin as usize][i % COPIES] += row(i);
                 }
                 weight += block.total_weight();
                 Ok(())

@@ -36,8 +36,9 @@ impl Quantiles {
             });
             open.collect()
         };
-        let cell_count =
-            (2.0 * ((rows.len() * count) as f64).sqrt()).min((count * 256) as f64) as usize + 1;
+        // More cells leave fewer rows to sort, and keep the memory for those from growing with the rows.
+        let balanced = 2 * ((rows.len() * count) as f64).sqrt() as usize;
+        let cell_count = balanced.min((count * 256).max(rows.len() / 1024)) + 1;
         let mut parts: Vec<Vec<Span>> = Vec::new();
         walk(rows, cell_count, holds_a_quantile, <[Span]>::to_vec, |part| parts.push(part))?;
 

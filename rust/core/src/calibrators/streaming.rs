@@ -1,5 +1,7 @@
 //! Isotonic regression of rows in any order, exact on the cells of a tally.
 
+use std::borrow::Cow;
+
 use super::TALLY_GRAIN;
 use super::isotonic::step_curve;
 use crate::columns::{Domain, Factors, Rows};
@@ -8,23 +10,39 @@ use crate::model::{Form, OutOfBounds};
 use crate::pava::pool_all;
 use crate::ranking::Span;
 use crate::tally::{Cells, Sums, Tallied, Tally};
-use crate::{Model, Result, threads};
+use crate::{Model, Result, threads, tuned};
 
 const CELLS: Cells = Cells { bits: 13 };
-const NAME: &str = "state.scores";
+const NAMES: [&str; 2] = ["state.scores", "state.more_scores"];
+
+/// Rows of a batch that are worth a thread.
+const GRAIN: usize = tuned(1 << 13, 8);
 
 #[derive(Clone, Debug)]
 pub(super) struct Streaming {
-    tally: Tally<Sums>,
+    /// Each half of a batch goes into its own tally, so that two threads can add in place.
+    halves: [Tally<Sums>; 2],
 }
 
 impl Streaming {
     pub fn new() -> Self {
-        Self { tally: Tally::new(CELLS, Factors::ONE) }
+        Self::of_tally(Tally::new(CELLS, Factors::ONE))
+    }
+
+    fn of_tally(tally: Tally<Sums>) -> Self {
+        Self { halves: [tally, Tally::new(CELLS, Factors::ONE)] }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.tally.is_empty()
+        self.halves.iter().all(Tally::is_empty)
+    }
+
+    fn tally(&self) -> Cow<'_, Tally<Sums>> {
+        let mut total = Cow::Borrowed(&self.halves[0]);
+        if !self.halves[1].is_empty() {
+            total.to_mut().merge(&self.halves[1], |segment| segment);
+        }
+        total
     }
 
     pub fn of_rows(rows: &Rows) -> Result<Self> {
@@ -46,51 +64,51 @@ impl Streaming {
                     Ok(())
                 },
             )?;
-            Ok(Self { tally: total })
+            Ok(Self::of_tally(total))
         })
     }
 
     /// Adds a small batch straight into the tally: merging one of its own would cost more than its rows.
     pub fn update(&mut self, rows: &Rows) -> Result<()> {
         rows.run(Domain::Real, Domain::Real, |rows| {
+            let ranges = threads::split(0..rows.len(), (rows.len() / GRAIN).min(self.halves.len()));
             // Checking every row first makes the update all or nothing.
-            rows.for_each_block(0..rows.len(), |_| Ok(()))?;
-            if rows.factors() == self.tally.factors() {
-                return self.tally.add_rows(rows, 0..rows.len());
-            }
-            let mut batch = Tally::new(CELLS, rows.factors());
-            batch.add_rows(rows, 0..rows.len())?;
-            self.tally.merge(&batch, |segment| segment);
-            Ok(())
+            threads::map(ranges.clone(), |range| rows.for_each_block(range, |_| Ok(())))?;
+            let add = |(range, tally): (_, &mut Tally<Sums>)| {
+                if rows.factors() == tally.factors() {
+                    return tally.add_rows(rows, range);
+                }
+                let mut batch = Tally::new(CELLS, rows.factors());
+                batch.add_rows(rows, range).map(|()| tally.merge(&batch, |segment| segment))
+            };
+            threads::uninterrupted(|| threads::map(ranges.zip(&mut self.halves), add)).map(drop)
         })
     }
 
     pub fn merge(&mut self, other: &Self) {
-        self.tally.merge(&other.tally, |segment| segment);
+        for (own, other) in self.halves.iter_mut().zip(&other.halves) {
+            own.merge(other, |segment| segment);
+        }
     }
 
     pub fn solve(&self) -> Result<Model> {
-        let cells = self.tally.sorted();
-        let pools = pool_all(cells.iter().map(|cell| {
-            let score = self.tally.mean_score(cell);
-            Span {
-                low: score,
-                high: score,
-                weight: cell.summary.weight,
-                sum: cell.summary.positives,
-            }
+        let tally = self.tally();
+        let pools = pool_all(tally.sorted().iter().map(|cell| {
+            let (score, Sums { weight, positives, .. }) = (tally.mean_score(cell), cell.summary);
+            Span { low: score, high: score, weight, sum: positives }
         }));
-        let curve = step_curve(&pools, |mean| mean / self.tally.factors().label)?;
+        let curve = step_curve(&pools, |mean| mean / tally.factors().label)?;
         Ok(Model::new(curve, Form::Direct(OutOfBounds::Clip)))
     }
 
     pub fn write(&self, file: &mut Writer) {
-        self.tally.write(NAME, file);
+        self.halves.iter().zip(NAMES).for_each(|(tally, name)| tally.write(name, file));
     }
 
     pub fn read(file: &Reader) -> Result<Self> {
         let is_valid =
             |cell: &Tallied<Sums>| cell.segment == 0 && CELLS.covers(cell.cell, f64::MIN, f64::MAX);
-        Ok(Self { tally: Tally::read(NAME, file, CELLS, is_valid)? })
+        let [first, second] = NAMES.map(|name| Tally::read(name, file, CELLS, is_valid));
+        Ok(Self { halves: [first?, second?] })
     }
 }

@@ -5,7 +5,7 @@ use std::ops::AddAssign;
 use fearless_simd::{f32x16, mask32x16, prelude::*};
 
 use super::BLOCK;
-use crate::simd::vectorized;
+use crate::simd::{memory, vectorized};
 
 /// Without AVX-512 no instruction converts a vector of 64-bit integers. Up to this magnitude they
 /// are instead added into the mantissa of [`CARRIER`].
@@ -53,6 +53,7 @@ impl Number for f32 {
     ) -> (usize, bool) {
         let (vectors, mut inside) = (values.as_chunks::<16>().0, mask32x16::splat(simd, true));
         for (vector, output) in vectors.iter().zip(output.as_chunks_mut::<16>().0) {
+            memory::prefetch(vector, 2 * BLOCK);
             let vector = f32x16::load_array_ref(simd, vector);
             inside &= vector.simd_ge(low) & vector.simd_le(high);
             let (first, second) = vector.widen();

@@ -83,10 +83,16 @@ impl Block {
         &self.weight[..self.len]
     }
 
-    /// The sampling weight of one impression of each row.
+    /// The sampling weight of one impression of each row, and then leftovers.
     #[inline(always)]
-    pub fn given_weights(&self) -> &[f64] {
-        &self.given_weight.as_deref().unwrap_or(&self.weight)[..self.len]
+    pub fn given_weights(&self) -> &[f64; BLOCK] {
+        self.given_weight.as_deref().unwrap_or(&self.weight)
+    }
+
+    /// The score, label and weight of row `i`.
+    #[inline(always)]
+    pub fn row(&self, i: usize) -> (f64, f64, f64) {
+        (self.score[i % BLOCK], self.label[i % BLOCK], self.weight[i % BLOCK])
     }
 
     /// Each row's weight of positives, or of negatives.

@@ -10,7 +10,7 @@ use fearless_simd::{f32x8, f64x8, prelude::*, u8x64, u32x8, u64x8};
 
 use super::number::narrow;
 use super::{Block, Column, Rows, Scale, Values, with_slice};
-use crate::simd::{self, LANES, add_lanes, vectorized};
+use crate::simd::{self, LANES, add_lanes, memory, vectorized};
 use crate::{Result, tuned};
 
 /// What a row adds to a sum.
@@ -163,6 +163,9 @@ impl<S: Simd, P: Lanes, W: Lanes> Sums<S, P, W> {
         label: &[L; LANES],
         weight: Option<&[W; LANES]>,
     ) {
+        const AHEAD: usize = 1024;
+        memory::prefetch(score, AHEAD);
+        weight.into_iter().for_each(|weight| memory::prefetch(weight, AHEAD));
         let (score, label) = (P::load(simd, score, 1.0, &mut self.seen.0), L::load(simd, label));
         let [total, positives, terms] = &mut self.totals;
         let weight = match weight {

@@ -54,7 +54,7 @@ impl Fields {
             let keys =
                 segments.iter().find(|keys| keys.name == name).ok_or_else(|| self.omitted(name))?;
             keys.pair_with(scores)?;
-            dictionary.admit(name, keys.present_kind())?;
+            dictionary.admit(keys.argument, keys.present_kind())?;
             Ok(keys)
         };
         self.names.iter().zip(&self.dictionaries).map(select).collect()

@@ -164,36 +164,30 @@ impl<V: Occupant> IdTable<V> {
         &mut self.slots[index].value
     }
 
-    /// Adds each of `values` to that of its id, which is not zero. Vacant values are left out.
-    #[inline(always)]
-    pub fn add_all(&mut self, ids: &[u64], values: impl Iterator<Item = V>)
+    /// Adds `value(i)` to the value of `ids[i]`, for up to a block of ids, none of them zero. A vacant
+    /// value takes no new slot.
+    #[inline(never)]
+    pub fn add_all(&mut self, ids: &[u64], value: impl Fn(usize) -> V)
     where
         V: AddAssign,
     {
-        let mut homes = [0; BLOCK + AHEAD];
+        let (mut homes, mut away, mut away_count) = ([0; BLOCK + AHEAD], [0u16; BLOCK], 0);
         self.homes(ids, &mut homes);
-        let mut slots = &mut self.slots[..];
-        for (((&id, &home), &later), value) in
-            ids.iter().zip(&homes).zip(&homes[AHEAD..]).zip(values)
-        {
-            memory::prefetch(slots, later as usize);
-            let slot = &mut slots[home as usize];
+        let slots = &mut self.slots[..];
+        for (i, &id) in ids.iter().enumerate().take(BLOCK) {
+            memory::prefetch(slots, homes[i + AHEAD] as usize);
+            let slot = &mut slots[homes[i] as usize];
             if slot.id == id {
-                slot.value += value;
+                slot.value += value(i);
             } else {
-                self.add_away_from_home(id, value);
-                slots = &mut self.slots[..];
+                away[away_count % BLOCK] = i as u16;
+                away_count += 1;
             }
         }
-    }
-
-    #[inline(never)]
-    fn add_away_from_home(&mut self, id: u64, value: V)
-    where
-        V: AddAssign,
-    {
-        if !value.is_vacant() {
-            *self.entry(id) += value;
+        for i in
+            away[..away_count].iter().map(|&i| usize::from(i)).filter(|&i| !value(i).is_vacant())
+        {
+            *self.entry(ids[i]) += value(i);
         }
     }
 
@@ -217,6 +211,25 @@ impl<V: Occupant> IdTable<V> {
 }
 
 impl IdTable<u32> {
+    /// [`Self::number`] for up to a block of ids. `added` gets each that is new.
+    pub fn number_all(&mut self, ids: &[u64], numbers: &mut [u32], mut added: impl FnMut(u64)) {
+        let (mut homes, mut away, mut away_count) = ([0; BLOCK], [0u16; BLOCK], 0);
+        self.homes(ids, &mut homes);
+        let slots = &self.slots[..];
+        for (((number, &id), &home), i) in numbers.iter_mut().zip(ids).zip(&homes).zip(0..) {
+            let slot = &slots[home as usize];
+            (*number, away[away_count % BLOCK]) = (slot.value, i);
+            away_count += usize::from((slot.id != id) | (slot.value == 0));
+        }
+        for i in away[..away_count].iter().map(|&i| usize::from(i)) {
+            let known = self.len;
+            numbers[i] = self.number(ids[i]);
+            if self.len > known {
+                added(ids[i]);
+            }
+        }
+    }
+
     /// Numbers ids from 1 in order of first appearance.
     #[inline(always)]
     pub fn number(&mut self, id: u64) -> u32 {

@@ -6,8 +6,8 @@ use super::{on_probabilities, sweep, totals};
 use crate::Result;
 use crate::bins::{Binning, Bins, Quantiles, uniform_gaps};
 use crate::columns::{BLOCK, Block, Rows, Scale, Term, Vectors};
-use crate::simd::{self, vectorized};
-use crate::tally::{SampleSums, Sampling, Summary, Sums};
+use crate::simd;
+use crate::tally::{SampleSums, Sampling, Sums};
 
 const GRAIN: usize = 1 << 16;
 
@@ -29,16 +29,16 @@ pub fn pcoc(rows: &Rows) -> Result<f64> {
 
 /// Expected calibration error: the mean over rows of |predicted − observed| in the row's bin.
 pub fn ece(rows: &Rows, binning: &Binning) -> Result<f64> {
-    let gaps = |block: &Block, gaps: &mut [f64]| {
-        block.map(gaps, |score, label, weight| weight * (label - score));
-    };
     let (gaps, weight) = on_probabilities(rows, |rows| match binning {
         // The search for quantiles sums the labels anyway, which saves a pass.
         Binning::Quantile(count) => {
             Quantiles::find(&rows.residuals(), *count).map(|found| (found.sums, found.weight))
         }
         Binning::Uniform(count) => uniform_gaps(rows, *count),
-        _ => Bins::new(rows, binning)?.sum(rows, gaps),
+        _ => {
+            let (bins, weight) = Bins::new(rows, binning)?.sum::<Sums>(&rows.residuals())?;
+            Ok((bins.iter().map(|bin| bin.positives).collect(), weight))
+        }
     })?;
     Ok(gaps.iter().map(|gap| gap.abs()).sum::<f64>() / weight)
 }
@@ -90,14 +90,9 @@ pub struct Bin {
 
 /// The bins that hold rows, in order.
 pub fn reliability(rows: &Rows, binning: &Binning) -> Result<Vec<Bin>> {
-    let terms = |block: &Block, terms: &mut [SampleSums]| {
-        vectorized!(
-            terms.iter_mut().zip(SampleSums::of_rows(block)).for_each(|(term, row)| *term = row)
-        );
-    };
     on_probabilities(rows, |rows| {
         let bins = Bins::new(rows, binning)?;
-        let (sums, _) = bins.sum(rows, terms)?;
+        let (sums, _) = bins.sum::<SampleSums>(rows)?;
         let sampling = Sampling::of(&sums);
         let occupied =
             sums.iter().zip(bins.edges.windows(2)).filter(|(bin, _)| bin.sums.weight > 0.0);

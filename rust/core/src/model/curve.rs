@@ -18,7 +18,7 @@ struct Piece {
     /// NaN where a double cannot hold the slope or the width.
     slope: f64,
     top: f64,
-    /// The line serves values below this: the next knot, or none at all if the slope is NaN.
+    /// The line serves values below this: the next knot. NaN if the slope is.
     reach: f64,
 }
 
@@ -56,8 +56,7 @@ impl Curve {
             let ([x, y], [next_x, next_y]) = (pair[0], pair[1]);
             let slope = sign * (next_y - y) / (next_x - x);
             let is_ordinary = slope.is_normal() || y == next_y;
-            let (slope, reach) =
-                if is_ordinary { (slope, next_x) } else { (f64::NAN, f64::NEG_INFINITY) };
+            let (slope, reach) = if is_ordinary { (slope, next_x) } else { (f64::NAN, f64::NAN) };
             Piece { x, y: sign * y, slope, top: sign * next_y, reach }
         });
         let (below, above) = (flat(first_x, first_y, first_x), flat(last_x, last_y, f64::INFINITY));
@@ -80,9 +79,12 @@ impl Curve {
 
     /// The value at an `x` that the first piece of its cell does not serve.
     #[inline(never)]
-    fn search(&self, x: f64, cell: usize) -> f64 {
-        let (first, last) =
-            (self.first_pieces[cell] as usize, self.first_pieces[cell + 1] as usize);
+    fn search(&self, x: f64, first: usize) -> f64 {
+        // Scores often equal a knot, so the next piece is tried before any other.
+        if x >= self.pieces[first].reach && x < self.pieces[first + 1].reach {
+            return self.pieces[first + 1].at(x);
+        }
+        let last = self.first_pieces[self.grid.cell(u64::of(x)) + 1] as usize;
         let index = first + self.pieces[first + 1..=last].partition_point(|piece| piece.x <= x);
         let piece @ Piece { x: start, y, top, slope, .. } = self.pieces[index];
         if !slope.is_nan() {
@@ -102,22 +104,27 @@ impl Curve {
     }
 
     #[inline(always)]
-    fn in_cell(&self, x: f64, cell: usize) -> f64 {
-        let piece = &self.pieces[self.first_pieces[cell] as usize];
-        self.sign * if x < piece.reach { piece.at(x) } else { self.search(x, cell) }
+    fn onward_from(&self, first: u32, x: f64) -> f64 {
+        let piece = &self.pieces[first as usize];
+        if x < piece.reach { piece.at(x) } else { self.search(x, first as usize) }
     }
 
     pub fn at(&self, x: f64) -> f64 {
-        self.in_cell(x, self.grid.cell(u64::of(x)))
+        self.sign * self.onward_from(self.first_pieces[self.grid.cell(u64::of(x))], x)
     }
 
     /// Replaces each of up to a block of `values` with the curve's value there.
     #[inline(never)]
     pub fn apply(&self, values: &mut [f64]) {
-        let mut cells = [0; BLOCK];
-        let cells = self.grid.cells_of_scores(values, &mut cells);
-        for (value, &cell) in values.iter_mut().zip(cells) {
-            *value = self.in_cell(*value, cell as usize);
+        let (first_pieces, mut firsts) = (&self.first_pieces[..], [0; BLOCK]);
+        let firsts = self
+            .grid
+            .map_cells_of_scores(values, &mut firsts, move |cell| first_pieces[cell as usize]);
+        for (value, &first) in values.iter_mut().zip(firsts) {
+            *value = self.onward_from(first, *value);
+        }
+        if self.sign < 0.0 {
+            values.iter_mut().for_each(|value| *value = -*value);
         }
     }
 }

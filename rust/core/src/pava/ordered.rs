@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Chunk, Pool, Run, extents, push};
-use crate::columns::{BLOCK, Column, Domain, Float, Scale};
+use crate::columns::{BLOCK, Column, Domain, Float, Scale, blocks};
 use crate::error::same_length;
 use crate::simd::{self, memory};
 use crate::{Error, Result, threads, tuned};
@@ -29,6 +29,18 @@ pub fn pava<T: Float>(
     let tasks = threads::spans(y.len(), GRAIN.max(y.len() / 16).min(1 << 24));
     Scale::settle([Some(y), weight], |[y_scale, weight_scale]| {
         let y_scale = if increasing { y_scale } else { y_scale.negated() };
+        let lengths = || tasks.clone().map(|rows| rows.len());
+        if weight.is_none() && !y.is_empty() {
+            let outputs = tasks.clone().zip(threads::pieces(output, lengths()));
+            // A short look comes first, since other values would start threads in vain.
+            let copy = |(rows, output)| Ok(copy_while_rising(y, y_scale, rows, output));
+            let probe = 0..y.len().min(16);
+            if copy_while_rising(y, y_scale, probe, &mut [0.0; 16])
+                && !threads::map(outputs, copy)?.contains(&false)
+            {
+                return Ok(());
+            }
+        }
         let weight = weight.map(|column| (column, weight_scale));
         let stacks = threads::map(tasks.clone(), |rows| pool_rows((y, y_scale), weight, rows))?;
         let mut stacks = join_stacks(stacks);
@@ -36,12 +48,34 @@ pub fn pava<T: Float>(
             return Err(Error::Empty(format!("{} has no rows with weight", y.name())));
         };
         first.runs[first.skipped].start = 0;
-        let lengths = tasks.clone().map(|rows| rows.len());
-        threads::map(tasks.clone().zip(threads::pieces(output, lengths)), |(rows, output)| {
+
+        threads::map(tasks.clone().zip(threads::pieces(output, lengths())), |(rows, output)| {
             fill(&stacks, rows, output, y_scale);
             Ok(())
         })?;
         Ok(())
+    })
+}
+
+/// Values that never fall are their own fit, and a run for each would cost many times more. Copies
+/// `rows` to `output` if they are such, and tells whether they were. A fault is left for the fit to name.
+fn copy_while_rising<T: Float>(
+    y: &Column,
+    scale: Scale,
+    rows: Range<usize>,
+    output: &mut [T],
+) -> bool {
+    let (mut buffer, mut latest) = (
+        [0.0; BLOCK],
+        rows.start.checked_sub(1).map_or(f64::NEG_INFINITY, |row| y.get(row) * scale.factor),
+    );
+    blocks(rows).zip(output.chunks_mut(BLOCK)).all(|(rows, output)| {
+        let values = &mut buffer[..rows.len()];
+        let is_valid = scale.read(y, rows.start, values, Domain::Real).is_ok();
+        let rises = latest <= values[0] && !simd::any(values, &values[1..], |a, b| a > b);
+        latest = values[values.len() - 1];
+        simd::map(values, output, move |value| T::nearest(scale.undo(value)));
+        is_valid && rises
     })
 }
 

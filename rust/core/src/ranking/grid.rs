@@ -3,6 +3,8 @@
 //! The range of a sample is cut into equal bands, and each band into a number of equal cells that
 //! follows its share of the sample. That is one table read for each row, whatever the distribution.
 
+use std::convert::identity;
+
 use crate::columns::{BLOCK, Ordinal, sample_rows, score_of};
 use crate::simd::math::{at_least, at_most};
 use crate::simd::{self, memory, vectorized};
@@ -28,14 +30,14 @@ impl Bands {
         (self.bases[band].wrapping_add(place) >> PLACE_BITS) as u32
     }
 
-    /// Turns positions into cells. Not inlined, so that the compiler sees that the two do not overlap.
+    /// Turns positions into what `then` makes of their cells. Not inlined, so that the compiler sees that the two do not overlap.
     #[inline(never)]
-    fn locate(&self, positions: &mut [u32]) {
+    fn locate(&self, positions: &mut [u32], then: impl Fn(u32) -> u32) {
         let (steps, rest) = positions.as_chunks_mut::<4>();
         for step in steps {
-            step.iter_mut().for_each(|position| *position = self.cell(*position));
+            step.iter_mut().for_each(|position| *position = then(self.cell(*position)));
         }
-        rest.iter_mut().for_each(|position| *position = self.cell(*position));
+        rest.iter_mut().for_each(|position| *position = then(self.cell(*position)));
     }
 }
 
@@ -147,9 +149,19 @@ impl<O: Ordinal> Grid<O> {
 
     /// The cells of up to a block of ordinals.
     pub fn cells<'c>(&self, ordinals: &[O], cells: &'c mut [u32; BLOCK]) -> &'c [u32] {
+        self.map_cells(ordinals, cells, identity)
+    }
+
+    /// What `f` makes of each of [`Self::cells`].
+    pub fn map_cells<'c>(
+        &self,
+        ordinals: &[O],
+        cells: &'c mut [u32; BLOCK],
+        f: impl Fn(u32) -> u32,
+    ) -> &'c [u32] {
         let (ruler, cells) = (self.ruler, &mut cells[..ordinals.len()]);
         simd::map(ordinals, cells, move |ordinal| ruler.position(ordinal));
-        self.bands.locate(cells);
+        self.bands.locate(cells, f);
         cells
     }
 }
@@ -157,6 +169,16 @@ impl<O: Ordinal> Grid<O> {
 impl Grid<u64> {
     /// The cells of up to a block of doubles.
     pub fn cells_of_scores<'c>(&self, scores: &[f64], cells: &'c mut [u32; BLOCK]) -> &'c [u32] {
+        self.map_cells_of_scores(scores, cells, identity)
+    }
+
+    /// What `f` makes of each of [`Self::cells_of_scores`].
+    pub fn map_cells_of_scores<'c>(
+        &self,
+        scores: &[f64],
+        cells: &'c mut [u32; BLOCK],
+        f: impl Fn(u32) -> u32,
+    ) -> &'c [u32] {
         let (ruler, cells) = (self.ruler, &mut cells[..scores.len()]);
         let (low, high) = (score_of(ruler.low), score_of(ruler.high));
         // Doubles are cheaper to clamp than ordinals, and those above zero differ as their bits do.
@@ -167,7 +189,7 @@ impl Grid<u64> {
         } else {
             simd::map(scores, cells, move |score| ruler.position_within(u64::of(clamp(score))));
         }
-        self.bands.locate(cells);
+        self.bands.locate(cells, f);
         cells
     }
 }

@@ -3,36 +3,12 @@
 //! A grid with a few ordinals in each cell says where to look, and one vector comparison with those
 //! that start there finishes the job.
 
-use fearless_simd::Simd;
-
 use super::Grid;
 use crate::columns::{BLOCK, Ordinal};
 use crate::simd::{memory, vectorized};
 
 /// Up to this many ordinals an index stays in the second-level cache.
 const CACHED: usize = 1 << 15;
-
-/// Where a query lies among distinct ordinals.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Rank(u32);
-
-impl Rank {
-    #[inline(always)]
-    fn new(below: usize, is_tied: bool) -> Self {
-        Self(2 * below as u32 + u32::from(is_tied))
-    }
-
-    #[inline(always)]
-    pub fn below(self) -> usize {
-        self.0 as usize / 2
-    }
-
-    /// For the greatest possible ordinal this may be one more than there are.
-    #[inline(always)]
-    pub fn not_above(self) -> usize {
-        (self.0 as usize).div_ceil(2)
-    }
-}
 
 #[derive(Clone, Debug)]
 pub(crate) struct OrdinalIndex<O> {
@@ -58,56 +34,60 @@ impl<O: Ordinal> OrdinalIndex<O> {
         Self { padded: sorted, grid, starts }
     }
 
+    /// How many ordinals are below `query`.
     #[inline(never)]
-    fn search(&self, query: O) -> Rank {
+    fn search(&self, query: O) -> usize {
         let cell = self.grid.cell(query);
         let start = self.starts[cell] as usize;
         let members = &self.padded[start..self.starts[cell + 1] as usize];
-        let below = start + members.partition_point(|&member| member < query);
-        Rank::new(below, self.padded[below] == query)
+        start + members.partition_point(|&member| member < query)
     }
 
-    /// The ranks of up to a block of queries. The caller will look them up in `table`, which is fetched
-    /// meanwhile.
-    pub fn ranks<'r>(
+    /// The position after the last ordinal that equals the one at `position`, which may be the end.
+    #[cold]
+    pub fn end_of_tie(&self, position: usize) -> usize {
+        let (len, ordinal) = (self.padded.len() - O::WINDOW, self.padded[position]);
+        if position == len || self.padded[position + 1] != ordinal {
+            return len.min(position + 1);
+        }
+        let end = self.starts[self.grid.cell(ordinal) + 1] as usize;
+        position + self.padded[position..end].partition_point(|&member| member == ordinal)
+    }
+
+    /// Sets each of `output`, up to a block, to `value(below, is_tied)`: how many ordinals are below its
+    /// query, and whether the next equals it. The greatest possible ordinal always counts as tied.
+    /// `value` is to look in `table`, which is fetched meanwhile.
+    #[inline(always)]
+    pub fn map<T>(
         &self,
         queries: &[O],
         table: &[f64],
-        ranks: &'r mut [Rank; BLOCK],
-    ) -> &'r [Rank] {
+        output: &mut [T],
+        value: impl Fn(usize, bool) -> T + Copy,
+    ) {
         const AHEAD: usize = 16;
-        // Each table is read in a short loop of its own, so that many cache misses overlap.
-        let mut places = [0; BLOCK + AHEAD];
-        let cells = places.first_chunk_mut().expect("it is longer than a block");
-        self.grid.cells(queries, cells);
-        let starts = &self.starts[..];
-        cells[..queries.len()].iter_mut().for_each(|cell| *cell = starts[*cell as usize]);
+        let (mut starts, cell_starts) = ([0; BLOCK + AHEAD], &self.starts[..]);
+        let places = starts.first_chunk_mut().expect("it is longer than a block");
+        self.grid.map_cells(queries, places, move |cell| cell_starts[cell as usize]);
         vectorized!(simd => {
-            let (padded, table) = (&self.padded[..], table);
-            let rows = ranks.iter_mut().zip(queries).zip(&places);
-            if padded.len() > CACHED {
-                for (((rank, &query), &start), &later) in rows.zip(&places[AHEAD..]) {
+            let (padded, table, value) = (&self.padded[..], table, value);
+            let is_large = padded.len() > CACHED;
+            for (((output, &query), &start), &later) in output.iter_mut().zip(queries).zip(&starts).zip(&starts[AHEAD..]) {
+                if is_large {
                     memory::prefetch(padded, later as usize);
                     memory::prefetch(padded, later as usize + Self::REACH - 1);
-                    memory::prefetch(table, later as usize + 1);
-                    *rank = self.rank_from(simd, padded, start, query);
+                    if !table.is_empty() { memory::prefetch(table, later as usize + 1); }
                 }
-            } else {
-                for ((rank, &query), &start) in rows {
-                    *rank = self.rank_from(simd, padded, start, query);
-                }
+                let window = &padded[start as usize..start as usize + Self::REACH];
+                let below = query.count_below(simd, window);
+                *output = match window.get(below) {
+                    Some(&next) => value(start as usize + below, next == query),
+                    None => {
+                        let below = self.search(query);
+                        value(below, padded[below] == query)
+                    }
+                };
             }
         });
-        &ranks[..queries.len()]
-    }
-
-    #[inline(always)]
-    fn rank_from<S: Simd>(&self, simd: S, padded: &[O], start: u32, query: O) -> Rank {
-        let window = &padded[start as usize..start as usize + Self::REACH];
-        let below = query.count_below(simd, window);
-        match window.get(below) {
-            Some(&next) => Rank::new(start as usize + below, next == query),
-            None => self.search(query),
-        }
     }
 }

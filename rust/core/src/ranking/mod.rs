@@ -8,7 +8,7 @@ mod sort;
 mod walk;
 
 pub(crate) use grid::Grid;
-pub(crate) use index::{OrdinalIndex, Rank};
+pub(crate) use index::OrdinalIndex;
 pub(crate) use pairs::{Class, ClassIndex, SLACK, auc_of_classes};
 pub(crate) use partition::{Partition, Staging};
 pub(crate) use sort::{Entry, PART_ROWS, Sorter};

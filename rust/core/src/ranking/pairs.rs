@@ -5,7 +5,7 @@
 
 use fearless_simd::{f64x8, mask64x8, prelude::*};
 
-use super::{Entry, OrdinalIndex, Rank, Sorter};
+use super::{Entry, OrdinalIndex, Sorter};
 use crate::columns::{BLOCK, Ordinal};
 use crate::simd::math::{exponent, power_of_two};
 use crate::simd::{self, add_lanes, memory};
@@ -104,8 +104,10 @@ fn auc_by_index<O: Ordinal>(few: Class<O>, many: Class<O>, few_positives: bool) 
 pub(crate) struct ClassIndex<O> {
     index: OrdinalIndex<O>,
     /// The weight that is in order with a row of each rank: above it if this class is the positives,
-    /// and otherwise below. Scaled so that the total is near 1.
+    /// and otherwise below. Scaled so that the total is near 1. Empty if the index instead repeats each
+    /// ordinal as often as its weight says, so that a rank is a weight: that saves a cache miss.
     in_order: Vec<f64>,
+    positive: bool,
     scaled_total: f64,
     pub total: f64,
 }
@@ -114,6 +116,16 @@ impl<O: Ordinal> ClassIndex<O> {
     /// An index of the entries of `parts`, which are in order and distinct.
     pub fn new(parts: &[&[Entry<O, f64>]], positive: bool) -> Self {
         let len: usize = parts.iter().map(|part| part.len()).sum();
+        if let Some(ordinals) = Self::repeated(parts, len + len / 4) {
+            let (total, in_order) = (ordinals.len() as f64, Vec::new());
+            return Self {
+                index: OrdinalIndex::new(ordinals),
+                in_order,
+                positive,
+                scaled_total: total,
+                total,
+            };
+        }
         let mut ordinals = memory::with_capacity(len + O::WINDOW);
         let mut in_order = memory::with_capacity(len + 2);
         in_order.extend((!positive).then_some(0.0));
@@ -129,24 +141,54 @@ impl<O: Ordinal> ClassIndex<O> {
             *weight = total;
         };
         if positive {
-            in_order.iter_mut().rev().for_each(accumulate)
+            in_order.iter_mut().rev().for_each(accumulate);
         } else {
-            in_order.iter_mut().for_each(accumulate)
+            in_order.iter_mut().for_each(accumulate);
         }
         let scale = power_of_two(-exponent(total));
-        in_order.iter_mut().for_each(|weight| *weight *= scale);
-        Self { index: OrdinalIndex::new(ordinals), in_order, scaled_total: total * scale, total }
+        simd::apply(&mut in_order, move |weight| weight * scale);
+        Self {
+            index: OrdinalIndex::new(ordinals),
+            in_order,
+            positive,
+            scaled_total: total * scale,
+            total,
+        }
+    }
+
+    /// Each ordinal as often as its weight, if all weights are whole and come to at most `most`.
+    fn repeated(parts: &[&[Entry<O, f64>]], most: usize) -> Option<Vec<O>> {
+        let mut ordinals = memory::with_capacity(most + O::WINDOW);
+        for part in parts {
+            for &Entry { ordinal, mass } in *part {
+                if mass == 1.0 {
+                    ordinals.push(ordinal);
+                } else if mass.fract() == 0.0 && ordinals.len() as f64 + mass <= most as f64 {
+                    ordinals.resize(ordinals.len() + mass as usize, ordinal);
+                } else {
+                    return None;
+                }
+            }
+        }
+        (ordinals.len() <= most).then_some(ordinals)
     }
 
     /// For up to a block of rows of the other class, twice the scaled weight in order with each.
     pub fn in_order<'o>(&self, ordinals: &[O], output: &'o mut [f64; BLOCK]) -> &'o [f64] {
-        let (in_order, output) = (&self.in_order[..], &mut output[..ordinals.len()]);
-        let mut ranks = [Rank::default(); BLOCK];
-        for (output, rank) in
-            output.iter_mut().zip(self.index.ranks(ordinals, in_order, &mut ranks))
-        {
-            *output = in_order[rank.below()] + in_order[rank.not_above()];
+        let (index, in_order, output) =
+            (&self.index, &self.in_order[..], &mut output[..ordinals.len()]);
+        if !in_order.is_empty() {
+            index.map(ordinals, in_order, output, move |below, is_tied| {
+                in_order[below] + in_order[below + usize::from(is_tied)]
+            });
+            return output;
         }
+        let mut twice_below = [0u32; BLOCK];
+        index.map(ordinals, &[], &mut twice_below, move |below, is_tied| {
+            (below + if is_tied { index.end_of_tie(below) } else { below }) as u32
+        });
+        let (base, sign) = if self.positive { (2.0 * self.total, -1.0) } else { (0.0, 1.0) };
+        simd::map(&twice_below, output, move |twice_below| base + sign * f64::from(twice_below));
         output
     }
 

@@ -10,8 +10,8 @@ use bytemuck::Zeroable;
 use crate::simd::memory;
 use crate::{Result, threads, tuned};
 
-/// Entries that a task stages: few enough for the second-level cache.
-const TASK_ENTRIES: usize = tuned(1 << 15, 24);
+/// What a task stages: little enough for the second-level cache.
+const TASK_BYTES: usize = tuned(1 << 18, 300);
 /// With many parts tasks grow, so that a part's runs stay about this long.
 const RUN_ENTRIES: usize = tuned(32, 1);
 
@@ -50,9 +50,11 @@ impl<E: Zeroable + Copy + Send> Partition<E> {
         stage: impl Fn(Range<usize>, &mut Staging<E>) -> Result<T> + Sync,
     ) -> Result<(Self, Vec<T>)> {
         const MAX_TASK_ROWS: usize = tuned(1 << 18, 64);
-        let task_entries = TASK_ENTRIES.max(parts * RUN_ENTRIES);
+        let task_entries = (TASK_BYTES / size_of::<E>()).max(parts * RUN_ENTRIES);
         let task_count =
             (expected / task_entries).max(rows.len() / MAX_TASK_ROWS.max(task_entries));
+        // Reading the rows is worth sharing out too.
+        let task_count = task_count.max((rows.len() >> 14).min(4));
         let staged = expected / task_count.max(1) * 9 / 8;
         let new_worker = |store: usize| {
             let staging =
@@ -83,15 +85,27 @@ impl<E: Zeroable + Copy + Send> Partition<E> {
         ))
     }
 
+    #[inline(always)]
+    fn run(&self, task: &Task, part: usize) -> &[E] {
+        &self.stores[task.store][task.bounds[part]..task.bounds[part + 1]]
+    }
+
     /// The entries of `part`, in row order.
     pub fn runs(&self, part: usize) -> impl Iterator<Item = &[E]> + Clone {
-        self.tasks
-            .iter()
-            .map(move |task| &self.stores[task.store][task.bounds[part]..task.bounds[part + 1]])
+        const RUNS_AHEAD: usize = 3;
+        const MOST_LINES: usize = 16;
+        self.tasks.iter().enumerate().map(move |(i, task)| {
+            // A run is too short for the processor to notice that it is being read.
+            if let Some(later) = self.tasks.get(i + RUNS_AHEAD).map(|task| self.run(task, part)) {
+                let lines = (0..later.len()).step_by((64 / size_of::<E>()).max(1));
+                lines.take(MOST_LINES).for_each(|entry| memory::prefetch(later, entry));
+            }
+            self.run(task, part)
+        })
     }
 
     pub fn len(&self, part: usize) -> usize {
-        self.runs(part).map(<[E]>::len).sum()
+        self.tasks.iter().map(|task| task.bounds[part + 1] - task.bounds[part]).sum()
     }
 }
 
@@ -118,8 +132,8 @@ fn append_by_part<E: Zeroable + Copy>(
     let store = &mut store[..];
     for (&entry, &part) in staging.entries.iter().zip(&staging.parts) {
         let cursor = &mut cursors[part as usize];
-        store[*cursor] = entry;
-        *cursor += 1;
+        let place = std::mem::replace(cursor, *cursor + 1);
+        store[place] = entry;
     }
     bounds[0] = base;
     bounds

@@ -115,7 +115,7 @@ pub(crate) fn walk<T: Send>(
     let parts = cut_into_parts(&is_open, (PART_ROWS / 4 / cell_rows).max(1));
     let expected = is_open.iter().filter(|&&open| open).count() * cell_rows;
     // A collected row takes 24 bytes, so when most are wanted they are collected in two rounds.
-    let rounds = if expected > rows.len() / 2 { 2 } else { 1 };
+    let rounds = if expected > (rows.len() / 2).max(tuned(1 << 18, 0)) { 2 } else { 1 };
     for parts in parts.chunks(parts.len().div_ceil(rounds)) {
         let mut part_of_cell = vec![CLOSED; cell_count];
         for (part, cells) in (0..).zip(parts) {

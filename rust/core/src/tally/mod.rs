@@ -62,7 +62,7 @@ impl<S: Summary> Tally<S> {
                 *id |= u64::from(segment) << 32;
             }
         });
-        self.table.add_all(ids, S::of_rows(block));
+        self.table.add_all(ids, S::of_row(block));
     }
 
     #[inline(always)]

@@ -4,13 +4,13 @@ use std::ops::AddAssign;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::columns::{Block, Factors};
+use crate::columns::{BLOCK, Block, Factors};
 use crate::keys::Occupant;
 
 /// Sums over rows that merge by addition.
 pub(crate) trait Summary: Pod + AddAssign + Occupant + Send + Sync {
-    /// The summary of each row of `block`.
-    fn of_rows(block: &Block) -> impl Iterator<Item = Self>;
+    /// Gives the summary of any row of `block`.
+    fn of_row(block: &Block) -> impl Fn(usize) -> Self + Copy;
 
     /// The summary if labels and weights were multiplied by `change`.
     fn rescaled(self, change: Factors) -> Self;
@@ -99,13 +99,11 @@ impl Occupant for SampleSums {
 
 impl Summary for Sums {
     #[inline(always)]
-    fn of_rows(block: &Block) -> impl Iterator<Item = Self> {
-        let rows = block.weights().iter().zip(block.labels()).zip(block.scores());
-        rows.map(|((&weight, label), score)| Self {
-            weight,
-            positives: weight * label,
-            predicted: weight * score,
-        })
+    fn of_row(block: &Block) -> impl Fn(usize) -> Self + Copy {
+        move |i| {
+            let (score, label, weight) = block.row(i);
+            Self { weight, positives: weight * label, predicted: weight * score }
+        }
     }
 
     fn rescaled(self, Factors { label, weight }: Factors) -> Self {
@@ -123,13 +121,17 @@ impl Summary for Sums {
 
 impl Summary for SampleSums {
     #[inline(always)]
-    fn of_rows(block: &Block) -> impl Iterator<Item = Self> {
-        let negative_factor = block.negative_factor;
-        Sums::of_rows(block).zip(block.given_weights()).map(move |(sums, given)| Self {
-            sums,
-            positive_squares: given * sums.positives,
-            negative_squares: given * negative_factor * (sums.weight - sums.positives),
-        })
+    fn of_row(block: &Block) -> impl Fn(usize) -> Self + Copy {
+        let (sums, given, negative_factor) =
+            (Sums::of_row(block), block.given_weights(), block.negative_factor);
+        move |i| {
+            let (sums, given) = (sums(i), given[i % BLOCK]);
+            Self {
+                sums,
+                positive_squares: given * sums.positives,
+                negative_squares: given * negative_factor * (sums.weight - sums.positives),
+            }
+        }
     }
 
     fn rescaled(self, change: Factors) -> Self {

@@ -55,6 +55,14 @@ pub fn interruptible<T>(should_stop: fn() -> bool, job: impl FnOnce() -> T) -> T
     result
 }
 
+/// Runs a change that must not stop half way.
+pub(crate) fn uninterrupted<T>(change: impl FnOnce() -> T) -> T {
+    let watch = WATCH.take();
+    let result = change();
+    WATCH.set(watch);
+    result
+}
+
 /// A point at which a long call can be interrupted.
 pub fn checkpoint() -> Result<()> {
     match WATCH.get() {

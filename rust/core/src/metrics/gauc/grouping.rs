@@ -6,14 +6,12 @@
 
 use std::ops::Range;
 
-use bytemuck::Zeroable;
-use fearless_simd::Simd;
-
+use super::layout::{Layout, Member};
 use crate::columns::{BLOCK, Block, Domain, Ordinal, Rows, Values, blocks, sample_rows};
-use crate::keys::{GroupIds, IdTable};
+use crate::keys::GroupIds;
 use crate::metrics::auc::{Ranking, for_each_ranked_block, is_float32, rank};
-use crate::ranking::{Class, Partition, SLACK, Staging, auc_of_classes};
-use crate::simd::{self, sum_in, vectorized};
+use crate::ranking::{Partition, Staging};
+use crate::simd::{self, vectorized};
 use crate::{Result, threads, tuned};
 
 const PART_ROWS: usize = tuned(1 << 15, 16);
@@ -25,21 +23,6 @@ const BYTES_PER_ROW: usize = 16;
 pub(super) struct Ungrouped {
     pub rows: usize,
     pub weight: f64,
-}
-
-/// A row's weight in its class: `[f64; 1]`, or `[f64; 0]` where that is always 1.
-type Weight<const WEIGHTED: usize> = [f64; WEIGHTED];
-
-/// A row as a member of one class of one group.
-#[derive(Clone, Copy, Zeroable)]
-#[repr(C, packed(4))]
-struct Member<O, const WEIGHTED: usize>
-where
-    O: Copy,
-{
-    id: u64,
-    ordinal: O,
-    weight: Weight<WEIGHTED>,
 }
 
 /// Calls `add` with the id and ranking of every group that has weight, on one of the returned totals.
@@ -126,7 +109,7 @@ impl Job<'_> {
                 |layout, part| {
                     let mut total = T::default();
                     layout.arrange(&partition, part);
-                    layout.rank::<WEIGHTED>(
+                    layout.rank(
                         #[inline(always)]
                         |id, ranking| add(&mut total, id, ranking),
                     );
@@ -200,7 +183,8 @@ impl Job<'_> {
             };
             if takes_every_row && !any_absent {
                 staging.parts.extend_from_slice(slots);
-                staging.entries.extend((0..ids.len().min(ordinals.len())).map(|i| member(i, 1.0)));
+                let member = |(&id, &ordinal)| Member { id, ordinal, weight: [1.0; WEIGHTED] };
+                staging.entries.extend(ids.iter().zip(ordinals).map(member));
                 return Ok(());
             }
             if any_absent {
@@ -232,105 +216,5 @@ impl Job<'_> {
             Ok(())
         })?;
         Ok(ungrouped)
-    }
-}
-
-/// One part's rows by group and class, in buffers that a thread reuses.
-struct Layout<O> {
-    numbers: IdTable<u32>,
-    ids: Vec<u64>,
-    /// Group g's negatives are class 2g and its positives class 2g + 1. This is each member's class.
-    classes: Vec<u32>,
-    /// Where each class ends in `ordinals` and `weights`.
-    ends: Vec<u32>,
-    ordinals: Vec<O>,
-    weights: Vec<f64>,
-}
-
-impl<O: Ordinal> Layout<O> {
-    fn new() -> Self {
-        Self {
-            numbers: IdTable::default(),
-            ids: Vec::new(),
-            classes: Vec::new(),
-            ends: Vec::new(),
-            ordinals: Vec::new(),
-            weights: Vec::new(),
-        }
-    }
-
-    fn arrange<const WEIGHTED: usize>(
-        &mut self,
-        partition: &Partition<Member<O, WEIGHTED>>,
-        part: usize,
-    ) {
-        let Self { numbers, ids, classes, ends, ordinals, weights } = self;
-        let runs = || {
-            (0..2).flat_map(|label| {
-                partition.runs(2 * part + label).map(move |run| (label as u32, run))
-            })
-        };
-        let len = partition.len(2 * part) + partition.len(2 * part + 1);
-        numbers.clear();
-        // A sparse table has few collisions, each of which costs a mispredicted branch.
-        numbers.reserve(len.min(PART_ROWS / 4));
-        ids.clear();
-        classes.clear();
-        classes.reserve(len);
-        for (label, run) in runs() {
-            classes.extend(run.iter().map(|member| {
-                let number = numbers.entry(member.id);
-                if *number == 0 {
-                    ids.push(member.id);
-                    *number = ids.len() as u32;
-                }
-                2 * (*number - 1) + label
-            }));
-        }
-
-        ends.clear();
-        ends.resize(2 * ids.len(), 0);
-        let ends = &mut ends[..];
-        classes.iter().for_each(|&class| ends[class as usize] += 1);
-        let mut start = 0;
-        for end in &mut *ends {
-            start += std::mem::replace(end, start);
-        }
-        ordinals.resize(len + SLACK, O::zeroed());
-        weights.resize((len + SLACK) * WEIGHTED, 0.0);
-        let (ordinals, weights, mut classes) = (&mut ordinals[..], &mut weights[..], &classes[..]);
-        for (_, run) in runs() {
-            for (member, &class) in run.iter().zip(classes) {
-                let place = &mut ends[class as usize];
-                ordinals[*place as usize] = member.ordinal;
-                { member.weight }.iter().for_each(|&weight| weights[*place as usize] = weight);
-                *place += 1;
-            }
-            classes = &classes[run.len()..];
-        }
-    }
-
-    #[inline(always)]
-    fn class<S: Simd, const WEIGHTED: usize>(&self, simd: S, start: u32, end: u32) -> Class<'_, O> {
-        let (start, len) = (start as usize, (end - start) as usize);
-        let weights = (WEIGHTED == 1).then(|| &self.weights[start..]);
-        let total =
-            if let Some(weights) = weights { sum_in(simd, &weights[..len]) } else { len as f64 };
-        Class { ordinals: &self.ordinals[start..], weights, len, total }
-    }
-
-    #[inline(always)]
-    fn rank<const WEIGHTED: usize>(&self, mut add: impl FnMut(u64, Ranking)) {
-        vectorized!(simd => {
-            let mut start = 0;
-            for (&id, &[middle, end]) in self.ids.iter().zip(self.ends.as_chunks::<2>().0) {
-                let negatives = self.class::<_, WEIGHTED>(simd, start, middle);
-                let positives = self.class::<_, WEIGHTED>(simd, middle, end);
-                let has_pairs = negatives.total > 0.0 && positives.total > 0.0;
-                let auc = if has_pairs { auc_of_classes(simd, positives, negatives) } else { f64::NAN };
-                add(id, Ranking { positives: positives.total, negatives: negatives.total, auc });
-                start = end;
-            }
-        });
     }
 }

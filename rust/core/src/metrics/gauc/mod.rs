@@ -1,6 +1,7 @@
 //! AUC within groups, such as users.
 
 mod grouping;
+mod layout;
 
 use grouping::rank_groups;
 

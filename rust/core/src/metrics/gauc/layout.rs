@@ -1,0 +1,124 @@
+//! One part's rows, laid out by group and class.
+
+use bytemuck::Zeroable;
+use fearless_simd::Simd;
+
+use crate::columns::{BLOCK, Ordinal};
+use crate::keys::IdTable;
+use crate::metrics::auc::Ranking;
+use crate::ranking::{Class, Partition, SLACK, auc_of_classes};
+use crate::simd::{sum_in, vectorized};
+
+/// A row's weight in its class: `[f64; 1]`, or `[f64; 0]` where that is always 1.
+type Weight<const WEIGHTED: usize> = [f64; WEIGHTED];
+
+/// A row as a member of one class of one group.
+#[derive(Clone, Copy, Zeroable)]
+#[repr(C, packed(4))]
+pub(super) struct Member<O, const WEIGHTED: usize>
+where
+    O: Copy,
+{
+    pub id: u64,
+    pub ordinal: O,
+    pub weight: Weight<WEIGHTED>,
+}
+
+/// Buffers that a thread reuses from part to part.
+pub(super) struct Layout<O: Copy, const WEIGHTED: usize> {
+    /// The negatives and then the positives, in order of row.
+    members: Vec<Member<O, WEIGHTED>>,
+    numbers: IdTable<u32>,
+    ids: Vec<u64>,
+    /// Group g's negatives are class 2g and its positives class 2g + 1. This is each member's class.
+    classes: Vec<u32>,
+    /// Where each class ends in `ordinals` and `weights`.
+    ends: Vec<u32>,
+    ordinals: Vec<O>,
+    weights: Vec<f64>,
+}
+
+impl<O: Ordinal, const WEIGHTED: usize> Layout<O, WEIGHTED> {
+    pub fn new() -> Self {
+        Self {
+            members: Vec::new(),
+            numbers: IdTable::default(),
+            ids: Vec::new(),
+            classes: Vec::new(),
+            ends: Vec::new(),
+            ordinals: Vec::new(),
+            weights: Vec::new(),
+        }
+    }
+
+    pub fn arrange(&mut self, partition: &Partition<Member<O, WEIGHTED>>, part: usize) {
+        self.members.clear();
+        self.members.reserve(partition.len(2 * part) + partition.len(2 * part + 1));
+        partition.runs(2 * part).for_each(|run| self.members.extend_from_slice(run));
+        let negatives = self.members.len();
+        partition.runs(2 * part + 1).for_each(|run| self.members.extend_from_slice(run));
+        self.number_groups();
+        self.classes.iter_mut().for_each(|number| *number = 2 * (*number - 1));
+        self.classes[negatives..].iter_mut().for_each(|class| *class += 1);
+
+        let Self { members, ids, classes, ends, ordinals, weights, .. } = self;
+        ends.clear();
+        ends.resize(2 * ids.len(), 0);
+        let ends = &mut ends[..];
+        classes.iter().for_each(|&class| ends[class as usize] += 1);
+        let mut start = 0;
+        for end in &mut *ends {
+            start += std::mem::replace(end, start);
+        }
+        ordinals.resize(members.len() + SLACK, O::zeroed());
+        weights.resize((members.len() + SLACK) * WEIGHTED, 0.0);
+        let (ordinals, weights) = (&mut ordinals[..], &mut weights[..]);
+        for (member, &class) in members.iter().zip(&*classes) {
+            let place = ends[class as usize];
+            ends[class as usize] = place + 1;
+            ordinals[place as usize] = member.ordinal;
+            { member.weight }.iter().for_each(|&weight| weights[place as usize] = weight);
+        }
+    }
+
+    /// Fills `ids`, and `classes` with each member's position among those, counted from 1.
+    fn number_groups(&mut self) {
+        const SPARSE_GROUPS: usize = 1 << 13;
+        let Self { members, numbers, ids, classes, .. } = self;
+        numbers.clear();
+        // A sparse table has few collisions, each of which costs a mispredicted branch.
+        numbers.reserve((members.len() / 4).min(SPARSE_GROUPS));
+        ids.clear();
+        classes.resize(members.len(), 0);
+        let mut block = [0; BLOCK];
+        for (members, found) in members.chunks(BLOCK).zip(classes.chunks_mut(BLOCK)) {
+            let block = &mut block[..members.len()];
+            block.iter_mut().zip(members).for_each(|(id, member)| *id = member.id);
+            numbers.number_all(block, found, |id| ids.push(id));
+        }
+    }
+
+    #[inline(always)]
+    fn class<S: Simd>(&self, simd: S, start: u32, end: u32) -> Class<'_, O> {
+        let (start, len) = (start as usize, (end - start) as usize);
+        let weights = (WEIGHTED == 1).then(|| &self.weights[start..]);
+        let total =
+            if let Some(weights) = weights { sum_in(simd, &weights[..len]) } else { len as f64 };
+        Class { ordinals: &self.ordinals[start..], weights, len, total }
+    }
+
+    #[inline(always)]
+    pub fn rank(&self, mut add: impl FnMut(u64, Ranking)) {
+        vectorized!(simd => {
+            let mut start = 0;
+            for (&id, &[middle, end]) in self.ids.iter().zip(self.ends.as_chunks::<2>().0) {
+                let negatives = self.class(simd, start, middle);
+                let positives = self.class(simd, middle, end);
+                let has_pairs = negatives.total > 0.0 && positives.total > 0.0;
+                let auc = if has_pairs { auc_of_classes(simd, positives, negatives) } else { f64::NAN };
+                add(id, Ranking { positives: positives.total, negatives: negatives.total, auc });
+                start = end;
+            }
+        });
+    }
+}
