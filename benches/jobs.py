@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from benches import checks, ours
+from benches import checks, drop_in, ours
 from benches.data import Traits
 from benches.job import READ, SKLEARN, Job
 from benches.rivals import (
@@ -271,4 +271,4 @@ REQUESTS = [
 
 #: The jobs that run at any size.
 KERNELS = [*RANKING, *SUMS, *CURVES, *SEGMENTS]
-JOBS = [*KERNELS, *REQUESTS]
+JOBS = [*KERNELS, *REQUESTS, *drop_in.JOBS]

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 from ._types import Column, Floats, Segments
 
 _Columns: TypeAlias = dict[str, NDArray[Any]]
+_Curve: TypeAlias = tuple[Floats, Floats, Floats] | None
 
 __all__ = [
     "Fit",
@@ -13,17 +14,27 @@ __all__ = [
     "__version__",
     "auc",
     "auc_by_group",
+    "average_precision",
     "brier",
+    "calibration_curve",
     "ece",
     "evaluate",
+    "fit_sigmoid",
     "gauc",
     "get_num_threads",
+    "isotonic_knots",
     "log_loss",
+    "model_of_knots",
     "normalized_entropy",
+    "partial_auc",
     "pava",
     "pcoc",
+    "precision_recall_curve",
     "reliability",
+    "roc_curve",
     "set_num_threads",
+    "split_by_label",
+    "two_classes",
 ]
 __version__: str
 
@@ -64,6 +75,26 @@ def evaluate(
     log_negative_rate: float | None,
     /,
 ) -> tuple[dict[str, float], _Columns, _Columns]: ...
+
+# The kernels of truerate.sklearn.
+def two_classes(y_true: Column, /) -> tuple[int, int] | None: ...
+def split_by_label(y_true: Column, pairs: Column, tolerance: float, /) -> tuple[Floats, Floats]: ...
+def partial_auc(y_true: Column, y_score: Column, weight: Column, max_fpr: float, /) -> float: ...
+def average_precision(y_true: Column, y_score: Column, weight: Column, /) -> float: ...
+def roc_curve(y_true: Column, y_score: Column, weight: Column, corners_only: bool, /) -> _Curve: ...
+def precision_recall_curve(
+    y_true: Column, y_score: Column, weight: Column, corners_only: bool, /
+) -> _Curve: ...
+def calibration_curve(
+    y_true: Column, y_score: Column, cuts: Column, by_rank: bool, /
+) -> tuple[Floats, Floats]: ...
+def isotonic_knots(
+    y_score: Column, y_true: Column, weight: Column, increasing: bool, y_min: float, y_max: float, /
+) -> tuple[Floats, Floats]: ...
+def model_of_knots(scores: Column, values: Column, out_of_bounds: str, /) -> Model: ...
+def fit_sigmoid(
+    y_score: Column, y_true: Column, weight: Column, /
+) -> tuple[float, float, bool]: ...
 
 @final
 class Model:

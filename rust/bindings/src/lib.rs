@@ -1,6 +1,7 @@
 //! `truerate._native`: columns in, errors out. The statistics are all in the `truerate` crate.
 
 mod call;
+mod drop_in;
 mod errors;
 mod fit;
 mod fork;
@@ -17,6 +18,10 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        drop_in::{
+            average_precision, calibration_curve, fit_sigmoid, isotonic_knots, model_of_knots,
+            partial_auc, precision_recall_curve, roc_curve, split_by_label, two_classes,
+        },
         fit::Fit,
         metrics::{
             auc, auc_by_group, brier, ece, gauc, log_loss, normalized_entropy, pava, pcoc,

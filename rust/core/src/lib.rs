@@ -22,12 +22,13 @@
 //! 1. `simd`, [`threads`], `columns`, [`keys`]
 //! 2. `ranking`, [`pava`], `tally`, [`bins`], [`model`]
 //! 3. [`metrics`], [`calibrators`], `store`
-//! 4. [`report`]
+//! 4. [`report`], [`compat`]
 #![warn(missing_docs)]
 
 pub mod bins;
 pub mod calibrators;
 mod columns;
+pub mod compat;
 mod error;
 pub mod keys;
 pub mod metrics;

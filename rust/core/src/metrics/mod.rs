@@ -2,12 +2,14 @@
 
 mod auc;
 mod calibration;
+mod curves;
 mod gauc;
 mod losses;
 
 pub use auc::auc;
 pub(crate) use calibration::sample_sums;
 pub use calibration::{Bin, Estimate, ece, pcoc, reliability};
+pub use curves::{Points, average_precision, partial_auc, precision_recall_curve, roc_curve};
 pub(crate) use gauc::gauc_of_ids;
 pub use gauc::{Gauc, GroupAuc, GroupTable, Weighting, auc_by_group, gauc};
 pub(crate) use losses::base_entropy;
@@ -26,7 +28,7 @@ fn on_probabilities<'a, T>(
 
 /// The totals of what `sum_block` makes of each block; the first must be the weight.
 /// `grain` is how many rows are worth a thread.
-fn totals<const N: usize>(
+pub(crate) fn totals<const N: usize>(
     rows: &Rows,
     grain: usize,
     sum_block: impl Fn(&Block) -> [f64; N] + Sync,

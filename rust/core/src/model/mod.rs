@@ -3,6 +3,7 @@
 mod curve;
 mod effects;
 pub(crate) mod file;
+mod knots;
 mod stored;
 
 pub(crate) use curve::Curve;

@@ -5,6 +5,7 @@ mod index;
 mod pairs;
 mod partition;
 mod sort;
+mod thresholds;
 mod walk;
 
 pub(crate) use grid::Grid;
@@ -12,6 +13,7 @@ pub(crate) use index::OrdinalIndex;
 pub(crate) use pairs::{Class, ClassIndex, SLACK, auc_of_classes};
 pub(crate) use partition::{Partition, Staging};
 pub(crate) use sort::{Entry, PART_ROWS, Sorter};
+pub(crate) use thresholds::{ByClass, Threshold, for_each_threshold};
 pub(crate) use walk::{Survey, walk};
 
 use bytemuck::Zeroable;

@@ -1,0 +1,35 @@
+"""scikit-learn's binary metrics and isotonic regression, computed in Rust.
+
+Import them from here in place of scikit-learn's, or call `patch` to put them inside scikit-learn.
+Whatever the kernels do not cover, bad input included, is passed on to scikit-learn itself.
+"""
+
+from importlib.util import find_spec
+
+if find_spec("sklearn") is None:
+    raise ModuleNotFoundError(
+        "truerate.sklearn needs scikit-learn: install truerate with its `sklearn` extra",
+        name="sklearn",
+    )
+
+from ._calibration import calibration_curve
+from ._isotonic import IsotonicRegression, isotonic_regression
+from ._losses import brier_score_loss, log_loss
+from ._patch import UntestedVersionWarning, patch, patched, unpatch
+from ._ranking import average_precision_score, precision_recall_curve, roc_auc_score, roc_curve
+
+__all__ = [
+    "IsotonicRegression",
+    "UntestedVersionWarning",
+    "average_precision_score",
+    "brier_score_loss",
+    "calibration_curve",
+    "isotonic_regression",
+    "log_loss",
+    "patch",
+    "patched",
+    "precision_recall_curve",
+    "roc_auc_score",
+    "roc_curve",
+    "unpatch",
+]
