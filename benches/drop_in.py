@@ -7,9 +7,9 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
-import truerate.sklearn
 from sklearn import calibration, isotonic, metrics
 
+import truerate.sklearn
 from benches.data import Array, Log, Traits
 from benches.job import HEADLINE_ROWS, SKLEARN, Job
 from benches.run import Run
@@ -28,7 +28,10 @@ def _labels(log: Log) -> Array:
 
 
 def _columns(result: Any) -> Any:
-    return dict(enumerate(result)) if isinstance(result, tuple) else result
+    """A curve's arrays by position. The ROC curve's infinite threshold becomes a comparable 2."""
+    if not isinstance(result, tuple):
+        return result
+    return {place: np.nan_to_num(column, nan=np.nan, posinf=2) for place, column in enumerate(result)}
 
 
 def _metric(name: str, two_columns: bool = False, **options: Any) -> Call:
@@ -65,7 +68,7 @@ def _jobs(
 
 
 def _rounded_jobs(name: str, module: ModuleType, call: Call, speedup: float = SPEEDUP) -> list[Job]:
-    """For calls whose float32 answers are the less exact in scikit-learn: float64's are expected."""
+    """scikit-learn is inexact here in float32, so its float64 answer is the expected one."""
     return _jobs(name, module, call, speedup, oracle=partial(call, module), tolerance=ROUNDED)
 
 

@@ -14,9 +14,15 @@ if find_spec("sklearn") is None:
 
 from ._calibration import calibration_curve
 from ._isotonic import IsotonicRegression, isotonic_regression
-from ._losses import brier_score_loss, log_loss
+from ._metrics import (
+    average_precision_score,
+    brier_score_loss,
+    log_loss,
+    precision_recall_curve,
+    roc_auc_score,
+    roc_curve,
+)
 from ._patch import UntestedVersionWarning, patch, patched, unpatch
-from ._ranking import average_precision_score, precision_recall_curve, roc_auc_score, roc_curve
 
 __all__ = [
     "IsotonicRegression",

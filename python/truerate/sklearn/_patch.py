@@ -13,19 +13,10 @@ from sklearn import calibration, isotonic, metrics
 from ._calibration import calibration_curve, sigmoid_calibration
 from ._handover import falls_back_to
 from ._isotonic import IsotonicRegression, isotonic_regression
-from ._losses import brier_score_loss, log_loss
-from ._ranking import average_precision_score, precision_recall_curve, roc_auc_score, roc_curve
+from ._metrics import METRICS
 
 # The release series whose own tests pass with its private names patched.
 TESTED_SERIES = ("1.9",)
-
-_METRICS = {
-    function.__name__: function
-    for function in (
-        *(average_precision_score, precision_recall_curve, roc_auc_score, roc_curve),
-        *(brier_score_loss, log_loss),
-    )
-}
 
 
 class UntestedVersionWarning(UserWarning):
@@ -44,11 +35,11 @@ _originals: list[_Binding] = []
 
 
 def _public_bindings() -> Iterator[_Binding]:
-    for name, function in _METRICS.items():
+    for name, function in METRICS.items():
         yield _Binding(metrics, name, function)
     yield _Binding(calibration, "calibration_curve", calibration_curve)
     yield _Binding(isotonic, "isotonic_regression", isotonic_regression)
-    # The class keeps its identity, so earlier imports are reached too, and pickles name no new class.
+    # The class keeps its identity, so earlier imports are reached and pickles stay the same.
     for name in ("fit", "predict", "transform"):
         yield _Binding(isotonic.IsotonicRegression, name, vars(IsotonicRegression)[name])
 
@@ -58,12 +49,12 @@ def _private_bindings() -> Iterator[_Binding]:
     yield _Binding(calibration, "_sigmoid_calibration", fit)
     for scorer in sys.modules["sklearn.metrics._scorer"]._SCORERS.values():
         name = scorer._score_func.__name__
-        if name in _METRICS and scorer._score_func is getattr(metrics, name):
-            yield _Binding(scorer, "_score_func", _METRICS[name])
+        if name in METRICS and scorer._score_func is getattr(metrics, name):
+            yield _Binding(scorer, "_score_func", METRICS[name].stand_in())
     for display in (metrics.RocCurveDisplay, metrics.PrecisionRecallDisplay):
         module = sys.modules[display.__module__]
-        for name in _METRICS.keys() & vars(module).keys():
-            yield _Binding(module, name, _METRICS[name])
+        for name in METRICS.keys() & vars(module).keys():
+            yield _Binding(module, name, METRICS[name])
 
 
 def patch() -> None:
@@ -103,8 +94,8 @@ def patched() -> Iterator[None]:
 
     >>> import sklearn.metrics
     >>> with patched():
-    ...     sklearn.metrics.roc_auc_score is roc_auc_score
-    True
+    ...     print(sklearn.metrics.roc_auc_score)
+    <function truerate.sklearn.roc_auc_score>
     """
     with _lock:
         was_on = bool(_originals)

@@ -2,12 +2,13 @@
 //!
 //! Labels must be 0 or 1. A curve is `None`, and an area NaN, unless both classes have weight.
 
+use std::mem::swap;
 use std::ops::ControlFlow::{Break, Continue};
 
 use crate::columns::{Domain, Float, Rows};
 use crate::ranking::{ByClass, Threshold, for_each_threshold};
 use crate::simd::{memory, vectorized};
-use crate::{Result, threads};
+use crate::{Error, Result, threads};
 
 /// The points of a curve, and the scores at which they are reached.
 #[derive(Clone, Debug, PartialEq)]
@@ -48,8 +49,8 @@ impl<T: Float> Points<T> {
 #[inline(always)]
 fn select(
     rows: &Rows,
-    keep: impl Fn(ByClass, ByClass, ByClass) -> bool,
-    mut emit: impl FnMut(Threshold),
+    keep: impl Fn(ByClass, ByClass, ByClass) -> bool + Sync,
+    mut emit: impl FnMut(Threshold) + Send,
 ) -> Result<bool> {
     let (mut before, mut pending) = (None, None::<Threshold>);
     let defined = for_each_threshold(rows, |next, _| {
@@ -68,6 +69,16 @@ fn select(
 fn divide_by_last(sums: &mut [f64]) {
     let total = sums[sums.len() - 1];
     vectorized!(sums.iter_mut().for_each(|sum| *sum /= total));
+}
+
+fn reverse<T: Send>(values: &mut [T]) -> Result<()> {
+    const GRAIN: usize = crate::tuned(1 << 17, 4);
+    let (front, back) = values.split_at_mut(values.len() / 2);
+    threads::map(front.chunks_mut(GRAIN).zip(back.rchunks_mut(GRAIN)), |(front, back)| {
+        vectorized!(front.iter_mut().zip(back.iter_mut().rev()).for_each(|(a, b)| swap(a, b)));
+        Ok(())
+    })
+    .map(drop)
 }
 
 /// The ROC curve, from (0, 0) at an infinite threshold. With `corners_only`, a point that lies
@@ -114,11 +125,11 @@ pub fn precision_recall_curve<T: Float>(
         if !select(rows, keep, emit)? {
             return Ok(None);
         }
-        divide_by_last(&mut points.x);
-        threads::checkpoint()?;
-        points.x.reverse();
-        points.y.reverse();
-        points.thresholds.reverse();
+        let Points { x, y, thresholds } = &mut points;
+        divide_by_last(x);
+        reverse(x)?;
+        reverse(y)?;
+        reverse(thresholds)?;
         Ok(Some(points.trimmed()))
     })
 }
@@ -142,7 +153,7 @@ pub fn average_precision(rows: &Rows) -> Result<f64> {
 /// so that chance gives ½ and a perfect ranking 1.
 pub fn partial_auc(rows: &Rows, max_fpr: f64) -> Result<f64> {
     if !(max_fpr > 0.0 && max_fpr <= 1.0) {
-        return Err(crate::Error::Invalid(format!("max_fpr must lie in (0, 1]; got {max_fpr:?}")));
+        return Err(Error::Invalid(format!("max_fpr must lie in (0, 1]; got {max_fpr:?}")));
     }
     rows.run(Domain::Label, Domain::Real, |rows| {
         // Widths are shares of `max_fpr`, so this is the curve's mean height.

@@ -4,6 +4,7 @@
 //! Only the running sums are sequential, so their bits are those of a plain sort and cumulative sum.
 
 use std::ops::{AddAssign, ControlFlow, Range};
+use std::sync::Mutex;
 
 use bytemuck::Zeroable;
 
@@ -12,8 +13,9 @@ use crate::columns::{BLOCK, Ordinal, Rows, sample_rows, score_of};
 use crate::simd::{self, vectorized};
 use crate::{Error, Result, threads, tuned};
 
-/// Enough to pay for a thread, and few enough to be still in the cache when they are summed.
-const PARTS_PER_TASK: usize = tuned(16, 2);
+/// A wave of tasks pays for its threads, and is still in the cache when it is summed.
+const PARTS_PER_TASK: usize = tuned(4, 2);
+const TASKS_PER_THREAD: usize = tuned(4, 1);
 
 /// The weight of each class in some rows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Zeroable)]
@@ -99,7 +101,7 @@ pub(crate) struct Threshold {
 /// without a visit, unless both classes have weight. `rows` are already being run.
 pub(crate) fn for_each_threshold(
     rows: &Rows,
-    visit: impl FnMut(Threshold, ByClass) -> ControlFlow<()>,
+    visit: impl FnMut(Threshold, ByClass) -> ControlFlow<()> + Send,
 ) -> Result<bool> {
     if rows.is_weighted() || u32::try_from(rows.len()).is_err() {
         descend::<SignedWeight>(rows, visit)
@@ -110,7 +112,7 @@ pub(crate) fn for_each_threshold(
 
 fn descend<M: Mass>(
     rows: &Rows,
-    mut visit: impl FnMut(Threshold, ByClass) -> ControlFlow<()>,
+    mut visit: impl FnMut(Threshold, ByClass) -> ControlFlow<()> + Send,
 ) -> Result<bool> {
     let parts = rows.len() / PART_ROWS + 1;
     let (entries, total) = partition::<M>(rows, parts)?;
@@ -118,19 +120,32 @@ fn descend<M: Mass>(
     if total.negatives == 0.0 || total.positives == 0.0 {
         return Ok(false);
     }
-    let threshold = |ordinal, reached| Threshold { score: 0.0 - score_of(ordinal), reached };
-    let mut tasks = threads::split(0..parts, parts.div_ceil(PARTS_PER_TASK)).peekable();
     let mut reached = ByClass::default();
-    while tasks.peek().is_some() {
-        let wave: Vec<_> = tasks.by_ref().take(threads::num_threads()).collect();
-        for sorted in threads::map(wave.into_iter(), |parts| Ok(M::sorted(&entries, parts)))? {
+    let sum_up = Mutex::new(|stretches: &[Vec<Entry<u64, M>>]| {
+        let mut running = reached;
+        for sorted in stretches {
             for ties in sorted.chunk_by(|a, b| { a.ordinal } == { b.ordinal }) {
-                ties.iter().for_each(|entry| reached += { entry.mass }.by_class());
-                if visit(threshold(ties[0].ordinal, reached), total).is_break() {
-                    return Ok(true);
-                }
+                ties.iter().for_each(|entry| running += { entry.mass }.by_class());
+                visit(
+                    Threshold { score: 0.0 - score_of(ties[0].ordinal), reached: running },
+                    total,
+                )?;
             }
         }
+        reached = running;
+        ControlFlow::Continue(())
+    });
+    let mut stretches = threads::split(0..parts, parts.div_ceil(PARTS_PER_TASK));
+    let mut sorted = Vec::from_iter(stretches.next().map(|parts| M::sorted(&entries, parts)));
+    while !sorted.is_empty() {
+        // The first task sums the last wave, while the others sort the next. `None` ends the walk.
+        let wave = stretches.by_ref().take(TASKS_PER_THREAD * threads::num_threads());
+        let tasks: Vec<_> = std::iter::once(None).chain(wave.map(Some)).collect();
+        let results = threads::map(tasks.into_iter(), |task| match task {
+            None => Ok(threads::lock(&sum_up)(&sorted).is_continue().then(Vec::new)),
+            Some(parts) => Ok(Some(M::sorted(&entries, parts))),
+        })?;
+        sorted = results.into_iter().map_while(|stretch| stretch).skip(1).collect();
     }
     Ok(true)
 }

@@ -2,6 +2,7 @@
 //! rows reach the paths meant for millions. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` widen a run.
 
 mod calibration;
+mod curves;
 mod files;
 mod isotonic;
 mod key_columns;
