@@ -10,7 +10,7 @@ SOURCES := pyproject.toml Cargo.toml Cargo.lock $(shell find rust)
 # maturin refuses to choose between a conda environment and ours.
 unexport CONDA_PREFIX
 
-.PHONY: demo test lint bench
+.PHONY: demo test sklearn lint bench wheel crate install-check
 .NOTPARALLEL:
 
 demo: $(VENV)/.built
@@ -21,6 +21,9 @@ test: $(VENV)/.built $(VENV)/.extra-test
 	cargo test --locked -p truerate
 	TRUERATE_SIMD=baseline cargo test --locked -p truerate
 	TRUERATE_SIMD=avx2 cargo test --locked -p truerate
+
+sklearn: $(VENV)/.built $(VENV)/.extra-test
+	PYTHONPATH=tests $(BIN)/python -m programs.sklearn_suite
 
 # mypy reads the types of the frame libraries, which come with the test extra.
 lint: $(VENV)/.built $(VENV)/.extra-test $(VENV)/.extra-lint
@@ -33,6 +36,27 @@ lint: $(VENV)/.built $(VENV)/.extra-test $(VENV)/.extra-lint
 
 bench: $(VENV)/.built $(VENV)/.extra-bench
 	$(BIN)/python -m pytest benches $(ARGS)
+
+# Zig links against an old glibc, so that a wheel built on any Linux installs on the others.
+ifeq ($(shell uname -s),Linux)
+PORTABLE := --zig --compatibility manylinux2014
+endif
+
+wheel: $(VENV)/.packaging
+	rm -rf dist
+	$(BIN)/maturin sdist --out dist
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/maturin build --release --locked --strip --out dist $(PORTABLE)
+	$(BIN)/twine check --strict dist/*
+
+crate:
+	cargo package --locked --allow-dirty -p truerate
+
+install-check: wheel
+	PYTHONPATH=tests $(BIN)/python -m programs.install_check $(ARGS)
+
+$(VENV)/.packaging: $(VENV)/.created
+	$(BIN)/python -m pip install --quiet twine "ziglang; sys_platform == 'linux'"
+	@touch $@
 
 $(VENV)/.created:
 	@command -v cargo >/dev/null || { echo "Rust is needed: see https://rustup.rs" >&2; exit 1; }

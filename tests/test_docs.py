@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 import truerate as tr
+from support.pages import CODE_BLOCK
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MODULES = ["truerate", *(found.name for found in pkgutil.walk_packages(tr.__path__, "truerate."))]
-CODE_BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 

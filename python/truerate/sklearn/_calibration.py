@@ -11,8 +11,6 @@ from .. import _native
 from .._types import Column
 from ._handover import falls_back_to, require
 from ._inputs import (
-    FLOAT32,
-    FLOAT64,
     Array,
     Label,
     as_labels,
@@ -46,12 +44,12 @@ def calibration_curve(
     >>> [rates.tolist() for rates in calibration_curve([0, 1, 1], [0.25, 0.5, 1], n_bins=2)]
     [[0.5, 1.0], [0.375, 1.0]]
     """
-    require(isinstance(n_bins, int | np.integer) and n_bins >= 1)
+    require(isinstance(n_bins, int | np.integer) and n_bins is not True and n_bins >= 1)
     require(is_one_of(strategy, "uniform", "quantile"))
     scores, by_rank = flat(as_numbers(y_prob)), strategy == "quantile"
-    require(scores.dtype in (FLOAT64, FLOAT32))
+    require(scores.dtype.kind == "f" and scores.itemsize >= 4)
     positives = indicator(*as_labels(y_true), pos_label)
-    return _native.calibration_curve(positives, scores, _cuts(n_bins, by_rank), by_rank)
+    return _native.calibration_curve(positives, scores, _cuts(int(n_bins), by_rank), by_rank)
 
 
 def sigmoid_calibration(

@@ -39,8 +39,8 @@ def _in_greater_class(y_true: Column, labels: Column | None) -> Array:
     given, present = as_labels(y_true)
     classes = present
     if labels is not None:
-        listed, classes = as_labels(labels)
-        require(listed.tolist() == list(classes) and set(present) <= set(classes))
+        classes = as_labels(labels)[1]
+        require(np.asarray(labels).tolist() == list(classes) and set(present) <= set(classes))
     require(classes[0] != classes[1])
     return indicator(given, present, classes[1])
 

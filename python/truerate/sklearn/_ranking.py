@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 from sklearn import metrics
+from sklearn.utils import column_or_1d
 
 from .. import _native
 from .._types import Column
@@ -132,4 +133,7 @@ def precision_recall_curve(
     if curve is None:
         raise Unhandled
     recall, precision, thresholds = curve
-    return precision, recall, thresholds.astype(scores.dtype, copy=False)
+    # A container with types of its own, such as pandas' nullable ones, may be read as another type.
+    has_own_type = not isinstance(getattr(y_score, "dtype", scores.dtype), np.dtype)
+    dtype = column_or_1d(y_score).dtype if has_own_type else scores.dtype
+    return precision, recall, thresholds.astype(dtype, copy=False)
