@@ -31,7 +31,9 @@ def _columns(result: Any) -> Any:
     """A curve's arrays by position. The ROC curve's infinite threshold becomes a comparable 2."""
     if not isinstance(result, tuple):
         return result
-    return {place: np.nan_to_num(column, nan=np.nan, posinf=2) for place, column in enumerate(result)}
+    return {
+        place: np.nan_to_num(column, nan=np.nan, posinf=2) for place, column in enumerate(result)
+    }
 
 
 def _metric(name: str, two_columns: bool = False, **options: Any) -> Call:

@@ -10,7 +10,7 @@ import truerate as tr
 from truerate.datasets import simulate_ad_log
 
 # The profile of `cargo test`, whose build this shares.
-SERVE = "cargo run --quiet --locked --profile test -p truerate --example serve --".split()
+SERVE = ["cargo", "run", "--quiet", "--locked", "--profile", "test", "-p", "truerate", "--example", "serve", "--"]
 
 
 @pytest.mark.skipif(not shutil.which("cargo"), reason="Rust is not installed")

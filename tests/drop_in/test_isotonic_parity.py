@@ -28,7 +28,9 @@ def columns(*values):
     return rows.map(lambda rows: [np.array(column) for column in zip(*rows, strict=True)])
 
 
-@given(columns(st.floats(-100, 100), st.floats(0.01, 100)), st.booleans(), bounds, bounds, st.data())
+@given(
+    columns(st.floats(-100, 100), st.floats(0.01, 100)), st.booleans(), bounds, bounds, st.data()
+)
 def test_function(rows, increasing, y_min, y_max, data):
     y, weight = rows[0], data.draw(st.sampled_from([None, rows[1]]))
     options = {"sample_weight": weight, "y_min": y_min, "y_max": y_max, "increasing": increasing}
@@ -155,9 +157,13 @@ def test_other_uses(use):
 
 
 def test_it_holds_the_same_attributes():
-    ours, theirs = (kind().fit(X, Y) for kind in (IsotonicRegression, ORIGINALS["IsotonicRegression"]))
+    ours, theirs = (
+        kind().fit(X, Y) for kind in (IsotonicRegression, ORIGINALS["IsotonicRegression"])
+    )
     ours.predict(X)
-    assert {k: type(v) for k, v in vars(ours).items()} == {k: type(v) for k, v in vars(theirs).items()}
+    assert {k: type(v) for k, v in vars(ours).items()} == {
+        k: type(v) for k, v in vars(theirs).items()
+    }
 
 
 def test_the_estimator_checks():
@@ -201,4 +207,3 @@ def test_the_skipped_estimator_checks_pass_wherever_scikit_learns_own_class_does
     with counting() as answers:
         assert passed(Ours) >= expected
     assert len(expected) > 25 and answers["isotonic_knots"] > 25
-

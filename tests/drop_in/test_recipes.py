@@ -38,7 +38,9 @@ def test_xgboost_reports_the_figures_of_each_round_and_picks_by_gauc():
     names = run_recipe("xgboost")
     model, history = names["xgboost_model"], names["history"]["valid"]
     expected = figures(names["valid"], model.predict(names["valid_matrix"]))
-    assert {name: values[-1] for name, values in history.items()} == pytest.approx(expected, abs=1e-6)
+    assert {name: values[-1] for name, values in history.items()} == pytest.approx(
+        expected, abs=1e-6
+    )
     assert model.best_score == max(history["gauc"])
 
 

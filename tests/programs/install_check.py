@@ -55,7 +55,9 @@ class Environment:
         return self.python("-m", "pip", *arguments)
 
     def packages(self):
-        return {row["name"]: row["version"] for row in json.loads(self.pip("list", "--format=json"))}
+        return {
+            row["name"]: row["version"] for row in json.loads(self.pip("list", "--format=json"))
+        }
 
     def oldest_numpy(self):
         """The oldest that we declare, among those with a wheel for this Python."""
