@@ -10,7 +10,7 @@ import truerate as tr
 from truerate.datasets import simulate_ad_log
 
 # The profile of `cargo test`, whose build this shares.
-SERVE = ["cargo", "run", "--quiet", "--locked", "--profile", "test", "-p", "truerate", "--example", "serve", "--"]
+SERVE = "cargo run --quiet --locked --profile test -p truerate --example serve --"
 
 
 @pytest.mark.skipif(not shutil.which("cargo"), reason="Rust is not installed")
@@ -20,7 +20,7 @@ def test_it_predicts_what_python_does(tmp_path):
     model = tr.SegmentCalibrator().fit(log["pctr"], log["click"], segments=segments).model_
     model.save(tmp_path / "model.truerate")
     output = subprocess.check_output(
-        [*SERVE, tmp_path / "model.truerate"],
+        [*SERVE.split(), tmp_path / "model.truerate"],
         input="0.02 site0 3\nreload\n0.02 unseen 1\n",
         cwd=Path(__file__).parent,
         text=True,

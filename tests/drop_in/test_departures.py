@@ -16,9 +16,11 @@ from truerate.sklearn._calibration import sigmoid_calibration
 Y_TRUE, Y_SCORE = np.array([0, 1, 0, 1]), np.array([0.1, 0.3, 0.5, 0.7])
 
 
-def test_close_float32_scores_are_not_tied():
+@pytest.mark.parametrize("label_type", [int, float, object])
+def test_close_float32_scores_are_not_tied(label_type):
     scores = np.float32([1e-4, 1.001e-4, 1.002e-4, 1.003e-4])
-    assert drop_in.IsotonicRegression().fit_transform(scores, Y_TRUE).tolist() == [0, 0.5, 0.5, 1]
+    fitted = drop_in.IsotonicRegression().fit_transform(scores, Y_TRUE.astype(label_type))
+    assert fitted.tolist() == [0, 0.5, 0.5, 1]
 
 
 def test_a_float32_fit_at_a_low_rate_is_the_exact_one():

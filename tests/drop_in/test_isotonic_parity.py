@@ -131,9 +131,14 @@ def replace_curve(**options):
     return use
 
 
+def refit(kind):
+    model = kind()
+    return tuple(model.fit(X, y).predict(X) for y in (Y, X))
+
+
 USES = {
     "unfitted": lambda kind: kind().predict(X),
-    "refitted": lambda kind: [(model := kind()).fit(X, y).predict(X) for y in (Y, X)][1],
+    "refitted": refit,
     "clip_after_fit": switch("raise", "clip"),
     "raise_after_fit": switch("nan", "raise"),
     "nan_after_fit": switch("raise", "nan"),

@@ -17,6 +17,7 @@ from ._inputs import (
     FLOAT64,
     NUMBER,
     Array,
+    as_array,
     as_floats,
     as_numbers,
     as_weights,
@@ -42,9 +43,11 @@ def _float_type(values: Array) -> np.dtype[Any]:
     return FLOAT32 if values.dtype == FLOAT32 else FLOAT64
 
 
-def _rounded(values: Array, dtype: np.dtype[Any]) -> Array:
-    """Floats as `dtype` holds them. Integers, labels above all, are spared the copy."""
-    return values.astype(dtype) if values.dtype.kind == "f" and values.dtype != dtype else values
+def _vector_of(dtype: np.dtype[Any], values: Column) -> Array:
+    """Numbers as `dtype` holds them. Integers, labels above all, are spared the copy."""
+    vector = as_array(values)
+    require(vector.ndim == 1 and vector.dtype.kind in "fiubO")
+    return vector.astype(dtype, copy=False) if vector.dtype.kind in "fO" else vector
 
 
 @falls_back_to(isotonic.isotonic_regression)
@@ -62,9 +65,9 @@ def isotonic_regression(
     [1.0, 2.5, 2.5, 3.0]
     """
     values, weights = as_floats(y), as_weights(sample_weight)
-    require(values.ndim == 1 and isinstance(increasing, FLAG))
+    require(isinstance(increasing, FLAG))
     require(weights is None or weights.min() > 0)
-    fitted = _native.pava(_rounded(values, _float_type(values)), weights, increasing)
+    fitted = _native.pava(_vector_of(_float_type(values), values), weights, increasing)
     if y_min is not None or y_max is not None:
         fitted.clip(_bound(y_min, -math.inf), _bound(y_max, math.inf), out=fitted)
     return fitted
@@ -116,11 +119,10 @@ class IsotonicRegression(Base):  # type: ignore[misc, valid-type]
         _require_known_class(self)
         require(is_one_of(self.out_of_bounds, "nan", "clip", "raise"))
         bounds = _bound(self.y_min, -math.inf), _bound(self.y_max, math.inf)
-        scores, targets, weights = flat(as_floats(X)), as_numbers(y), as_weights(sample_weight)
-        require(targets.ndim == 1)
+        scores = flat(as_floats(X))
         dtype = _float_type(scores)
-        scores, targets = scores.astype(dtype, copy=False), _rounded(targets, dtype)
-        weights = None if weights is None else _rounded(weights, dtype)
+        scores, targets = scores.astype(dtype, copy=False), _vector_of(dtype, y)
+        weights = None if sample_weight is None else _vector_of(dtype, sample_weight)
         increasing = self.increasing
         if not isinstance(increasing, FLAG):
             require(is_one_of(increasing, "auto"))

@@ -130,8 +130,10 @@ pub fn calibration_curve<'py>(
     by_rank: bool,
 ) -> PyResult<Pair<'py>> {
     let (py, cuts) = (y_true.py(), doubles("cuts", cuts)?);
+    let scores = Numbers::new("y_score", y_score)?;
+    let scores = scores.column();
     let bins = Log::new(y_true, y_score, None)?.measure(|rows| {
-        let edges = if by_rank { compat::percentiles(rows, &cuts)? } else { cuts };
+        let edges = if by_rank { compat::percentiles(&scores, &cuts)? } else { cuts };
         compat::reliability_between(rows, &edges)
     })?;
     let rates = bins.iter().map(|bin| (bin.estimate.observed, bin.estimate.predicted));

@@ -1,17 +1,18 @@
 //! Percentiles as NumPy interpolates them, sorting only the cells that hold one.
 
-use crate::columns::{Domain, Rows, Values};
+use crate::columns::{Column, Domain, Rows, Values};
 use crate::ranking::{Span, Survey, walk};
 use crate::{Error, Result};
 
-/// The score at each of `shares`, which rise from 0 to 1, of the way through the sorted rows.
+/// The probability at each of `shares` of the way through the sorted rows.
 ///
 /// A bin's rows depend on whether its edge rounds onto a score, so each operation is NumPy's.
-pub fn percentiles(rows: &Rows, shares: &[f64]) -> Result<Vec<f64>> {
-    let in_order = shares.is_sorted() && shares.iter().all(|share| (0.0..=1.0).contains(share));
-    if rows.is_weighted() || !in_order {
-        return Err(Error::Invalid("percentiles need unweighted rows and rising shares".into()));
+pub fn percentiles(scores: &Column, shares: &[f64]) -> Result<Vec<f64>> {
+    if !shares.iter().all(|share| (0.0..=1.0).contains(share)) {
+        return Err(Error::Invalid("shares must lie in [0, 1]".into()));
     }
+    // The walk wants labels, and the scores are the cheapest: they are in the cache already.
+    let rows = Rows::new(scores, scores);
     let last = rows.len().saturating_sub(1) as f64;
     let neighbours = |share: f64| [(last * share).floor(), last.min((last * share).floor() + 1.0)];
     let mut ranks: Vec<f64> = shares.iter().flat_map(|&share| neighbours(share)).collect();

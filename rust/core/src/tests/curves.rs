@@ -118,9 +118,8 @@ proptest! {
 
     #[test]
     fn percentiles_lie_between_sorted_scores(log in clicks(), count in 1..40u8) {
-        let log = Clicks { weight: None, ..log };
         let shares: Vec<_> = (0..=count).map(|k| f64::from(k) / f64::from(count)).collect();
-        let found = log.with_rows(|rows| percentiles(rows, &shares)).unwrap();
+        let found = percentiles(&Column::new("score", &log.score[..]), &shares).unwrap();
         let mut sorted = log.score;
         sorted.sort_by(f64::total_cmp);
         for (share, found) in shares.iter().zip(found) {
