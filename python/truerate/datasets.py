@@ -107,7 +107,7 @@ def simulate_ad_log(
     pctr = _sigmoid(intercept + score).clip(limits.tiny, 1 - limits.epsneg)
     return Table(
         {
-            "time": _FIRST_DAY + seconds,
+            "time": _FIRST_DAY + seconds.astype("timedelta64[s]"),
             "day": day,
             "user": user,
             "media": medium,

@@ -37,7 +37,9 @@ def assert_alike(found, expected, tolerance):
     elif np.asarray(expected).dtype.kind != "f":
         np.testing.assert_array_equal(found, expected, strict=True)
     else:
-        np.testing.assert_allclose(found, expected, rtol=tolerance, atol=tolerance, strict=True)
+        found, expected = np.asarray(found), np.asarray(expected)
+        assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
+        np.testing.assert_allclose(found, expected, rtol=tolerance, atol=tolerance)
 
 
 def compare(name, use, *, in_rust, tolerance=1e-12):
