@@ -3,6 +3,7 @@
 from itertools import product
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -102,3 +103,18 @@ def test_against_numpy(shape, rows, dtype):
     for weighting, weights in weightings.items():
         actual = tr.gauc(*columns, sample_weight=log.weight, weighting=weighting)
         assert_close(actual, np.average(areas[usable], weights=weights[usable]))
+
+
+@pytest.mark.parametrize("hold", [pa.array, lambda keys: pl.Series(list(keys)), arrow_chunks])
+def test_strings_that_are_mostly_distinct(hold):
+    rng = np.random.default_rng(0)
+    ids = rng.integers(200_000, size=300_000)
+    label, score = rng.random(len(ids)) < 0.3, rng.random(len(ids))
+    names = np.array([None, *(f"{n:06}" + "x" * (n % 20) for n in range(1, 200_000))])
+    present = ids > 0
+    assert not present.all()
+    expected = tr.auc_by_group(label[present], score[present], ids[present])
+    with pytest.warns(tr.MissingGroupWarning):
+        table = tr.auc_by_group(label, score, hold(names[ids]))
+    assert list(table["group"]) == list(names[expected["group"]])
+    assert_close(table, expected, ignore={"group"})

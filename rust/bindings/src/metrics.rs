@@ -108,7 +108,8 @@ pub fn auc_by_group<'py>(
 }
 
 fn binning(bins: &Any, strategy: &Any) -> PyResult<Binning> {
-    let strategies: [(_, fn(usize) -> Binning); 3] =
+    type OfCount = fn(usize) -> Binning;
+    let strategies: [(_, OfCount); 3] =
         [("quantile", Binning::Quantile), ("uniform", Binning::Uniform), ("logit", Binning::Logit)];
     let strategy = choose("strategy", strategy, &strategies)?;
     match Scalar::new(bins.clone())? {

@@ -24,6 +24,10 @@
 //! 3. [`metrics`], [`calibrators`], `store`
 //! 4. [`report`], [`compat`]
 #![warn(missing_docs)]
+#![allow(
+    clippy::redundant_locals,
+    reason = "a vector loop needs its own copies; see `vectorized!`"
+)]
 
 pub mod bins;
 pub mod calibrators;

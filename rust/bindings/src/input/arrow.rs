@@ -7,20 +7,19 @@ use arrow_array::cast::AsArray;
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi_and_data_type};
 use arrow_array::ffi_stream::FFI_ArrowArrayStream;
 use arrow_array::types::*;
-use arrow_array::{Array, ArrayAccessor, ArrayRef, make_array};
+use arrow_array::{Array, ArrayRef, make_array};
 use arrow_schema::{ArrowError, DataType, TimeUnit};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use truerate::Values;
-use truerate::keys::Texts;
 
 /// The arrays of one column, at least one, all of one type.
 pub struct Chunks {
     pub arrays: Vec<ArrayRef>,
     /// The row after each array's last.
-    ends: Vec<usize>,
+    pub ends: Vec<usize>,
 }
 
 impl Chunks {
@@ -227,44 +226,4 @@ pub fn doubles(array: &dyn Array) -> Option<Vec<f64>> {
         }
         _ => return None,
     })
-}
-
-impl Texts for Chunks {
-    fn count(&self) -> usize {
-        self.len()
-    }
-
-    fn read<'s>(&'s self, mut row: usize, mut output: &mut [&'s [u8]]) {
-        fn read<'s, A, T>(array: A, start: usize, output: &mut [&'s [u8]])
-        where
-            A: ArrayAccessor<Item = &'s T>,
-            T: AsRef<[u8]> + ?Sized + 's,
-        {
-            // What lies under a null need not be a valid view.
-            let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0);
-            for (row, text) in (start..).zip(output) {
-                *text = if nulls.is_some_and(|nulls| nulls.is_null(row)) {
-                    &[]
-                } else {
-                    array.value(row).as_ref()
-                };
-            }
-        }
-        while !output.is_empty() {
-            let chunk = self.ends.partition_point(|&end| end <= row);
-            let (array, end) = (&self.arrays[chunk], self.ends[chunk]);
-            let (start, piece) = (row + array.len() - end, output.len().min(end - row));
-            let piece = output.split_off_mut(..piece).expect("it is no longer than the output");
-            row += piece.len();
-            match array.data_type() {
-                DataType::Utf8 => read(array.as_string::<i32>(), start, piece),
-                DataType::LargeUtf8 => read(array.as_string::<i64>(), start, piece),
-                DataType::Utf8View => read(array.as_string_view(), start, piece),
-                DataType::Binary => read(array.as_binary::<i32>(), start, piece),
-                DataType::LargeBinary => read(array.as_binary::<i64>(), start, piece),
-                DataType::BinaryView => read(array.as_binary_view(), start, piece),
-                _ => read(array.as_fixed_size_binary(), start, piece),
-            }
-        }
-    }
 }

@@ -11,6 +11,7 @@ use truerate::keys::{KeyKind, KeyValues, Missing, TextList};
 use truerate::{Keys, Values};
 
 use super::arrow::{self, Chunks};
+use super::arrow_texts::ArrowTexts;
 use super::numbers::Storage;
 use super::numpy::Array;
 use super::scalar::{INVALID_TEXT, KEY_TYPES, Scalar, microseconds, time_kind};
@@ -21,7 +22,7 @@ use crate::errors::bad_value;
 pub enum Held<'py> {
     Numbers(Storage<'py>),
     Texts(TextList),
-    ArrowTexts(Chunks),
+    ArrowTexts(ArrowTexts),
     Coded(Storage<'py>, Box<KeyColumn<'py>>),
     Constant(Scalar<'py>),
 }
@@ -124,9 +125,11 @@ fn of_arrow<'py>(
     Ok(match chunks.data_type() {
         Null => (None, Held::Numbers(Storage::Signed(vec![0; chunks.len()]))),
         Boolean => (Some(KeyKind::Bool), Held::Numbers(Storage::Arrow(chunks))),
-        Utf8 | LargeUtf8 | Utf8View => (Some(KeyKind::Text), Held::ArrowTexts(chunks)),
+        Utf8 | LargeUtf8 | Utf8View => {
+            (Some(KeyKind::Text), Held::ArrowTexts(ArrowTexts::new(chunks)))
+        }
         Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => {
-            (Some(KeyKind::Bytes), Held::ArrowTexts(chunks))
+            (Some(KeyKind::Bytes), Held::ArrowTexts(ArrowTexts::new(chunks)))
         }
         Dictionary(..) => {
             let (positions, categories) = split_dictionaries(&chunks.arrays);

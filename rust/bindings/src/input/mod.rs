@@ -4,6 +4,7 @@
 //! else into one of those three.
 
 mod arrow;
+mod arrow_texts;
 mod keys;
 mod log;
 mod numbers;

@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, Hasher};
 
-use super::{IdTable, Key, KeyKind, TextList, Texts};
+use super::{IdTable, Key, KeyKind, TextList, Texts, same_text};
 use crate::columns::{BLOCK, blocks};
 use crate::simd::memory;
 use crate::{Error, Result};
@@ -11,7 +11,8 @@ use crate::{Error, Result};
 pub(crate) const UNSEEN: u32 = 0;
 /// The code of the missing key, in every dictionary.
 pub(crate) const MISSING: u32 = 1;
-const FIRST_VALUE: u32 = 2;
+/// The code of the first key that is not missing.
+pub(crate) const FIRST_VALUE: u32 = 2;
 /// Codes are 32 bits wide, with room to spare for the batch that passes this.
 const MAX_KEYS: usize = 1 << 31;
 
@@ -32,7 +33,7 @@ const SHORT_TEXT: usize = 7;
 /// The id of a text: its bytes and length if it is short, and otherwise a hash. Two long texts may
 /// share a hash; the later one then takes the next `attempt`.
 #[inline(always)]
-fn text_id(text: &[u8], attempt: u64) -> u64 {
+pub(crate) fn text_id(text: &[u8], attempt: u64) -> u64 {
     let len = text.len();
     let word = |at: usize| {
         u64::from(u32::from_le_bytes([text[at], text[at + 1], text[at + 2], text[at + 3]]))
@@ -70,7 +71,7 @@ impl Dictionary {
     pub fn key(&self, code: u32) -> Key<'_> {
         match code.checked_sub(FIRST_VALUE) {
             None => Key::Missing,
-            Some(index) if self.integers.is_empty() => Key::Text(self.texts.get(index as usize)),
+            Some(index) if self.integers.is_empty() => Key::Text(self.texts.text(index as usize)),
             Some(index) => Key::Integer(self.integers[index as usize]),
         }
     }
@@ -120,7 +121,7 @@ impl Dictionary {
             let code = self.codes[0].get(id);
             if text.len() <= SHORT_TEXT
                 || code == UNSEEN
-                || self.texts.get((code - FIRST_VALUE) as usize) == text
+                || self.texts.text((code - FIRST_VALUE) as usize) == text
             {
                 return (code, id);
             }
@@ -192,22 +193,14 @@ impl Dictionary {
         let mut known = [&[][..]; N];
         for ((known, &code), text) in known.iter_mut().zip(&*codes).zip(texts) {
             if text.len() > SHORT_TEXT && code != UNSEEN {
-                *known = self.texts.get((code - FIRST_VALUE) as usize);
+                *known = self.texts.text((code - FIRST_VALUE) as usize);
                 memory::prefetch(known, 0);
             }
         }
         for (((code, text), known), &id) in codes.iter_mut().zip(texts).zip(known).zip(&*ids) {
-            if !known.is_empty() && !same_long_text(known, text) {
+            if !known.is_empty() && !same_text(known, text) {
                 *code = self.find_text(text, id).0;
             }
         }
     }
-}
-
-/// Compares texts of eight bytes or more. Most keys need only their first and last eight.
-#[inline(always)]
-fn same_long_text(a: &[u8], b: &[u8]) -> bool {
-    let same_ends =
-        a.first_chunk::<8>() == b.first_chunk() && a.last_chunk::<8>() == b.last_chunk();
-    a.len() == b.len() && same_ends && (a.len() <= 16 || a == b)
 }

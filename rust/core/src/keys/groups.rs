@@ -1,7 +1,10 @@
 //! Group keys as 64-bit ids: equal keys, and only those, get equal ids.
 
 use super::column::{integer_of, is_unsigned};
-use super::{Coder, Dictionary, Key, KeyKind, KeyReader, KeyValues, Keys, MISSING, number_rows};
+use super::{
+    Coder, Dictionary, FIRST_VALUE, Key, KeyKind, KeyReader, KeyValues, Keys, MISSING, Texts,
+    number_rows,
+};
 use crate::Result;
 use crate::columns::Column;
 
@@ -10,6 +13,8 @@ pub(crate) enum GroupIds<'a> {
     Numbers(&'a Keys<'a>, &'a Column<'a>),
     /// Other keys go through a dictionary.
     Codes(Vec<u32>, Dictionary),
+    /// Texts, each coded as `FIRST_VALUE` plus the first row that has it.
+    FirstRows(Vec<u32>, Option<KeyKind>, &'a dyn Texts),
     /// Ids that have been read already, and whether each is absent (or nothing, if none is).
     Read(&'a [u64], &'a [bool]),
 }
@@ -28,7 +33,7 @@ impl<'a> GroupIds<'a> {
     pub fn read(&self, start: usize, ids: &mut [u64], absent: &mut [bool]) -> Result<bool> {
         match self {
             Self::Numbers(keys, column) => keys.read_words(column, start, ids, absent),
-            Self::Codes(codes, _) => {
+            Self::Codes(codes, _) | Self::FirstRows(codes, ..) => {
                 let codes = &codes[start..][..ids.len()];
                 ids.iter_mut().zip(codes).for_each(|(id, &code)| *id = code.into());
                 absent.iter_mut().zip(codes).for_each(|(absent, &code)| *absent = code == MISSING);
@@ -49,6 +54,7 @@ impl<'a> GroupIds<'a> {
         match self {
             Self::Numbers(keys, _) => keys.kind,
             Self::Codes(_, dictionary) => dictionary.kind(),
+            Self::FirstRows(_, kind, _) => *kind,
             Self::Read(..) => Some(KeyKind::Integer),
         }
     }
@@ -57,6 +63,9 @@ impl<'a> GroupIds<'a> {
         match self {
             Self::Numbers(_, column) => Key::Integer(integer_of(id, is_unsigned(column))),
             Self::Codes(_, dictionary) => dictionary.key(id as u32),
+            Self::FirstRows(.., texts) => {
+                Key::Text(texts.text((id - u64::from(FIRST_VALUE)) as usize))
+            }
             Self::Read(..) => Key::Integer(id.into()),
         }
     }

@@ -12,11 +12,12 @@ mod tuples;
 pub(crate) use column::{Coder, KeyReader};
 pub use column::{KeyValues, Keys, Missing};
 pub use dictionary::Dictionary;
-pub(crate) use dictionary::{MISSING, UNSEEN};
+pub(crate) use dictionary::{FIRST_VALUE, MISSING, UNSEEN, text_id};
 pub(crate) use groups::GroupIds;
 use numbering::number_rows;
 pub(crate) use segments::{Fields, MAX_FIELDS, SegmentReader, Segments};
 pub(crate) use table::{IdTable, Occupant};
+pub(crate) use texts::same_text;
 pub use texts::{TextList, Texts};
 pub(crate) use tuples::Tuples;
 

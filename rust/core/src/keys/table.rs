@@ -36,7 +36,10 @@ impl Occupant for u32 {
 
 #[derive(Clone, Copy, Debug, Zeroable)]
 #[zeroable(bound = "")]
-struct Slot<V: Occupant> {
+struct Slot<V>
+where
+    V: Occupant,
+{
     id: u64,
     value: V,
     _alignment: [V::Alignment; 0],

@@ -5,8 +5,13 @@ pub trait Texts: Sync {
     /// The number of rows.
     fn count(&self) -> usize;
 
-    /// Fills `output` with the rows from `start` on. A missing row may read as anything.
-    fn read<'s>(&'s self, start: usize, output: &mut [&'s [u8]]);
+    /// One row. A missing one may read as anything.
+    fn text(&self, row: usize) -> &[u8];
+
+    /// Fills `output` with the rows from `start` on.
+    fn read<'s>(&'s self, start: usize, output: &mut [&'s [u8]]) {
+        (start..).zip(output).for_each(|(row, text)| *text = self.text(row));
+    }
 }
 
 /// Texts stored end to end.
@@ -36,13 +41,6 @@ impl TextList {
         self.ends.push(self.bytes.len());
         outcome
     }
-
-    /// The text at `index`.
-    #[inline]
-    pub fn get(&self, index: usize) -> &[u8] {
-        let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
-        &self.bytes[start..self.ends[index]]
-    }
 }
 
 impl Texts for TextList {
@@ -50,8 +48,10 @@ impl Texts for TextList {
         self.ends.len()
     }
 
-    fn read<'s>(&'s self, start: usize, output: &mut [&'s [u8]]) {
-        (start..).zip(output).for_each(|(row, text)| *text = self.get(row));
+    #[inline]
+    fn text(&self, row: usize) -> &[u8] {
+        let start = row.checked_sub(1).map_or(0, |before| self.ends[before]);
+        &self.bytes[start..self.ends[row]]
     }
 }
 
@@ -60,7 +60,18 @@ impl<T: AsRef<[u8]> + Sync> Texts for Vec<T> {
         self.len()
     }
 
-    fn read<'s>(&'s self, start: usize, output: &mut [&'s [u8]]) {
-        self[start..].iter().zip(output).for_each(|(text, output)| *output = text.as_ref());
+    fn text(&self, row: usize) -> &[u8] {
+        self[row].as_ref()
     }
+}
+
+/// Whether two texts are equal. Most keys need only their first and last eight bytes compared.
+#[inline(always)]
+pub(crate) fn same_text(a: &[u8], b: &[u8]) -> bool {
+    if !(8..=16).contains(&a.len()) {
+        return a == b;
+    }
+    a.len() == b.len()
+        && a.first_chunk::<8>() == b.first_chunk()
+        && a.last_chunk::<8>() == b.last_chunk()
 }

@@ -10,8 +10,8 @@ pub use auc::auc;
 pub(crate) use calibration::sample_sums;
 pub use calibration::{Bin, Estimate, ece, pcoc, reliability};
 pub use curves::{Points, average_precision, partial_auc, precision_recall_curve, roc_curve};
-pub(crate) use gauc::gauc_of_ids;
 pub use gauc::{Gauc, GroupAuc, GroupTable, Weighting, auc_by_group, gauc};
+pub(crate) use gauc::{gauc_of_ids, group_ids};
 pub(crate) use losses::base_entropy;
 pub use losses::{DEFAULT_EPS, brier, log_loss, normalized_entropy};
 

@@ -60,7 +60,7 @@ impl Report {
 /// Measures `rows` as a whole and within each combination of the keys in `segments`.
 pub fn evaluate(rows: &Rows, groups: Option<&Keys>, segments: &[Keys]) -> Result<Report> {
     let no_segments = Segments::for_columns(segments, rows.score)?;
-    let ids = groups.map(|groups| GroupIds::new(groups, rows.score)).transpose()?;
+    let ids = groups.map(|groups| metrics::group_ids(groups, rows.score)).transpose()?;
     rows.run(Domain::Label, Domain::Probability, |rows| {
         let sums = metrics::sample_sums(rows)?;
         let overall = measure(rows, ids.as_ref(), &sums, Sampling::of([&sums]))?;

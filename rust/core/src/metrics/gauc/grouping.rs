@@ -14,7 +14,7 @@ use crate::ranking::{Partition, Staging};
 use crate::simd::{self, vectorized};
 use crate::{Result, threads, tuned};
 
-const PART_ROWS: usize = tuned(1 << 15, 16);
+pub(super) const PART_ROWS: usize = tuned(1 << 15, 16);
 /// The partition may take this many bytes for each row; wider members are taken in several rounds.
 const BYTES_PER_ROW: usize = 16;
 
@@ -39,6 +39,13 @@ pub(super) fn rank_groups<T: Default + Send>(
         (false, false) => job.run::<u64, 0, T>(add),
         (false, true) => job.run::<u64, 1, T>(add),
     }
+}
+
+/// Which of `parts` holds the rows of the group `id`.
+#[inline(always)]
+pub(super) fn part_of(id: u64, parts: u32) -> u32 {
+    let hash = id.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32;
+    ((hash * u64::from(parts)) >> 32) as u32
 }
 
 fn has_soft_labels(rows: &Rows) -> Result<bool> {
@@ -165,8 +172,7 @@ impl Job<'_> {
             vectorized!({
                 let (part_count, first_part) = (part_count, first_part);
                 for ((slot, id), &label) in slots.iter_mut().zip(&*ids).zip(block.labels()) {
-                    let hash = id.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32;
-                    let part = ((hash * u64::from(part_count as u32)) >> 32) as u32;
+                    let part = part_of(*id, part_count as u32);
                     *slot = part.wrapping_sub(first_part).wrapping_mul(2) + u32::from(label > 0.0);
                 }
                 for &giant in &self.giants {

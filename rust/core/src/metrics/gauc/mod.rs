@@ -2,8 +2,10 @@
 
 mod grouping;
 mod layout;
+mod many_texts;
 
 use grouping::rank_groups;
+pub(crate) use many_texts::group_ids;
 
 use super::auc::Ranking;
 use crate::Result;
@@ -36,7 +38,7 @@ pub struct Gauc {
 
 /// The weighted mean of the AUC within each group. One-class groups and rows without a key are left out.
 pub fn gauc(rows: &Rows, groups: &Keys, weighting: Weighting) -> Result<Gauc> {
-    gauc_of_ids(rows, &GroupIds::new(groups, rows.score)?, weighting)
+    gauc_of_ids(rows, &group_ids(groups, rows.score)?, weighting)
 }
 
 pub(crate) fn gauc_of_ids(rows: &Rows, ids: &GroupIds, weighting: Weighting) -> Result<Gauc> {
@@ -109,7 +111,7 @@ impl GroupTable<'_> {
 
 /// The AUC of each group.
 pub fn auc_by_group<'a>(rows: &Rows, groups: &'a Keys<'a>) -> Result<GroupTable<'a>> {
-    let ids = GroupIds::new(groups, rows.score)?;
+    let ids = group_ids(groups, rows.score)?;
     let (mut groups, ungrouped_rows) = rows.run(Domain::Label, Domain::Rank, |rows| {
         let add = |groups: &mut Vec<GroupAuc>, id, Ranking { positives, negatives, auc }| {
             let unscaled = |weight| rows.weight_scale.undo(weight);
