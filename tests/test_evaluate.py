@@ -125,3 +125,10 @@ def test_a_report_prints_the_whole_and_the_segments():
     text = str(report).lower()
     for word in ("auc", "gauc", "pcoc", "ece", "media", "news", "games", "600"):
         assert word in text
+
+
+def test_fields_named_like_figures_keep_their_columns():
+    data = DATA | {"auc": DATA["media"], "auc_key": DATA["format"]}
+    table = tr.evaluate(data, **NAMES, segments=["auc", "auc_key"]).segments
+    assert (set(table["auc_key_key"]), set(table["auc_key"])) == ({"news", "games"}, {0, 1})
+    assert table["auc"].dtype == float

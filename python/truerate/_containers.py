@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+_POLARS_ONLY = ("Object", "Int128", "UInt128")
 _EPOCH = dt.datetime(1970, 1, 1)
 _MICROSECOND = dt.timedelta(microseconds=1)
 
@@ -28,6 +29,15 @@ class Unwrapped(NamedTuple):
 
 def unwrap(column: Any, argument: str, as_keys: bool) -> Unwrapped:
     """Take a column out of its container. Errors call it `argument`."""
+    unwrapped = _unwrap(column, argument, as_keys)
+    if isinstance(unwrapped.values, np.ndarray) and unwrapped.values.dtype == np.float16:
+        # One by one, half floats keep their precision, which says if ids have already merged.
+        halves = unwrapped.values
+        return unwrapped._replace(values=list(halves) if as_keys else halves.astype(np.float64))
+    return unwrapped
+
+
+def _unwrap(column: Any, argument: str, as_keys: bool) -> Unwrapped:
     if isinstance(column, np.ndarray):
         return _unwrap_array(column, argument)
     pandas = sys.modules.get("pandas")
@@ -39,9 +49,7 @@ def unwrap(column: Any, argument: str, as_keys: bool) -> Unwrapped:
         if isinstance(column, pandas.DataFrame):
             raise _not_one_column(argument, column.shape)
     if hasattr(column, "__arrow_c_stream__") or hasattr(column, "__arrow_c_array__"):
-        # Polars exports the addresses of Python objects as if they were bytes.
-        holds_objects = str(getattr(column, "dtype", None)) == "Object"
-        return Unwrapped(column.to_list() if holds_objects else column)
+        return Unwrapped(_readable_arrow(column))
     # Left to itself, NumPy would turn nested lists of mixed types into strings.
     dtype = object if isinstance(column, Sequence) and not isinstance(column, memoryview) else None
     try:
@@ -53,6 +61,17 @@ def unwrap(column: Any, argument: str, as_keys: bool) -> Unwrapped:
             f"{argument} must be a column, such as a list or an array; got {column!r:.80}"
         )
     return _unwrap_array(array, argument)
+
+
+def _readable_arrow(column: Any) -> Any:
+    """Polars exports 128-bit integers in a form of its own, and objects as their addresses."""
+    polars = sys.modules.get("polars")
+    if polars is None:
+        return column
+    if isinstance(column, polars.DataFrame) and column.width == 1:
+        column = column.to_series()
+    is_private = isinstance(column, polars.Series) and str(column.dtype) in _POLARS_ONLY
+    return column.to_list() if is_private else column
 
 
 def _not_one_column(argument: str, shape: tuple[int, ...]) -> ValueError:
@@ -77,7 +96,7 @@ def _unwrap_array(array: NDArray[Any], argument: str) -> Unwrapped:
         return Unwrapped(array.tolist(), missing)
     if dtype.kind not in "biufOSU":
         raise TypeError(f"{argument} cannot hold values of type {dtype}")
-    if dtype.kind == "f" and dtype.itemsize not in (4, 8):
+    if dtype.kind == "f" and dtype.itemsize > 8:
         dtype = np.dtype(np.float64)
     is_plain = dtype == array.dtype and array.flags.aligned and array.flags.c_contiguous
     return Unwrapped(array if is_plain else array.astype(dtype), missing)
@@ -137,6 +156,8 @@ def describe(value: object) -> tuple[str, object]:
         ticks, missing, _, clock = _unwrap_times(np.array([value]), "a key")
         assert missing is not None and clock is not None
         return ("builtin", None) if missing[0] else ("date", int(ticks[0]) * clock[0])
+    if isinstance(value, getattr(sys.modules.get("pyarrow"), "Scalar", ())):
+        return "builtin", value.as_py()  # type: ignore[attr-defined]
     if isinstance(value, dt.date):
         return _describe_date(value)
     decimal: Any = sys.modules.get("decimal")

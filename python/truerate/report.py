@@ -1,6 +1,7 @@
 """Every metric of a log in one call, overall and by segment."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import Any
 
 from . import _native
 from ._containers import column_names, named_columns
@@ -84,9 +85,18 @@ def evaluate(
     )
     if undefined := [name for name, value in overall.items() if value != value]:
         warn_undefined(*undefined)
-    # A field may share its name with a figure; the table needs both.
-    keys = {f"{name}_key" if name in figures else name: column for name, column in keys.items()}
-    return Report(overall, Table._adopt(keys | figures))
+    return Report(overall, Table._adopt(_apart_from(figures, keys) | figures))
+
+
+def _apart_from(figures: Collection[str], keys: dict[str, Any]) -> dict[str, Any]:
+    """The key columns, with a suffix on any that shares its name with a figure."""
+    renamed = {}
+    for field, column in keys.items():
+        name = field
+        while name in figures or (name != field and name in keys):
+            name += "_key"
+        renamed[name] = column
+    return renamed
 
 
 def _pick(data: Frame, named: list[tuple[str, str]]) -> dict[str | None, object]:

@@ -113,3 +113,7 @@ def test_pandas_works_without_pyarrow():
 
 def test_numpy_is_the_only_package_loaded():
     assert run_program("fresh_import")[1:] == ["numpy", "truerate"]
+
+
+def test_whole_decimals_rank_exactly():
+    assert tr.auc([0, 1], pa.array([Decimal(2**53), Decimal(2**53 + 1)])) == 1

@@ -297,3 +297,28 @@ def test_a_bare_column_is_the_field_called_segment():
     fitted = SEGMENT.fit(LOG)
     assert fitted.model_.fields == ("segment",)
     assert_identical(fitted.predict(LOG.score, {"segment": LOG.key}), fitted_rates(LOG))
+
+
+@pytest.mark.parametrize(
+    "hold",
+    [
+        lambda keys: pl.Series([str(1000 + key) for key in keys], dtype=pl.Object).to_frame(),
+        lambda keys: pl.Series([2**53 + key for key in keys]).cast(pl.Decimal(38, 0)),
+        lambda keys: pl.Series([2**53 + key for key in keys], dtype=pl.Int128),
+        numpy_as("f2"),
+    ],
+    ids=["polars_objects", "decimal", "int128", "float16"],
+)
+def test_less_common_holders_of_keys(hold):
+    assert_close(GAUC(with_keys(range(4), hold)), GAUC(LOG))
+
+
+def test_half_floats_that_have_merged_ids_are_refused():
+    with pytest.raises(ValueError, match="groups: row 0 is 2048"):
+        tr.gauc([0, 1], [0.1, 0.2], np.array([2048, 2049], "f2"))
+
+
+def test_an_arrow_scalar_is_its_value(two_fields):
+    scalars = {"media": pa.scalar("news"), "format": pa.scalar(1)}
+    expected = two_fields.predict([0.5], {"media": "news", "format": 1})
+    assert_identical(two_fields.predict([0.5], scalars), expected)

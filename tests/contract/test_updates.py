@@ -181,3 +181,9 @@ def test_changing_a_parameter_forgets_the_fit(kind, settings):
     with pytest.raises(tr.NotFittedError):
         subject.predict(calibrator)
     assert_identical(subject(LATE, into=calibrator), subject(LATE, into=kind(**settings)))
+
+
+@pytest.mark.parametrize("presorted", [False, True])
+def test_a_batch_of_zero_scores_is_not_taken_for_labels(presorted):
+    stream = tr.StreamingIsotonic(presorted=presorted).partial_fit(np.zeros(21), np.arange(21))
+    assert list(stream.partial_fit([0.5], [30]).predict([0, 0.5])) == [10, 30]

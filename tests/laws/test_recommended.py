@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 
+import truerate as tr
 from support.logs import Log, click_log, expit, small_log
 from support.strategies import PROBABILITIES, REAL_WEIGHTS, logs
 from support.subjects import RECOMMENDED, each
+from truerate.datasets import simulate_ad_log
 
 ORDINARY = expit(np.linspace(-9, 9, 73))
 SCORES = np.array([0, 5e-324, 1e-45, 1e-20, *ORDINARY, 1 - 1e-7, 1 - 1e-16, 1])
@@ -59,3 +61,18 @@ def test_the_fitted_rows_are_predicted_to_their_own_total(subject, log):
     rates = subject.predict(subject.fit(log), log)
     observed = np.average(log.label, weights=log.weight)
     assert np.average(rates, weights=log.weight) == pytest.approx(observed, rel=0.02)
+
+
+@pytest.mark.parametrize("fields", [("media", "format"), ("media", "format", "day")], ids=len)
+def test_the_order_and_the_names_of_fields_do_not_matter(fields):
+    log = simulate_ad_log(50_000)
+
+    def rates(names, columns):
+        segments = {name: log[column] for name, column in zip(names, columns, strict=True)}
+        fitted = tr.SegmentCalibrator().fit(log["pctr"], log["click"], segments=segments)
+        return fitted.predict(log["pctr"], segments)
+
+    expected = rates(fields, fields)
+    np.testing.assert_allclose(rates(fields[::-1], fields[::-1]), expected, rtol=1e-9)
+    # Names set the order in which the solver works, and so where it stops.
+    np.testing.assert_allclose(rates(fields[::-1], fields), expected, rtol=5e-3)

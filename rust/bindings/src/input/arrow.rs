@@ -15,6 +15,10 @@ use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use truerate::Values;
 
+use super::categories_of;
+use super::numbers::not_numbers;
+use crate::errors::{bad_value, raise};
+
 /// The arrays of one column, at least one, all of one type.
 pub struct Chunks {
     pub arrays: Vec<ArrayRef>,
@@ -194,13 +198,40 @@ pub fn clock(data_type: &DataType) -> Option<(i64, bool)> {
     })
 }
 
+/// The values of decimals that have no fraction, as warehouses store ids; zero where null.
+pub fn whole_decimals(argument: &str, chunks: &Chunks) -> PyResult<Option<Vec<i64>>> {
+    let mut integers = Vec::new();
+    for array in &chunks.arrays {
+        match array.data_type() {
+            DataType::Decimal32(_, 0) => integers.extend(
+                array.as_primitive::<Decimal32Type>().values().iter().copied().map(i64::from),
+            ),
+            DataType::Decimal64(_, 0) => {
+                integers.extend(array.as_primitive::<Decimal64Type>().values())
+            }
+            DataType::Decimal128(_, 0) => {
+                for value in
+                    array.as_primitive::<Decimal128Type>().iter().map(Option::unwrap_or_default)
+                {
+                    let too_wide = |_| {
+                        bad_value(argument, integers.len(), value, "whole decimals must fit int64")
+                    };
+                    integers.push(value.try_into().map_err(too_wide)?);
+                }
+            }
+            _ => return Ok(None),
+        }
+    }
+    Ok(Some(integers))
+}
+
 /// The numbers of an array that cannot be read as they lie: half floats, decimals and dictionaries.
-pub fn doubles(array: &dyn Array) -> Option<Vec<f64>> {
+pub fn doubles(argument: &str, array: &dyn Array) -> PyResult<Vec<f64>> {
     fn of<T: ArrowPrimitiveType>(array: &dyn Array, double: impl Fn(T::Native) -> f64) -> Vec<f64> {
         array.as_primitive::<T>().values().iter().map(|&value| double(value)).collect()
     }
     let unit = |scale: &i8| 10f64.powi((*scale).into());
-    Some(match array.data_type() {
+    Ok(match array.data_type() {
         DataType::Null => vec![f64::NAN; array.len()],
         DataType::Float16 => of::<Float16Type>(array, |value| value.to_f64()),
         DataType::Decimal32(_, scale) => {
@@ -213,10 +244,10 @@ pub fn doubles(array: &dyn Array) -> Option<Vec<f64>> {
             of::<Decimal128Type>(array, |value| value as f64 / unit(scale))
         }
         DataType::Dictionary(_, of_values) if clock(of_values).is_none() => {
-            let coded = array.as_any_dictionary();
+            let (coded, name) = (array.as_any_dictionary(), categories_of(argument));
             let categories = match values(coded.values()) {
-                Some(values) => truerate::Column::new("", values).to_doubles().ok()?,
-                None => doubles(coded.values())?,
+                Some(values) => truerate::Column::new(&name, values).to_doubles().map_err(raise)?,
+                None => doubles(argument, coded.values())?,
             };
             let positions =
                 if categories.is_empty() { Vec::new() } else { coded.normalized_keys() };
@@ -224,6 +255,7 @@ pub fn doubles(array: &dyn Array) -> Option<Vec<f64>> {
                 .map(|row| positions.get(row).map_or(f64::NAN, |&i| categories[i]))
                 .collect()
         }
-        _ => return None,
+        other if other.is_string() => return Err(not_numbers(argument, "strings")),
+        other => return Err(not_numbers(argument, other)),
     })
 }

@@ -15,7 +15,7 @@ use super::arrow_texts::ArrowTexts;
 use super::numbers::Storage;
 use super::numpy::Array;
 use super::scalar::{INVALID_TEXT, KEY_TYPES, Scalar, microseconds, time_kind};
-use super::{Source, Unwrapped};
+use super::{Source, Unwrapped, categories_of};
 use crate::call::run;
 use crate::errors::bad_value;
 
@@ -74,7 +74,9 @@ impl<'py> KeyColumn<'py> {
         let Unwrapped { source, categories, clock, .. } = unwrapped;
         let (kind, held) = match (source, categories, clock) {
             (Source::Array(positions), Some(categories), _) => {
-                let categories = Self::new(argument.clone(), &categories)?;
+                let mut categories = Self::new(categories_of(&argument), &categories)?;
+                // The core blames the row that uses a bad category.
+                categories.argument = argument.clone();
                 (categories.kind, Held::Coded(Storage::Array(positions), Box::new(categories)))
             }
             (Source::Array(ticks), _, Some(clock)) => {
@@ -121,6 +123,9 @@ fn of_arrow<'py>(
     if let Some(clock) = arrow::clock(chunks.data_type()) {
         let ticks: Vec<_> = chunks.arrays.iter().map(|array| arrow::values(array)).collect();
         return times(&argument, &ticks, clock, missing);
+    }
+    if let Some(integers) = arrow::whole_decimals(&argument, &chunks)? {
+        return Ok((Some(KeyKind::Integer), Held::Numbers(Storage::Signed(integers))));
     }
     Ok(match chunks.data_type() {
         Null => (None, Held::Numbers(Storage::Signed(vec![0; chunks.len()]))),

@@ -34,6 +34,11 @@ fn adapters(py: Python<'_>) -> PyResult<&Bound<'_, PyModule>> {
         .bind(py))
 }
 
+/// What errors call the categories of `argument`, whose positions are not its rows.
+fn categories_of(argument: &str) -> String {
+    format!("the categories of {argument}")
+}
+
 /// A column's values, in a form that is read here.
 enum Source<'py> {
     Array(Array<'py>),

@@ -43,6 +43,10 @@ pub struct Numbers<'py> {
     storage: Storage<'py>,
 }
 
+pub fn not_numbers(argument: &str, found: impl std::fmt::Display) -> PyErr {
+    PyTypeError::new_err(format!("{argument} must hold real numbers, not {found}"))
+}
+
 pub fn missing_number(argument: &str, row: usize) -> PyErr {
     bad_value(argument, row, "missing", "drop or fill the rows that have no value")
 }
@@ -68,30 +72,26 @@ impl<'py> Numbers<'py> {
     fn convert(argument: &str, column: &Bound<'py, PyAny>) -> PyResult<Storage<'py>> {
         let unwrapped = Unwrapped::new(argument, column, false)?;
         let first_missing = unwrapped.missing_rows().next();
-        let not_numbers = |found: &dyn std::fmt::Display| {
-            PyTypeError::new_err(format!("{argument} must hold real numbers, not {found}"))
-        };
         let storage = match unwrapped.source {
-            Source::Array(array) if array.values().is_some() && unwrapped.clock.is_none() => {
-                Storage::Array(array)
+            Source::Array(_) if unwrapped.clock.is_some() => {
+                return Err(not_numbers(argument, "times"));
             }
-            Source::Array(_) if unwrapped.clock.is_some() => return Err(not_numbers(&"times")),
-            Source::Array(_) => return Err(not_numbers(&"strings")),
-            Source::Arrow(chunks) if chunks.data_type().is_string() => {
-                return Err(not_numbers(&"strings"));
-            }
+            Source::Array(array) if array.values().is_some() => Storage::Array(array),
+            Source::Array(_) => return Err(not_numbers(argument, "strings")),
             Source::Objects(objects) => objects.numbers(argument)?,
             Source::Arrow(chunks) if arrow::clock(chunks.data_type()).is_some() => {
-                return Err(not_numbers(chunks.data_type()));
+                return Err(not_numbers(argument, "times"));
             }
             Source::Arrow(chunks) if arrow::values(&chunks.arrays[0]).is_some() => {
                 Storage::Arrow(chunks)
             }
-            Source::Arrow(chunks) => {
-                let doubles: Option<Vec<_>> =
-                    chunks.arrays.iter().map(|array| arrow::doubles(array)).collect();
-                Storage::Doubles(doubles.ok_or_else(|| not_numbers(chunks.data_type()))?.concat())
-            }
+            Source::Arrow(chunks) => match arrow::whole_decimals(argument, &chunks)? {
+                Some(integers) => Storage::Signed(integers),
+                None => {
+                    let doubles = chunks.arrays.iter().map(|array| arrow::doubles(argument, array));
+                    Storage::Doubles(doubles.collect::<PyResult<Vec<_>>>()?.concat())
+                }
+            },
         };
         first_missing.map_or(Ok(storage), |row| Err(missing_number(argument, row)))
     }

@@ -226,7 +226,7 @@ impl<'a> Rows<'a> {
         for column in [Some(self.label), self.weight, self.impressions].into_iter().flatten() {
             same_length(column.extent(), self.score.extent())?;
         }
-        self.refuse_swapped()?;
+        self.refuse_swapped(label_domain)?;
         let target = (label_domain == Domain::Real && !self.is_adjusted()).then_some(self.label);
         Scale::settle([target, self.weight], |[label_scale, weight_scale]| {
             kernel(&Rows {
@@ -251,19 +251,24 @@ impl<'a> Rows<'a> {
         }))
     }
 
-    fn refuse_swapped(&self) -> Result<()> {
+    fn refuse_swapped(&self, label_domain: Domain) -> Result<()> {
         const MOST_DISTINCT_LABELS: usize = 10;
         if self.is_empty() || self.impressions.is_some() || !simd::all_binary(&[self.score.get(0)])
         {
             return Ok(());
         }
-        let mut buffer = [0.0; BLOCK];
+        let (mut buffer, mut range) = ([0.0; BLOCK], simd::NO_RANGE);
         for rows in blocks(0..self.len()) {
             let scores = &mut buffer[..rows.len()];
             let valid = self.score.read(rows.start, scores, Domain::Rank).is_ok();
             if !valid || !simd::all_binary(scores) {
                 return Ok(());
             }
+            range = simd::cover(range, scores);
+        }
+        // A stream of real targets may well have a batch in which every score is 0.
+        if label_domain == Domain::Real && range.0 == range.1 {
+            return Ok(());
         }
         let mut distinct = Vec::new();
         for rows in blocks(0..self.len()) {

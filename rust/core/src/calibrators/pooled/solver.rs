@@ -34,7 +34,8 @@ pub(super) struct Term {
     reliability: Vec<f64>,
     pub effects: Vec<Effect>,
     variance: Effect,
-    /// How many groups' worth of each effect the data, rather than the prior, determine.
+    /// How many groups' worth of each effect the data, rather than the prior, determine. A chain takes
+    /// the terms outside it as known, and so overstates this; the least over all chains is kept.
     determined: Effect,
 }
 
@@ -206,15 +207,20 @@ impl Fit<'_> {
         );
         for (level, &term) in chain.iter().enumerate() {
             children.clear();
-            terms[term].determined = Effect::default();
+            let mut total = Effect::default();
             for (group, &own) in levels[level].iter().enumerate() {
                 let (parent, prior) =
                     (parents[Self::parent(terms, chain, level, group)], terms[term].prior(group));
                 let (posterior, determined) =
                     adapt(own, &mut terms[term].effects[group], prior, parent);
-                terms[term].determined += determined;
+                total += determined;
                 children.push(posterior);
             }
+            let least = &mut terms[term].determined;
+            *least = Effect {
+                offset: least.offset.min(total.offset),
+                slope: least.slope.min(total.slope),
+            };
             std::mem::swap(parents, children);
         }
         for (segment, quadratic) in quadratics.iter_mut().enumerate() {
@@ -257,6 +263,8 @@ pub(super) fn solve(
         let (base, effects) =
             (fit.base, fit.terms.iter().map(|term| term.effects.clone()).collect::<Vec<_>>());
         let objective = likelihood - fit.penalty();
+        let unknown = Effect { offset: f64::INFINITY, slope: f64::INFINITY };
+        fit.terms.iter_mut().for_each(|term| term.determined = unknown);
         for chain in chains.iter().map(Vec::as_slice).chain(chains.is_empty().then_some(&[][..])) {
             threads::checkpoint()?;
             fit.solve_chain(chain);

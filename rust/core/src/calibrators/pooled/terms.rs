@@ -20,7 +20,7 @@ pub enum Crosses {
 }
 
 impl Crosses {
-    /// Each cross as sorted positions among `fields`, the narrower crosses first.
+    /// Each cross as sorted positions among `fields`.
     pub(super) fn positions(&self, fields: &Fields) -> Result<Vec<Vec<usize>>> {
         let count = fields.len();
         let Self::Listed(listed) = self else {
@@ -41,7 +41,7 @@ impl Crosses {
             }
             crosses.push(positions);
         }
-        crosses.sort_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
+        crosses.sort();
         crosses.dedup();
         Ok(crosses)
     }
@@ -63,9 +63,16 @@ impl Layout {
     pub fn new(segments: &Segments, numbers: &[u32], crosses: &Crosses) -> Result<Self> {
         let field_count = segments.fields.len();
         let (mut layout, mut combinations) = (Self::default(), 0);
-        for fields in
-            (0..field_count).map(|field| vec![field]).chain(crosses.positions(&segments.fields)?)
-        {
+        // Taking terms in order of name keeps the order of the columns from mattering.
+        let mut all: Vec<_> = (0..field_count).map(|field| vec![field]).collect();
+        all.extend(crosses.positions(&segments.fields)?);
+        all.sort_by_cached_key(|fields| {
+            let mut names: Vec<_> =
+                fields.iter().map(|&field| &segments.fields.names[field]).collect();
+            names.sort();
+            (names.len(), names)
+        });
+        for fields in all {
             threads::checkpoint()?;
             let mut tuples = Tuples::new(fields.len());
             let groups = numbers
