@@ -37,6 +37,8 @@ pub(super) struct Term {
     /// How many groups' worth of each effect the data, rather than the prior, determine. A chain takes
     /// the terms outside it as known, and so overstates this; the least over all chains is kept.
     determined: Effect,
+    /// For the two variances.
+    paces: [Pace; 2],
 }
 
 impl Term {
@@ -54,6 +56,7 @@ impl Term {
             effects: vec![Effect::default(); count],
             variance: IMAGINED_VARIANCE,
             determined: Effect::default(),
+            paces: [Pace::START; 2],
         }
     }
 
@@ -76,14 +79,47 @@ impl Term {
     }
 
     fn update_variance(&mut self) {
-        let update = |part: fn(&Effect) -> f64| {
+        let update = |part: fn(&Effect) -> f64, pace: &mut Pace| {
             let squares: f64 = self.effects.iter().map(|effect| part(effect).powi(2)).sum();
             let estimate = (squares + IMAGINED_GROUPS * part(&IMAGINED_VARIANCE))
                 / (part(&self.determined).max(0.0) + IMAGINED_GROUPS);
-            if part(&self.variance) > 0.0 { estimate } else { 0.0 }
+            let variance = part(&self.variance);
+            if variance > 0.0 {
+                variance * pace.stretch((estimate / variance).ln()).exp()
+            } else {
+                0.0
+            }
         };
-        self.variance =
-            Effect { offset: update(|effect| effect.offset), slope: update(|effect| effect.slope) };
+        let [offset, slope] = &mut self.paces;
+        self.variance = Effect {
+            offset: update(|effect| effect.offset, offset),
+            slope: update(|effect| effect.slope, slope),
+        };
+    }
+}
+
+/// Where groups are sparse, the fixed point creeps: each step is nearly the last one again. This
+/// lengthens steps that keep their direction, and shortens them again when they turn.
+#[derive(Clone, Copy)]
+struct Pace {
+    last_step: f64,
+    factor: f64,
+}
+
+impl Pace {
+    const START: Self = Self { last_step: 0.0, factor: 1.0 };
+    const MOST_FACTOR: f64 = 64.0;
+    /// Lengthening takes no step past this, in the variance's logarithm.
+    const MOST_STEP: f64 = 0.5;
+
+    fn stretch(&mut self, step: f64) -> f64 {
+        let persistence =
+            if self.last_step == 0.0 { 0.0 } else { (step / self.last_step).clamp(-1.0, 0.5) };
+        // If the last stretched step left this share of the way to go, it was too short by that much.
+        self.factor = (self.factor / (1.0 - persistence)).clamp(1.0, Self::MOST_FACTOR);
+        self.last_step = step;
+        let limit = step.abs().max(Self::MOST_STEP);
+        (step * self.factor).clamp(-limit, limit)
     }
 }
 
