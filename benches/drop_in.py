@@ -46,6 +46,10 @@ def _metric(name: str, two_columns: bool = False, **options: Any) -> Call:
     return call
 
 
+def _calibration(strategy: str) -> Call:
+    return _metric("calibration_curve", n_bins=5, strategy=strategy)
+
+
 def _ordered_fit(module: ModuleType, log: Log) -> Run:
     return Run(partial(module.isotonic_regression, _labels(log)))
 
@@ -85,8 +89,8 @@ JOBS = [
     *_rounded_jobs("log_loss", metrics, _metric("log_loss")),
     *_rounded_jobs("log_loss_two_columns", metrics, _metric("log_loss", two_columns=True)),
     *_rounded_jobs("brier", metrics, _metric("brier_score_loss")),
-    *_jobs("calibration_uniform", calibration, _metric("calibration_curve")),
-    *_jobs("calibration_quantile", calibration, _metric("calibration_curve", strategy="quantile")),
+    *_jobs("calibration_uniform", calibration, _calibration("uniform")),
+    *_jobs("calibration_quantile", calibration, _calibration("quantile")),
     *_jobs("isotonic_regression", isotonic, _ordered_fit),
     *_rounded_jobs("isotonic_fit", isotonic, _fit, 30),
     *_rounded_jobs("isotonic_predict", isotonic, _predict, 20),

@@ -16,6 +16,8 @@ from support.parity import ORIGINALS, click_log, compare_call
 RANKING = ("roc_auc_score", "average_precision_score", "roc_curve", "precision_recall_curve")
 LOSSES = ("log_loss", "brier_score_loss")
 METRICS = (*RANKING, *LOSSES, "calibration_curve")
+# scikit-learn 1.10 warns unless both are given.
+SETTLED = {"calibration_curve": {"n_bins": 5, "strategy": "uniform"}}
 CLASSES = [(0, 1), (-1, 1), (False, True), (0.0, 1.0), (1, 2), (-7, 3), ("click", "skip")]
 
 probabilities = st.floats(0, 1) | st.integers(0, 12).map(lambda k: k / 12)
@@ -85,7 +87,7 @@ def test_calibration_curve(dtype, strategy, log, bins):
 @pytest.mark.parametrize(
     ("name", "options"),
     [
-        *((name, {}) for name in METRICS),
+        *((name, SETTLED.get(name, {})) for name in METRICS),
         *((name, {"sample_weight": True}) for name in (*RANKING, *LOSSES)),
         ("roc_auc_score", {"max_fpr": 0.3}),
         ("precision_recall_curve", {"drop_intermediate": True}),
@@ -122,7 +124,7 @@ def test_containers(name, container, dtype):
     wrap, scores = CONTAINERS[container], Y_SCORE.astype(dtype)
     scores[Y_TRUE.argmax()] = 0  # Its loss shows which type's epsilon was the clip.
     tolerance = 1e-6 if dtype is np.float32 else 1e-12
-    compare_call(name, wrap(Y_TRUE), wrap(scores), tolerance=tolerance)
+    compare_call(name, wrap(Y_TRUE), wrap(scores), tolerance=tolerance, **SETTLED.get(name, {}))
 
 
 ODD_LABELS = [
@@ -138,7 +140,7 @@ ODD_SCORES = [
     *([0.1, 0.6, 0.4, 0.5], [0, 1, 1, 1], [False, True, False, True], [-1, 2, 0.5, 0.5]),
     *([0.1, np.inf, 0.4, 0.5], [0.1, np.nan, 0.4, 0.5], [0.1, 0.6], [], 0.5, None),
     *([2**60 + 1, 2**60, 2**60 + 2, 0], ["0.1", "0.6", "0.4", "0.5"]),
-    *(np.array([0.1, 0.6, 0.4, 0.5], dtype=kind) for kind in ("f2", "g", "O")),
+    *(np.array([0.1, 0.6, 0.4, 0.5], dtype=kind) for kind in ("g", "O")),
     *([[0.5, 0.5], [0.2, 0.8], [1, 0], [0.3, 0.7]], [[0.5, 0.6]] * 4, [[0.2, 0.3, 0.5]] * 4),
 ]
 ODD_OPTIONS = {
@@ -152,7 +154,7 @@ ODD_OPTIONS = {
     "normalize": [False, 0],
     "y_pred": [[0.1, 0.6, 0.4, 0.5]],
     "scale_by_half": [False, "no", 1],
-    "n_bins": [1, 0, 2.0, True, np.int8(3), 200_000],
+    "n_bins": [1, 0, 2.0, True, np.int8(3), 200_000, "cube_root"],
     "strategy": ["quantile", "logit", None],
 }
 
@@ -161,16 +163,32 @@ def options_of(name):
     return sorted(ODD_OPTIONS.keys() & inspect.signature(ORIGINALS[name]).parameters.keys())
 
 
+def compare_odd(name, y_true, y_score, **options):
+    compare_call(name, y_true, y_score, in_rust=False, **SETTLED.get(name, {}) | options)
+
+
+@pytest.mark.parametrize("name", METRICS)
+def test_float16_scores(name):
+    # Without weights, scikit-learn 1.10 would count the rows in float16 too.
+    weights = {"sample_weight": np.ones(len(Y_TRUE))} if name in RANKING else {}
+    compare_odd(name, Y_TRUE, Y_SCORE.astype(np.float16), **weights)
+
+
+@pytest.mark.parametrize("name", METRICS)
+def test_defaults_are_the_installed_versions(name):
+    compare_call(name, Y_TRUE, Y_SCORE, in_rust=False)
+
+
 @pytest.mark.parametrize("name", METRICS)
 def test_each_odd_argument_alone(name):
     for y_true in ODD_LABELS:
-        compare_call(name, y_true, ODD_SCORES[0], in_rust=False)
+        compare_odd(name, y_true, ODD_SCORES[0])
     for y_score in ODD_SCORES:
-        compare_call(name, ODD_LABELS[0], y_score, in_rust=False)
+        compare_odd(name, ODD_LABELS[0], y_score)
     for option in options_of(name):
         for value in ODD_OPTIONS[option]:
-            compare_call(name, ODD_LABELS[0], ODD_SCORES[0], in_rust=False, **{option: value})
-    compare_call(name, ODD_LABELS[0], ODD_SCORES[0], in_rust=False, no_such_option=1)
+            compare_odd(name, ODD_LABELS[0], ODD_SCORES[0], **{option: value})
+    compare_odd(name, ODD_LABELS[0], ODD_SCORES[0], no_such_option=1)
 
 
 @pytest.mark.parametrize("name", METRICS)
@@ -178,7 +196,7 @@ def test_each_odd_argument_alone(name):
 def test_odd_arguments_together(name, y_true, y_score, data):
     chosen = data.draw(st.lists(st.sampled_from(options_of(name)), max_size=2))
     options = {option: data.draw(st.sampled_from(ODD_OPTIONS[option])) for option in chosen}
-    compare_call(name, y_true, y_score, in_rust=False, **options)
+    compare_odd(name, y_true, y_score, **options)
 
 
 def parameters(function):

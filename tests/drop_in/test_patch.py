@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from functools import partial
 
 import joblib
 import numpy as np
@@ -64,16 +65,16 @@ def test_string_scorers(scoring, kernel):
 
 
 @pytest.mark.parametrize(
-    ("display", "kernels"),
+    ("display", "options", "kernels"),
     [
-        (metrics.RocCurveDisplay, {"roc_curve"}),
-        (metrics.PrecisionRecallDisplay, {"precision_recall_curve", "average_precision"}),
-        (CalibrationDisplay, {"calibration_curve"}),
+        (metrics.RocCurveDisplay, {}, {"roc_curve"}),
+        (metrics.PrecisionRecallDisplay, {}, {"precision_recall_curve", "average_precision"}),
+        (CalibrationDisplay, {"n_bins": 5, "strategy": "uniform"}, {"calibration_curve"}),
     ],
 )
-def test_displays(display, kernels):
-    axes = Figure().subplots()
-    assert_reached(lambda: display.from_predictions(Y, SCORES, ax=axes).line_.get_xydata(), kernels)
+def test_displays(display, options, kernels):
+    plot = partial(display.from_predictions, Y, SCORES, ax=Figure().subplots(), **options)
+    assert_reached(lambda: plot().line_.get_xydata(), kernels)
 
 
 def test_the_class_is_reached_though_it_was_imported_first():
@@ -116,6 +117,7 @@ def test_blocks_nest_and_end_on_an_error():
 
 def test_an_untested_version_keeps_its_private_names(monkeypatch):
     monkeypatch.setattr(sklearn, "__version__", "1.90.0")
+    monkeypatch.setattr("truerate.sklearn._patch.SERIES", (1, 90))
     sigmoid_fit = calibration._sigmoid_calibration
     with pytest.warns(UntestedVersionWarning, match=r"1\.90\.0"):
         patch()

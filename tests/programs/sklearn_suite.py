@@ -24,19 +24,19 @@ LEFT_OUT = (
     # Demands the very bits of a curve that it builds through two private methods.
     "tests/test_isotonic.py::test_fast_predict",
 )
-# About four fifths of the answers that each kernel gives with scikit-learn 1.9.1.
+# About four fifths of the answers that each kernel gives with 1.9.1 or 1.10.0, whichever is fewer.
 LEAST_ANSWERS = {
     "auc": 250,
     "average_precision": 260,
     "brier": 120,
-    "calibration_curve": 24,
-    "fit_sigmoid": 280,
-    "isotonic_knots": 240,
+    "calibration_curve": 22,
+    "fit_sigmoid": 260,
+    "isotonic_knots": 220,
     "log_loss": 70,
     "partial_auc": 39,
     "pava": 16,
     "precision_recall_curve": 150,
-    "predict": 270,
+    "predict": 210,
     "roc_curve": 410,
 }
 

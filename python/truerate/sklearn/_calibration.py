@@ -1,5 +1,6 @@
 """The calibration curve, and the sigmoid fit inside `CalibratedClassifierCV`."""
 
+import math
 import warnings
 from functools import lru_cache
 
@@ -9,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .. import _native
 from .._types import Column
-from ._handover import falls_back_to, require
+from ._handover import SERIES, falls_back_to, require
 from ._inputs import (
     Array,
     Label,
@@ -36,18 +37,20 @@ def calibration_curve(
     y_prob: Column,
     *,
     pos_label: Label | None = None,
-    n_bins: int = 5,
+    n_bins: int | str = 5,
     strategy: str = "uniform",
 ) -> tuple[Array, Array]:
     """`sklearn.calibration.calibration_curve`: observed and predicted rates in the occupied bins.
 
-    >>> [rates.tolist() for rates in calibration_curve([0, 1, 1], [0.25, 0.5, 1], n_bins=2)]
-    [[0.5, 1.0], [0.375, 1.0]]
+    >>> calibration_curve([0, 1, 1], [0.25, 0.5, 1], n_bins=2, strategy="uniform")
+    (array([0.5, 1. ]), array([0.375, 1.   ]))
     """
-    require(isinstance(n_bins, int | np.integer) and n_bins is not True and n_bins >= 1)
     require(is_one_of(strategy, "uniform", "quantile"))
     scores, by_rank = flat(as_numbers(y_prob)), strategy == "quantile"
     require(scores.dtype.kind == "f" and scores.itemsize >= 4)
+    if SERIES >= (1, 10) and is_one_of(n_bins, "cube_root"):
+        n_bins = math.ceil(len(scores) ** (1 / 3))
+    require(isinstance(n_bins, int | np.integer) and n_bins is not True and n_bins >= 1)
     positives = indicator(*as_labels(y_true), pos_label)
     return _native.calibration_curve(positives, scores, _cuts(int(n_bins), by_rank), by_rank)
 

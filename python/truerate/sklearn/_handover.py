@@ -1,14 +1,19 @@
 """Passing a call on to scikit-learn, which then gives its own result, warning or error."""
 
 import inspect
+import re
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
+import sklearn
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+
+# The installed scikit-learn's major and minor version.
+SERIES = tuple(int(number) for number in re.findall(r"\d+", sklearn.__version__)[:2])
 
 
 class Unhandled(ValueError):
@@ -28,6 +33,11 @@ def falls_back_to(
 
     def decorate(fast: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
         names = list(inspect.signature(fast).parameters)
+        # Releases of scikit-learn change their defaults, and the installed one's must hold.
+        defaults = fast.__kwdefaults__ or {}
+        for name, parameter in inspect.signature(original).parameters.items():
+            if name in defaults:
+                defaults[name] = parameter.default
 
         @wraps(fast)
         def drop_in(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:

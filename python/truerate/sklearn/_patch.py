@@ -11,12 +11,12 @@ import sklearn
 from sklearn import calibration, isotonic, metrics
 
 from ._calibration import calibration_curve, sigmoid_calibration
-from ._handover import falls_back_to
+from ._handover import SERIES, falls_back_to
 from ._isotonic import IsotonicRegression, isotonic_regression
 from ._metrics import METRICS
 
 # The release series whose own tests pass with its private names patched.
-TESTED_SERIES = ("1.9",)
+TESTED_SERIES = ((1, 9), (1, 10))
 
 
 class UntestedVersionWarning(UserWarning):
@@ -66,7 +66,7 @@ def patch() -> None:
         if _originals:
             return
         bindings = list(_public_bindings())
-        if ".".join(sklearn.__version__.split(".")[:2]) in TESTED_SERIES:
+        if SERIES in TESTED_SERIES:
             bindings += _private_bindings()
         else:
             warnings.warn(
