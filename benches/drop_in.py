@@ -63,6 +63,11 @@ def _predict(module: ModuleType, log: Log) -> Run:
     return Run(partial(_fit(module, log.training).call().predict, log.score))
 
 
+def _exact_predict(log: Log) -> Run:
+    """scikit-learn ties close float32 scores, so the log that it fits is widened too."""
+    return Run(partial(_fit(isotonic, log.training.widened()).call().predict, log.score))
+
+
 def _jobs(
     name: str, module: ModuleType, call: Call, speedup: float = SPEEDUP, **details: Any
 ) -> list[Job]:
@@ -93,5 +98,5 @@ JOBS = [
     *_jobs("calibration_quantile", calibration, _calibration("quantile")),
     *_jobs("isotonic_regression", isotonic, _ordered_fit),
     *_rounded_jobs("isotonic_fit", isotonic, _fit, 30),
-    *_rounded_jobs("isotonic_predict", isotonic, _predict, 20),
+    *_jobs("isotonic_predict", isotonic, _predict, 20, oracle=_exact_predict, tolerance=ROUNDED),
 ]
