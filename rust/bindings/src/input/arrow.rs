@@ -7,20 +7,23 @@ use arrow_array::cast::AsArray;
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi_and_data_type};
 use arrow_array::ffi_stream::FFI_ArrowArrayStream;
 use arrow_array::types::*;
-use arrow_array::{Array, ArrayAccessor, ArrayRef, make_array};
+use arrow_array::{Array, ArrayRef, make_array};
 use arrow_schema::{ArrowError, DataType, TimeUnit};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use truerate::Values;
-use truerate::keys::Texts;
+
+use super::categories_of;
+use super::numbers::not_numbers;
+use crate::errors::{bad_value, raise};
 
 /// The arrays of one column, at least one, all of one type.
 pub struct Chunks {
     pub arrays: Vec<ArrayRef>,
     /// The row after each array's last.
-    ends: Vec<usize>,
+    pub ends: Vec<usize>,
 }
 
 impl Chunks {
@@ -195,13 +198,40 @@ pub fn clock(data_type: &DataType) -> Option<(i64, bool)> {
     })
 }
 
+/// The values of decimals that have no fraction, as warehouses store ids; zero where null.
+pub fn whole_decimals(argument: &str, chunks: &Chunks) -> PyResult<Option<Vec<i64>>> {
+    let mut integers = Vec::new();
+    for array in &chunks.arrays {
+        match array.data_type() {
+            DataType::Decimal32(_, 0) => integers.extend(
+                array.as_primitive::<Decimal32Type>().values().iter().copied().map(i64::from),
+            ),
+            DataType::Decimal64(_, 0) => {
+                integers.extend(array.as_primitive::<Decimal64Type>().values())
+            }
+            DataType::Decimal128(_, 0) => {
+                for value in
+                    array.as_primitive::<Decimal128Type>().iter().map(Option::unwrap_or_default)
+                {
+                    let too_wide = |_| {
+                        bad_value(argument, integers.len(), value, "whole decimals must fit int64")
+                    };
+                    integers.push(value.try_into().map_err(too_wide)?);
+                }
+            }
+            _ => return Ok(None),
+        }
+    }
+    Ok(Some(integers))
+}
+
 /// The numbers of an array that cannot be read as they lie: half floats, decimals and dictionaries.
-pub fn doubles(array: &dyn Array) -> Option<Vec<f64>> {
+pub fn doubles(argument: &str, array: &dyn Array) -> PyResult<Vec<f64>> {
     fn of<T: ArrowPrimitiveType>(array: &dyn Array, double: impl Fn(T::Native) -> f64) -> Vec<f64> {
         array.as_primitive::<T>().values().iter().map(|&value| double(value)).collect()
     }
     let unit = |scale: &i8| 10f64.powi((*scale).into());
-    Some(match array.data_type() {
+    Ok(match array.data_type() {
         DataType::Null => vec![f64::NAN; array.len()],
         DataType::Float16 => of::<Float16Type>(array, |value| value.to_f64()),
         DataType::Decimal32(_, scale) => {
@@ -214,10 +244,10 @@ pub fn doubles(array: &dyn Array) -> Option<Vec<f64>> {
             of::<Decimal128Type>(array, |value| value as f64 / unit(scale))
         }
         DataType::Dictionary(_, of_values) if clock(of_values).is_none() => {
-            let coded = array.as_any_dictionary();
+            let (coded, name) = (array.as_any_dictionary(), categories_of(argument));
             let categories = match values(coded.values()) {
-                Some(values) => truerate::Column::new("", values).to_doubles().ok()?,
-                None => doubles(coded.values())?,
+                Some(values) => truerate::Column::new(&name, values).to_doubles().map_err(raise)?,
+                None => doubles(argument, coded.values())?,
             };
             let positions =
                 if categories.is_empty() { Vec::new() } else { coded.normalized_keys() };
@@ -225,46 +255,7 @@ pub fn doubles(array: &dyn Array) -> Option<Vec<f64>> {
                 .map(|row| positions.get(row).map_or(f64::NAN, |&i| categories[i]))
                 .collect()
         }
-        _ => return None,
+        other if other.is_string() => return Err(not_numbers(argument, "strings")),
+        other => return Err(not_numbers(argument, other)),
     })
-}
-
-impl Texts for Chunks {
-    fn count(&self) -> usize {
-        self.len()
-    }
-
-    fn read<'s>(&'s self, mut row: usize, mut output: &mut [&'s [u8]]) {
-        fn read<'s, A, T>(array: A, start: usize, output: &mut [&'s [u8]])
-        where
-            A: ArrayAccessor<Item = &'s T>,
-            T: AsRef<[u8]> + ?Sized + 's,
-        {
-            // What lies under a null need not be a valid view.
-            let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0);
-            for (row, text) in (start..).zip(output) {
-                *text = if nulls.is_some_and(|nulls| nulls.is_null(row)) {
-                    &[]
-                } else {
-                    array.value(row).as_ref()
-                };
-            }
-        }
-        while !output.is_empty() {
-            let chunk = self.ends.partition_point(|&end| end <= row);
-            let (array, end) = (&self.arrays[chunk], self.ends[chunk]);
-            let (start, piece) = (row + array.len() - end, output.len().min(end - row));
-            let piece = output.split_off_mut(..piece).expect("it is no longer than the output");
-            row += piece.len();
-            match array.data_type() {
-                DataType::Utf8 => read(array.as_string::<i32>(), start, piece),
-                DataType::LargeUtf8 => read(array.as_string::<i64>(), start, piece),
-                DataType::Utf8View => read(array.as_string_view(), start, piece),
-                DataType::Binary => read(array.as_binary::<i32>(), start, piece),
-                DataType::LargeBinary => read(array.as_binary::<i64>(), start, piece),
-                DataType::BinaryView => read(array.as_binary_view(), start, piece),
-                _ => read(array.as_fixed_size_binary(), start, piece),
-            }
-        }
-    }
 }

@@ -4,6 +4,7 @@
 //! else into one of those three.
 
 mod arrow;
+mod arrow_texts;
 mod keys;
 mod log;
 mod numbers;
@@ -31,6 +32,11 @@ fn adapters(py: Python<'_>) -> PyResult<&Bound<'_, PyModule>> {
     Ok(MODULE
         .get_or_try_init(py, || py.import("truerate._containers").map(Bound::unbind))?
         .bind(py))
+}
+
+/// What errors call the categories of `argument`, whose positions are not its rows.
+fn categories_of(argument: &str) -> String {
+    format!("the categories of {argument}")
 }
 
 /// A column's values, in a form that is read here.
