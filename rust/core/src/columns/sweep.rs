@@ -245,7 +245,8 @@ fn flags<'a>(labels: &Column<'a>, rows: Range<usize>, buffer: &'a mut Vec<u8>) -
     }
     let mut are_flags = true;
     labels.fill(rows.start, buffer, |chunk, rows, flags| match chunk {
-        Values::Bool(_) | Values::Bits { .. } => _ = chunk.slice(rows).unpack(flags),
+        Values::Bool(bytes) => flags.copy_from_slice(&bytes[rows]),
+        Values::Bits { .. } => _ = chunk.slice(rows).unpack(flags),
         _ => are_flags &= with_slice!(chunk, rows, values => narrow(values, flags)),
     });
     are_flags.then_some(buffer)

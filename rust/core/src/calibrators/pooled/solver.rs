@@ -18,6 +18,8 @@ const BASE_VARIANCE: Effect = Effect { offset: 25.0, slope: 1.0 };
 const IMAGINED_VARIANCE: Effect = Effect { offset: 0.01, slope: 0.0025 };
 const IMAGINED_GROUPS: f64 = 2.0;
 const MAX_ROUNDS: usize = 100;
+/// Longer steps magnify rounding, so they are kept for fits that have not settled after this many rounds.
+const PATIENT_ROUNDS: usize = 16;
 const MAX_HALVINGS: usize = 40;
 /// The furthest that a group's offset or slope may move in a round. A light group counts for too
 /// little in the objective for its overshoot to show there.
@@ -78,16 +80,16 @@ impl Term {
             .sum()
     }
 
-    fn update_variance(&mut self) {
+    fn update_variance(&mut self, hurry: bool) {
         let update = |part: fn(&Effect) -> f64, pace: &mut Pace| {
             let squares: f64 = self.effects.iter().map(|effect| part(effect).powi(2)).sum();
             let estimate = (squares + IMAGINED_GROUPS * part(&IMAGINED_VARIANCE))
                 / (part(&self.determined).max(0.0) + IMAGINED_GROUPS);
             let variance = part(&self.variance);
-            if variance > 0.0 {
-                variance * pace.stretch((estimate / variance).ln()).exp()
-            } else {
-                0.0
+            match (variance > 0.0, hurry) {
+                (false, _) => 0.0,
+                (true, false) => estimate,
+                (true, true) => variance * pace.stretch((estimate / variance).ln()).exp(),
             }
         };
         let [offset, slope] = &mut self.paces;
@@ -295,7 +297,7 @@ pub(super) fn solve(
     };
     let mut totals = fit.totals();
     let mut likelihood = observations.evaluate(&totals, &mut fit.quadratics)?;
-    for _ in 0..MAX_ROUNDS {
+    for round in 0..MAX_ROUNDS {
         let (base, effects) =
             (fit.base, fit.terms.iter().map(|term| term.effects.clone()).collect::<Vec<_>>());
         let objective = likelihood - fit.penalty();
@@ -326,7 +328,7 @@ pub(super) fn solve(
             fit.retreat(base, &effects);
             halvings += 1;
         }
-        fit.terms.iter_mut().for_each(Term::update_variance);
+        fit.terms.iter_mut().for_each(|term| term.update_variance(round >= PATIENT_ROUNDS));
 
         if distance(&totals, &before) < TOLERANCE {
             break;
