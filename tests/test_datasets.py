@@ -17,7 +17,7 @@ def test_columns(log):
     assert isinstance(log, tr.Table)
     assert log.num_rows == 400_000
     assert list(log) == ["time", "day", "user", "media", "format", "pctr", "true_rate", "click"]
-    assert (log["time"].dtype, log["pctr"].dtype, log["click"].dtype) == ("M8[s]", "f4", "i1")
+    assert (log["time"].dtype, log["pctr"].dtype, log["click"].dtype) == ("M8[ms]", "f4", "i1")
     assert all(log[name].dtype.kind in "iu" for name in ("day", "user", "media", "format"))
     assert set(np.unique(log["click"])) == {0, 1}
     for name in ("pctr", "true_rate"):

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 __all__ = ["simulate_ad_log"]
 
-_FIRST_DAY = np.datetime64("2024-01-01", "s")
+# Polars takes no coarser unit of time than this.
+_FIRST_DAY = np.datetime64("2024-01-01", "ms")
 _DAY_SECONDS = 86_400
 _ROWS_PER_USER = 20
 # The share of media that start to send traffic part of the way through the log.

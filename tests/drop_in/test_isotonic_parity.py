@@ -213,3 +213,12 @@ def test_the_skipped_estimator_checks_pass_wherever_scikit_learns_own_class_does
     with counting() as answers:
         assert passed(Ours) >= expected
     assert len(expected) > 25 and answers["isotonic_knots"] > 25
+
+
+def test_edits_after_a_prediction_take_effect():
+    model = IsotonicRegression(out_of_bounds="clip").fit([1.0, 2, 3, 4], [0.0, 1, 2, 3])
+    assert model.predict([9]) == 3
+    model.f_.y[-1] = 5
+    assert model.predict([9]) == 5
+    model.X_max_ = 3.0
+    assert model.predict([9]) == 2

@@ -185,6 +185,16 @@ def test_a_script_runs_patched_as_the_main_program(tmp_path):
     assert finished.returncode == 3
 
 
+def test_a_script_stays_the_main_module_after_its_body(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import atexit, pickle\n"
+        "class Result: pass\n"
+        "atexit.register(lambda: print(type(pickle.loads(pickle.dumps(Result())))))\n"
+    )
+    assert run_python("-m", "truerate.sklearn", str(script)).stdout == "<class '__main__.Result'>\n"
+
+
 def test_without_scikit_learn_the_error_names_the_extra():
     code = "import sys; sys.modules['sklearn'] = None; import truerate.sklearn"
     assert "its `sklearn` extra" in run_python("-c", code).stderr

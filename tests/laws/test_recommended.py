@@ -76,3 +76,15 @@ def test_the_order_and_the_names_of_fields_do_not_matter(fields):
     np.testing.assert_allclose(rates(fields[::-1], fields[::-1]), expected, rtol=1e-9)
     # Names set the order in which the solver works, and so where it stops.
     np.testing.assert_allclose(rates(fields[::-1], fields), expected, rtol=5e-3)
+
+
+def test_a_fit_of_many_sparse_segments_does_not_depend_on_row_order():
+    log = simulate_ad_log(60_000).to_pandas()
+    fields = ["media", "format", "user"]
+    assert len(log.drop_duplicates(fields)) > 2**15
+    forward, backward = (
+        tr.SegmentCalibrator().fit(rows["pctr"], rows["click"], segments=rows[fields])
+        for rows in (log, log[::-1])
+    )
+    rates = [fitted.predict(log["pctr"], log) for fitted in (forward, backward)]
+    np.testing.assert_allclose(*rates, rtol=1e-6)

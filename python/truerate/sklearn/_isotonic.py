@@ -27,9 +27,9 @@ from ._inputs import (
 
 Base = isotonic.IsotonicRegression
 
-# The models of each `f_`, by what they do out of bounds. Kept outside the estimators, they leave
-# their attributes and pickles exactly scikit-learn's, and lapse when `f_` is replaced.
-_MODELS: WeakKeyDictionary[Any, dict[str, _native.Model]] = WeakKeyDictionary()
+# The model of each `f_`, beside what it was made from. Kept outside the estimators, these leave
+# their attributes and pickles exactly scikit-learn's.
+_MODELS: WeakKeyDictionary[Any, tuple[object, _native.Model]] = WeakKeyDictionary()
 
 
 def _bound(value: float | None, default: float) -> float:
@@ -86,15 +86,16 @@ def _model(estimator: Any) -> _native.Model:
     assert curve is not None
     policy = "raise" if curve.bounds_error else "nan"
     policy = "clip" if estimator.out_of_bounds == "clip" else policy
-    models = _MODELS.get(curve)
-    if models is None:
-        ends = [getattr(estimator, name, None) for name in ("X_min_", "X_max_")]
-        require(ends == [curve.x[0], curve.x[-1]] and hasattr(estimator, "X_thresholds_"))
-        require(getattr(curve, "_kind", None) == "linear" and np.isnan(curve.fill_value).all())
-        models = _MODELS[curve] = {}
-    if policy not in models:
-        models[policy] = _native.model_of_knots(curve.x, curve.y, policy)
-    return models[policy]
+    ends = [getattr(estimator, name, None) for name in ("X_min_", "X_max_")]
+    require(ends == [curve.x[0], curve.x[-1]] and hasattr(estimator, "X_thresholds_"))
+    fill = curve.fill_value
+    require(getattr(curve, "_kind", None) == "linear" and np.ndim(fill) == 0 and fill != fill)
+    # The knots can be edited in place, so the cached model is known by their contents.
+    contents = policy, curve.x.tobytes(), curve.y.tobytes()
+    cached = _MODELS.get(curve)
+    if cached is None or cached[0] != contents:
+        cached = _MODELS[curve] = contents, _native.model_of_knots(curve.x, curve.y, policy)
+    return cached[1]
 
 
 def _interpolate(estimator: Any, scores: Column) -> Array:

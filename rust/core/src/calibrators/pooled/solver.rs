@@ -18,8 +18,10 @@ const BASE_VARIANCE: Effect = Effect { offset: 25.0, slope: 1.0 };
 const IMAGINED_VARIANCE: Effect = Effect { offset: 0.01, slope: 0.0025 };
 const IMAGINED_GROUPS: f64 = 2.0;
 const MAX_ROUNDS: usize = 100;
-/// Longer steps magnify rounding, so they are kept for fits that have not settled after this many rounds.
-const PATIENT_ROUNDS: usize = 16;
+/// Longer steps can magnify rounding, up to [`TOLERANCE`]. So they are kept for fits with this many
+/// segments, whose rounds are costly, that have not settled after this many rounds.
+const MANY_SEGMENTS: usize = 1 << 15;
+const PATIENT_ROUNDS: usize = 8;
 const MAX_HALVINGS: usize = 40;
 /// The furthest that a group's offset or slope may move in a round. A light group counts for too
 /// little in the objective for its overshoot to show there.
@@ -110,13 +112,13 @@ struct Pace {
 
 impl Pace {
     const START: Self = Self { last_step: 0.0, factor: 1.0 };
-    const MOST_FACTOR: f64 = 64.0;
+    const MOST_FACTOR: f64 = 16.0;
     /// Lengthening takes no step past this, in the variance's logarithm.
     const MOST_STEP: f64 = 0.5;
 
     fn stretch(&mut self, step: f64) -> f64 {
         let persistence =
-            if self.last_step == 0.0 { 0.0 } else { (step / self.last_step).clamp(-1.0, 0.5) };
+            if self.last_step == 0.0 { 0.0 } else { (step / self.last_step).min(0.5) };
         // If the last stretched step left this share of the way to go, it was too short by that much.
         self.factor = (self.factor / (1.0 - persistence)).clamp(1.0, Self::MOST_FACTOR);
         self.last_step = step;
@@ -328,7 +330,8 @@ pub(super) fn solve(
             fit.retreat(base, &effects);
             halvings += 1;
         }
-        fit.terms.iter_mut().for_each(|term| term.update_variance(round >= PATIENT_ROUNDS));
+        let hurry = round >= PATIENT_ROUNDS && totals.len() >= MANY_SEGMENTS;
+        fit.terms.iter_mut().for_each(|term| term.update_variance(hurry));
 
         if distance(&totals, &before) < TOLERANCE {
             break;
