@@ -139,7 +139,7 @@ impl<V: Occupant> IdTable<V> {
         let (slots, mut homes) = (&self.slots[..], [0; BLOCK]);
         self.homes(ids, &mut homes);
         if self.outgrows_cache() {
-            homes[..ids.len()].iter().for_each(|&home| memory::prefetch(slots, home as usize));
+            memory::prefetch_all(slots, &homes[..ids.len()]);
         }
         for ((value, &id), &home) in values.iter_mut().zip(ids).zip(&homes) {
             let slot = &slots[home as usize];

@@ -163,6 +163,7 @@ fn survey(rows: &Rows, grid: &Grid<u64>, cell_count: usize) -> Result<Survey> {
         rows.for_each_block(range, |block| {
             labels = simd::cover(labels, block.labels());
             let cells = grid.cells_of_scores(block.scores(), &mut cells);
+            if memory::is_far(&table) { memory::prefetch_all(&table, cells); }
             vectorized!(simd => {
                 let (table, signs) = (&mut table[..], f64x2::load_array(simd, [-1.0, 1.0]));
                 let rows = cells.iter().zip(block.scores()).zip(block.labels());

@@ -58,3 +58,14 @@ pub(crate) fn prefetch<T>(items: &[T], index: usize) {
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;
 }
+
+/// Starts loading the items at `indices`.
+#[inline(always)]
+pub(crate) fn prefetch_all<T>(items: &[T], indices: &[u32]) {
+    indices.iter().for_each(|&index| prefetch(items, index as usize));
+}
+
+/// Whether `items` are too many to stay in a thread's share of the last-level cache.
+pub(crate) fn is_far<T>(items: &[T]) -> bool {
+    size_of_val(items) > crate::tuned(8 << 20, 256)
+}
