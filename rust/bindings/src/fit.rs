@@ -1,7 +1,7 @@
 //! What a calibrator has learned: its tally, and the model solved from it.
 //!
-//! Long work happens outside the lock, and its result is put in place at once. So a change is all or
-//! nothing, and no thread waits for the GIL while it holds the lock.
+//! Long work happens outside the lock, and its result is put in place at once. So a change is all
+//! or nothing, and no thread waits for the GIL while it holds the lock.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -59,13 +59,15 @@ impl Fit {
         }
     }
 
-    /// Puts a new fit in place. Freeing a large old one takes a while, so this is done without the GIL.
+    /// Puts a new fit in place. Freeing a large old one takes a while, so this is done without the
+    /// GIL.
     fn replace(&self, py: Python, state: State) {
         py.detach(|| drop(self.locked(|old| std::mem::replace(old, state))));
     }
 }
 
-/// `method` is "streaming", "presorted", or the pooled calibrator's crosses: "auto" or lists of fields.
+/// `method` is "streaming", "presorted", or the pooled calibrator's crosses: "auto" or lists of
+/// fields.
 fn parse_method(method: &Any) -> PyResult<Method> {
     if !method.is_instance_of::<PyString>() {
         return Ok(Method::Pooled(Crosses::Listed(method.extract()?)));
@@ -201,7 +203,8 @@ impl Fit {
         };
         let model = Arc::new(run_long(py, || learner.solve())?);
         self.briefly(py, |state| {
-            // An update during the solve works on a copy of the learner, which this model does not match.
+            // An update during the solve works on a copy of the learner, which this model does not
+            // match.
             if state.learner.as_ref().is_some_and(|current| Arc::ptr_eq(current, &learner)) {
                 state.model = Some(Arc::clone(&model));
             }

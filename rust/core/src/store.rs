@@ -63,7 +63,8 @@ impl Store {
     }
 
     /// Makes `model` live and returns its version. Unless `allow_schema_change`, its fields, their
-    /// order and the types of their keys must be the live model's, since callers' requests have those.
+    /// order and the types of their keys must be the live model's, since callers' requests have
+    /// those.
     pub fn publish(&self, model: Arc<Model>, allow_schema_change: bool) -> Result<u64> {
         let mut replaced = lock(&self.replaced);
         let previous = Arc::clone(&self.live.load().model);
@@ -91,8 +92,8 @@ impl Store {
 
     fn swap(&self, replaced: &mut Replaced, model: Arc<Model>) -> u64 {
         let version = self.live.load().version + 1;
-        // The swap turns every reader's borrow into a counted reference, and no new reader can reach
-        // the old release. So from here on a count of one means that it is ours alone.
+        // The swap turns every reader's borrow into a counted reference, and no new reader can
+        // reach the old release. So from here on a count of one means that it is ours alone.
         replaced.retired.push(self.live.swap(Arc::new(Release { model, version })));
         replaced.retired.retain(|release| Arc::strong_count(release) > 1);
         version

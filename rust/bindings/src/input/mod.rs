@@ -1,7 +1,7 @@
 //! The one way in for every container.
 //!
-//! Plain NumPy arrays, lists and Arrow columns are read here. `truerate._containers` turns everything
-//! else into one of those three.
+//! Plain NumPy arrays, lists and Arrow columns are read here. `truerate._containers` turns
+//! everything else into one of those three.
 
 mod arrow;
 mod arrow_texts;

@@ -1,7 +1,8 @@
 //! NumPy's memory, read and written in place.
 //!
-//! This bypasses rust-numpy's borrow checks, each of which takes a global mutex. Python may overwrite
-//! an input during a call; every bit pattern is a valid number, and the core copies before it checks.
+//! This bypasses rust-numpy's borrow checks, each of which takes a global mutex. Python may
+//! overwrite an input during a call; every bit pattern is a valid number, and no kernel of the
+//! core relies on reading the same value twice.
 #![allow(unsafe_code)]
 
 use bytemuck::Pod;
@@ -24,8 +25,8 @@ pub struct Array<'py> {
 }
 
 impl<'py> Array<'py> {
-    /// `object` if it is such an array, of a type that can be read as it lies. A subclass may give the
-    /// memory another meaning, as a masked array does.
+    /// `object` if it is such an array, of a type that can be read as it lies. A subclass may give
+    /// the memory another meaning, as a masked array does.
     #[inline]
     pub fn borrow(object: &Bound<'py, PyAny>) -> Option<Self> {
         let array = object.cast_exact::<PyUntypedArray>().ok()?;
@@ -62,8 +63,8 @@ impl<'py> Array<'py> {
         if self.len == 0 {
             return &[];
         }
-        // SAFETY: a contiguous array has this many bytes, and NumPy does not resize one that `owner`
-        // refers to.
+        // SAFETY: a contiguous array has this many bytes, and NumPy does not resize one that
+        // `owner` refers to.
         bytemuck::cast_slice(unsafe {
             std::slice::from_raw_parts(self.data, self.len * self.width)
         })
@@ -92,7 +93,8 @@ impl<'py> Array<'py> {
     #[inline]
     pub fn object(&self, row: usize) -> Bound<'py, PyAny> {
         assert!(self.holds_objects() && row < self.len);
-        // SAFETY: the slot is inside the array, and holds null or a reference that the GIL keeps alive.
+        // SAFETY: the slot is inside the array, and holds null or a reference that the GIL keeps
+        // alive.
         let item = unsafe {
             Bound::from_borrowed_ptr_or_opt(
                 self.py(),
@@ -110,8 +112,8 @@ pub fn filled<'py, T: Element + Pod>(
     len: usize,
     fill: impl FnOnce(&mut [T]) -> PyResult<()>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    // SAFETY: the array holds no objects, and nothing else refers to it until it is filled. Asking for
-    // zeros instead would release the GIL in the middle of a request.
+    // SAFETY: the array holds no objects, and nothing else refers to it until it is filled. Asking
+    // for zeros instead would release the GIL in the middle of a request.
     let array = unsafe { PyArray1::<T>::new(py, len, false) };
     // SAFETY: as above; NumPy's allocation is aligned and not null even when it is empty.
     fill(unsafe { std::slice::from_raw_parts_mut(array.data(), len) })?;

@@ -79,7 +79,8 @@ impl<'py> Objects<'py> {
         Scalar::new(object)
     }
 
-    /// The objects as integers if they all are, so that large ones rank exactly; otherwise as doubles.
+    /// The objects as integers if they all are, so that large ones rank exactly; otherwise as
+    /// doubles.
     pub fn numbers(&self, argument: &str) -> PyResult<Storage<'py>> {
         let len = self.len();
         let mut integers = Integers { words: Vec::with_capacity(len), ..Integers::default() };
@@ -114,7 +115,8 @@ impl<'py> Objects<'py> {
         Ok(Storage::Doubles(doubles))
     }
 
-    /// The objects as keys of one type. Rows in `missing` are skipped, and missing keys are added to it.
+    /// The objects as keys of one type. Rows in `missing` are skipped, and missing keys are added
+    /// to it.
     pub fn keys(
         &self,
         argument: &str,

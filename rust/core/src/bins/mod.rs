@@ -94,8 +94,10 @@ impl Bins {
                     let first = f64x8::from_slice(simd, &scores[..LANES]);
                     let second = f64x8::from_slice(simd, &scores[LANES..]);
                     if is_uniform {
-                        let (first, second) = (uniform::locate(first, count), uniform::locate(second, count));
-                        ((first >> 32).narrow(second >> 32) & uniform::BIN_MASK).store_array(bins);
+                        let (first, second) =
+                            (uniform::locate(first, count), uniform::locate(second, count));
+                        ((first >> 32).narrow(second >> 32) & uniform::BIN_MASK)
+                            .store_array(bins);
                         continue;
                     }
                     let (mut first_bins, mut second_bins) = (zero, zero);
@@ -161,9 +163,9 @@ impl Bins {
     }
 }
 
-/// The sums of `count` bins, and the total weight. `sum_range` adds some rows into a table, whose length
-/// is a power of two, and returns their weight. Consecutive rows add into separate copies of a bin, so
-/// that they do not wait for each other.
+/// The sums of `count` bins, and the total weight. `sum_range` adds some rows into a table, whose
+/// length is a power of two, and returns their weight. Consecutive rows add into separate copies of
+/// a bin, so that they do not wait for each other.
 fn sum_by_bin<T: Zeroable + Copy + AddAssign + Send, const COPIES: usize>(
     rows: &Rows,
     count: usize,

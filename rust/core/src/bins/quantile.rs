@@ -36,7 +36,8 @@ impl Quantiles {
             });
             open.collect()
         };
-        // More cells leave fewer rows to sort, and keep the memory for those from growing with the rows.
+        // More cells leave fewer rows to sort, and keep the memory for those from growing with the
+        // rows.
         let balanced = 2 * ((rows.len() * count) as f64).sqrt() as usize;
         let cell_count = balanced.min((count * 256).max(rows.len() / 1024)) + 1;
         let mut parts: Vec<Vec<Span>> = Vec::new();

@@ -10,8 +10,8 @@ use crate::{Result, tuned};
 /// For each score, a word whose high half ends in its bin, of `count`. See [`BIN_MASK`].
 #[inline(always)]
 pub(super) fn locate<S: Simd>(scores: f64x8<S>, count: f64) -> u64x8<S> {
-    /// Added to this, a number has its whole part in the high half of the bits, and its fraction in the
-    /// low half.
+    /// Added to this, a number has its whole part in the high half of the bits, and its fraction in
+    /// the low half.
     const FIXED_POINT: f64 = (BIN_MASK + 1) as f64;
     /// Adding this rounds a small number to an integer, which then sits in the low bits.
     const INTEGERS: f64 = (1u64 << 52) as f64;
@@ -20,8 +20,8 @@ pub(super) fn locate<S: Simd>(scores: f64x8<S>, count: f64) -> u64x8<S> {
     if !places.bitcast::<u32x16<S>>().simd_eq(0).any_true() {
         return places;
     }
-    // This near an edge the product may have rounded either way, so the edge itself decides. The first
-    // bin holds its left edge, so zero counts as a little above it.
+    // This near an edge the product may have rounded either way, so the edge itself decides. The
+    // first bin holds its left edge, so zero counts as a little above it.
     let scores = scores.max(1e-9);
     let nearest = scores * count + INTEGERS;
     let is_below = scores.simd_le((nearest - INTEGERS) / count);
@@ -31,7 +31,8 @@ pub(super) fn locate<S: Simd>(scores: f64x8<S>, count: f64) -> u64x8<S> {
 pub(super) const BIN_MASK: u32 = (1 << 20) - 1;
 const VECTORS: usize = tuned(128, 2);
 
-/// Adding into a bin waits until the bin is known, so a stretch is located first and added afterwards.
+/// Adding into a bin waits until the bin is known, so a stretch is located first and added
+/// afterwards.
 struct Gaps<'t> {
     count: f64,
     places: [[u64; LANES]; VECTORS],

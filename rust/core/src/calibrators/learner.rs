@@ -63,8 +63,8 @@ impl Learner {
         Self { manifest: Manifest { method, rows_seen: 0, source: None }, state }
     }
 
-    /// A learner that has seen just `rows`. Only [`Method::Pooled`] reads `segments`. `source` tags the
-    /// base model that made the scores.
+    /// A learner that has seen just `rows`. Only [`Method::Pooled`] reads `segments`. `source` tags
+    /// the base model that made the scores.
     pub fn of_rows(
         method: Method,
         rows: &Rows,
@@ -204,7 +204,8 @@ impl Learner {
 }
 
 impl Manifest {
-    /// This manifest after `rows` more rows. Rows without a tag are taken to be from the same source.
+    /// This manifest after `rows` more rows. Rows without a tag are taken to be from the same
+    /// source.
     fn extended(&self, rows: u64, source: Option<&str>) -> Result<Self> {
         if let (Some(own), Some(new)) = (self.source.as_deref(), source)
             && own != new

@@ -1,4 +1,5 @@
-//! Fitting a [`Model`](crate::Model): at once with [`Isotonic`], or batch by batch with a [`Learner`].
+//! Fitting a [`Model`](crate::Model): at once with [`Isotonic`], or batch by batch with a
+//! [`Learner`].
 
 mod isotonic;
 mod learner;

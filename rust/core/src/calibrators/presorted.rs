@@ -44,7 +44,8 @@ impl Presorted {
             let tasks = threads::spans(rows.len(), GRAIN.max(rows.len() / 64).min(1 << 22));
             let parts =
                 threads::map(tasks, |range| Self::of_range(rows, range)).map_err(|error| {
-                    // No task sees a fall across a seam, so there may be an earlier fault than this.
+                    // No task sees a fall across a seam, so there may be an earlier fault than
+                    // this.
                     let Error::BadValue { row, .. } = error else { return error };
                     Self::of_range(rows, 0..row).err().unwrap_or(error)
                 })?;
@@ -181,7 +182,8 @@ impl Presorted {
     }
 }
 
-/// Appends a block's rows that have weight. None may lie below `latest`, the last such score so far.
+/// Appends a block's rows that have weight. None may lie below `latest`, the last such score so
+/// far.
 fn extend(chunk: &mut Chunk, block: &Block, latest: &mut f64, argument: &str) -> Result<()> {
     let (scores, labels, weights) = (block.scores(), block.labels(), block.weights());
     let falls = scores[0] < *latest || simd::any(scores, &scores[1..], |a, b| a > b);

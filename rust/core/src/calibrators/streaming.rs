@@ -68,7 +68,8 @@ impl Streaming {
         })
     }
 
-    /// Adds a small batch straight into the tally: merging one of its own would cost more than its rows.
+    /// Adds a small batch straight into the tally: merging one of its own would cost more than its
+    /// rows.
     pub fn update(&mut self, rows: &Rows) -> Result<()> {
         rows.run(Domain::Real, Domain::Real, |rows| {
             let ranges = threads::split(0..rows.len(), (rows.len() / GRAIN).min(self.halves.len()));

@@ -223,7 +223,8 @@ impl<'a> Column<'a> {
         std::iter::once(self.first).chain(self.later.iter().map(|&(_, chunk)| chunk))
     }
 
-    /// Fills `output` from row `start` on: `fill` gets each chunk, its rows, and their part of `output`.
+    /// Fills `output` from row `start` on: `fill` gets each chunk, its rows, and their part of
+    /// `output`.
     #[inline(always)]
     pub(crate) fn fill<T>(
         &self,

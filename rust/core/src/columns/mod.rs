@@ -1,8 +1,8 @@
 //! The one way in for numbers.
 //!
-//! A [`Column`] borrows chunks of any numeric type. Kernels read it a block at a time into buffers of
-//! their own, which converts and validates in one pass. They never compute on the caller's memory, so
-//! a writer that races a call can change its result but cannot slip a bad value past the check.
+//! A [`Column`] borrows chunks of any numeric type. Kernels read it a block at a time into buffers
+//! of their own, which converts and validates in one pass; only the plain sums in `sweep` read it
+//! in place. A writer that races a call can change its result, but cannot make it panic.
 
 mod column;
 mod number;

@@ -24,8 +24,8 @@ pub(super) trait Number: Copy + PartialOrd {
     /// The value; for a 64-bit integer, only up to [`SMALL_INTEGERS`].
     fn double(self) -> f64;
 
-    /// Does the first rows of [`widen`], where the compiler's own loop would waste half of each vector.
-    /// Returns how many, and whether all were within the bounds.
+    /// Does the first rows of [`widen`], where the compiler's own loop would waste half of each
+    /// vector. Returns how many, and whether all were within the bounds.
     #[inline(always)]
     fn widen_vectors<S: Simd>(_: S, _: &[Self], _: &mut [f64], _: (Self, Self)) -> (usize, bool) {
         (0, true)

@@ -43,7 +43,8 @@ macro_rules! shared_by_both_widths {
 
         #[inline(always)]
         fn of(score: $float) -> Self {
-            // Adding zero turns -0.0 into 0.0. Negative floats sort backwards, so all their bits flip.
+            // Adding zero turns -0.0 into 0.0. Negative floats sort backwards, so all their bits
+            // flip.
             let bits = (score + 0.0).to_bits();
             let flip = ((bits as $signed) >> (Self::BITS - 1)) as Self;
             bits ^ (flip | 1 << (Self::BITS - 1))

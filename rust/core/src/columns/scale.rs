@@ -19,8 +19,8 @@ impl Scale {
     pub const SAFE_LIMIT: f64 = power_of_two(Self::SAFE_EXPONENT);
     pub const ORDINARY: Self = Self { factor: 1.0, limit: Self::SAFE_LIMIT };
 
-    /// Runs `job` with the scales of two columns. The first guess looks at one value of each; if the
-    /// job then meets a huge one, it runs again with scales measured on the whole columns.
+    /// Runs `job` with the scales of two columns. The first guess looks at one value of each; if
+    /// the job then meets a huge one, it runs again with scales measured on the whole columns.
     pub fn settle<T>(
         columns: [Option<&Column>; 2],
         mut job: impl FnMut([Scale; 2]) -> Result<T>,

@@ -1,8 +1,8 @@
 //! Sums that are bound by memory, taken straight from the caller's columns in one pass.
 //!
-//! Copying into a [`Block`] would cost more than the sum. So the usual log (labels of 0 and 1, float
-//! scores and weights) is read in place and checked as it goes. Blocks convert any other, and name the
-//! fault in a stretch that fails the check.
+//! Copying into a [`Block`] would cost more than the sum. So the usual log (labels of 0 and 1,
+//! float scores and weights) is read in place and checked as it goes. Blocks convert any other, and
+//! name the fault in a stretch that fails the check.
 
 use std::ops::Range;
 
@@ -28,8 +28,8 @@ pub(crate) trait Term {
     fn flush(&mut self, _vectors: usize) {}
 }
 
-/// Consecutive rows. Some may be padding, with a score and label of zero, which must add nothing. They
-/// are checked only afterwards, so no value may cause a panic.
+/// Consecutive rows. Some may be padding, with a score and label of zero, which must add nothing.
+/// They are checked only afterwards, so no value may cause a panic.
 pub(crate) struct Vectors<S: Simd> {
     /// How many vectors came before these in their stretch.
     pub position: usize,
@@ -57,7 +57,8 @@ trait Lanes: Copy + Default {
         seen: &mut Self::Seen<S>,
     ) -> f64x8<S>;
 
-    /// Whether all were from +0 to `limit`. Such floats order as their bits, and all others are above.
+    /// Whether all were from +0 to `limit`. Such floats order as their bits, and all others are
+    /// above.
     fn all_within<S: Simd>(seen: Self::Seen<S>, limit: f64) -> bool;
 }
 
@@ -195,8 +196,13 @@ fn sum<P: Lanes, L: Label, W: Lanes, const WEIGHTED: bool>(
 ) -> (Totals, bool) {
     vectorized!(simd => {
         let (term, len) = (&mut *term, labels.len());
-        let (scores, weights) = (&scores[..len], if WEIGHTED { &weights[..len] } else { weights });
-        let blank = || Sums::<_, P, W> { vectors: 0, totals: [f64x8::splat(simd, 0.0); 3], seen: (P::nothing_seen(simd), W::nothing_seen(simd)) };
+        let (scores, weights) =
+            (&scores[..len], if WEIGHTED { &weights[..len] } else { weights });
+        let blank = || Sums::<_, P, W> {
+            vectors: 0,
+            totals: [f64x8::splat(simd, 0.0); 3],
+            seen: (P::nothing_seen(simd), W::nothing_seen(simd)),
+        };
         let (mut sums, mut other_terms) = (blank(), f64x8::splat(simd, 0.0));
         let vectors = scores.as_chunks().0.iter().zip(labels.as_chunks().0);
         if WEIGHTED {
@@ -211,11 +217,18 @@ fn sum<P: Lanes, L: Label, W: Lanes, const WEIGHTED: bool>(
             }
         }
         if len % LANES > 0 {
-            sums.add(simd, term, &padded(scores), &padded(labels), WEIGHTED.then_some(&padded(weights)));
+            sums.add(
+                simd,
+                term,
+                &padded(scores),
+                &padded(labels),
+                WEIGHTED.then_some(&padded(weights)),
+            );
         }
         term.flush(sums.vectors);
         let ([total, positives, terms], (scores, weights)) = (sums.totals, sums.seen);
-        let is_ordinary = P::all_within(scores, 1.0) && W::all_within(weights, Scale::SAFE_LIMIT);
+        let is_ordinary =
+            P::all_within(scores, 1.0) && W::all_within(weights, Scale::SAFE_LIMIT);
         ([add_lanes(total), add_lanes(positives), add_lanes(terms + other_terms)], is_ordinary)
     })
 }
@@ -231,7 +244,10 @@ fn count_flags(flags: &[u8]) -> Option<usize> {
             (counts, all) = (counts + vector, all | vector);
         }
         let count = counts.pairwise_widening_add().reduce_sum();
-        let (count, all) = rest.iter().fold((count, all.reduce_max()), |(count, all), &flag| (count.wrapping_add(flag.into()), all | flag));
+        let (count, all) =
+            rest.iter().fold((count, all.reduce_max()), |(count, all), &flag| {
+                (count.wrapping_add(flag.into()), all | flag)
+            });
         (all <= 1).then_some(count.into())
     })
 }

@@ -43,7 +43,8 @@ fn first_outside(labels: &[f64], classes: &[f64]) -> Option<f64> {
 }
 
 /// Writes the probability that each row gives to its own class, and to the other. `pairs` holds the
-/// negative class's and then the positive's for each row, which must add up to 1 within `tolerance`.
+/// negative class's and then the positive's for each row, which must add up to 1 within
+/// `tolerance`.
 ///
 /// # Panics
 /// If an output is not as long as `labels`.

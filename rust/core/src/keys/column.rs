@@ -106,7 +106,8 @@ impl<'a> Keys<'a> {
         same_length((self.argument, self.rows().unwrap_or(column.len())), column.extent())
     }
 
-    /// The type of the keys, or `None` if every row turns out to be missing: such a column fits any.
+    /// The type of the keys, or `None` if every row turns out to be missing: such a column fits
+    /// any.
     pub(crate) fn present_kind(&self) -> Option<KeyKind> {
         let rows = self.rows().unwrap_or(1);
         let unmarked = self.missing.map_or(0, Missing::count) < rows;
@@ -244,7 +245,8 @@ impl<'k> KeyReader<'k> {
         Self { keys, category_codes }
     }
 
-    /// Fills `codes`, at most a block, from row `start` on. The keys' type must suit the dictionary.
+    /// Fills `codes`, at most a block, from row `start` on. The keys' type must suit the
+    /// dictionary.
     pub fn read(&mut self, start: usize, codes: &mut [u32], coder: &mut Coder) -> Result<()> {
         // Categories are read one at a time, where clearing whole blocks would dominate.
         if codes.len() == 1 {

@@ -154,7 +154,8 @@ impl Dictionary {
         *code
     }
 
-    /// Adds the keys of `other`, whose type was accepted, and returns the code here for each of its.
+    /// Adds the keys of `other`, whose type was accepted, and returns the code here for each of
+    /// its.
     pub(crate) fn absorb(&mut self, other: &Self) -> Vec<u32> {
         let mut codes = vec![UNSEEN; other.code_count()];
         codes[MISSING as usize] = MISSING;
@@ -188,8 +189,8 @@ impl Dictionary {
         let ids = &mut ids[..texts.len()];
         ids.iter_mut().zip(texts).for_each(|(id, text)| *id = text_id(text, 0));
         self.codes[0].get_all(ids, codes);
-        // A long text must be compared with the one that has its hash. Finding those is a loop of its
-        // own, so that the cache misses overlap.
+        // A long text must be compared with the one that has its hash. Finding those is a loop of
+        // its own, so that the cache misses overlap.
         let mut known = [&[][..]; N];
         for ((known, &code), text) in known.iter_mut().zip(&*codes).zip(texts) {
             if text.len() > SHORT_TEXT && code != UNSEEN {

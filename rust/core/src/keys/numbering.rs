@@ -9,9 +9,9 @@ const GRAIN: usize = tuned(1 << 14, 8);
 
 /// A catalogue of the keys of `len` rows, grown from `empty`, and each row's number in it.
 ///
-/// Each thread numbers a stretch of rows in a catalogue of its own, with a reader from `new_reader`.
-/// The first catalogue then absorbs the others. Numbers follow first appearance, so they do not depend
-/// on where the stretches meet.
+/// Each thread numbers a stretch of rows in a catalogue of its own, with a reader from
+/// `new_reader`. The first catalogue then absorbs the others. Numbers follow first appearance, so
+/// they do not depend on where the stretches meet.
 pub(super) fn number_rows<C, R>(
     len: usize,
     empty: &C,

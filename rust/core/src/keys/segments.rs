@@ -44,7 +44,8 @@ impl Fields {
         ))
     }
 
-    /// The column for each field, found by name and checked against the field's type and the scores.
+    /// The column for each field, found by name and checked against the field's type and the
+    /// scores.
     pub fn select<'k, 'a>(
         &self,
         segments: &'k [Keys<'a>],
@@ -83,7 +84,8 @@ impl Segments {
         Ok(Self::new(fields))
     }
 
-    /// These segments and those in `len` rows of `columns`, one for each field; and each row's number.
+    /// These segments and those in `len` rows of `columns`, one for each field; and each row's
+    /// number.
     pub fn number_rows(&self, columns: &[Keys], len: usize) -> Result<(Self, Vec<u32>)> {
         let new_reader = || {
             let mut reader = SegmentReader::new(columns.iter());
@@ -105,8 +107,8 @@ impl Segments {
         keys(a).cmp(keys(b))
     }
 
-    /// For each of these fields, its position among `other`'s; an error unless the two have the same
-    /// fields with keys of the same types.
+    /// For each of these fields, its position among `other`'s; an error unless the two have the
+    /// same fields with keys of the same types.
     pub fn align(&self, other: &Fields) -> Result<Vec<usize>> {
         let (own, theirs) = (&self.fields.names, &other.names);
         let positions: Vec<_> =

@@ -1,8 +1,8 @@
 //! A hash table from 64-bit ids, made for ids that come in runs.
 //!
-//! Neighbouring ids get neighbouring slots, so sequential ids and a tally's cells neither collide nor
-//! scatter through the cache, and a hit costs one read. That is about a third of a general table's
-//! cost. Ids that do collide move on by a hashed stride, so no pattern makes them pile up.
+//! Neighbouring ids get neighbouring slots, so sequential ids and a tally's cells neither collide
+//! nor scatter through the cache, and a hit costs one read. That is about a third of a general
+//! table's cost. Ids that do collide move on by a hashed stride, so no pattern makes them pile up.
 
 use std::ops::AddAssign;
 
@@ -66,7 +66,8 @@ fn scramble(x: u64) -> u64 {
 }
 
 /// Where `id` is first looked for, among `slots`. The ids of a run keep their
-/// distance. The golden ratio spaces the runs of consecutive high halves evenly, so they rarely meet.
+/// distance. The golden ratio spaces the runs of consecutive high halves evenly, so they rarely
+/// meet.
 #[inline(always)]
 fn home(id: u64, slots: usize) -> usize {
     let (high, middle) = ((id >> 32) as u32, id as u32 >> RUN_BITS);
@@ -167,8 +168,8 @@ impl<V: Occupant> IdTable<V> {
         &mut self.slots[index].value
     }
 
-    /// Adds `value(i)` to the value of `ids[i]`, for up to a block of ids, none of them zero. A vacant
-    /// value takes no new slot.
+    /// Adds `value(i)` to the value of `ids[i]`, for up to a block of ids, none of them zero. A
+    /// vacant value takes no new slot.
     #[inline(never)]
     pub fn add_all(&mut self, ids: &[u64], value: impl Fn(usize) -> V)
     where

@@ -149,8 +149,8 @@ fn index_class<O: Ordinal>(
     expected: usize,
 ) -> Result<ClassIndex<O>> {
     let parts = expected / PART_ROWS + 1;
-    // The grid follows all rows rather than this class's. That makes parts uneven, but each covers a
-    // narrow range, which is what their sort needs.
+    // The grid follows all rows rather than this class's. That makes parts uneven, but each covers
+    // a narrow range, which is what their sort needs.
     let mut sample = Vec::new();
     for row in
         sample_rows(range.len(), if parts > 1 { (parts * 16).clamp(128, 1 << 14) } else { 0 })

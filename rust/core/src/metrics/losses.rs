@@ -75,11 +75,16 @@ impl Clip {
         vectorized!(simd => {
             let (one, eps) = (f64x8::splat(simd, 1.0), f64x8::splat(simd, self.eps));
             let clip = |chance: f64x8<_>| chance.max(eps).min(one - eps);
-            for (scores, labels) in scores.chunks(Self::FACTORS).zip(labels.chunks(Self::FACTORS)) {
+            for (scores, labels) in
+                scores.chunks(Self::FACTORS).zip(labels.chunks(Self::FACTORS))
+            {
                 // A product near 1 has lost its digits, so 1 − product is kept beside it.
                 let (mut product, mut shortfall) = (one, f64x8::splat(simd, 0.0));
                 for (score, label) in scores.iter().zip(labels) {
-                    let (score, label) = (f64x8::load_array_ref(simd, score), f64x8::load_array_ref(simd, label));
+                    let (score, label) = (
+                        f64x8::load_array_ref(simd, score),
+                        f64x8::load_array_ref(simd, label),
+                    );
                     shortfall += product * clip((label - score).abs());
                     product *= clip((one - label - score).abs());
                 }
@@ -141,8 +146,8 @@ pub fn normalized_entropy(rows: &Rows, eps: f64) -> Result<f64> {
     Ok(loss / weight / base_entropy(positives.min(negatives) / weight))
 }
 
-/// The log loss of always predicting the base rate; NaN with one class. `share` is the rarer class's,
-/// since a share near 1 has lost the other's digits.
+/// The log loss of always predicting the base rate; NaN with one class. `share` is the rarer
+/// class's, since a share near 1 has lost the other's digits.
 pub(crate) fn base_entropy(share: f64) -> f64 {
     if share > 0.0 { -share * share.ln() - (1.0 - share) * (-share).ln_1p() } else { f64::NAN }
 }

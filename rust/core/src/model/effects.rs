@@ -8,7 +8,8 @@ use crate::columns::BLOCK;
 use crate::keys::{Fields, Tuples};
 use crate::simd::math::{at_least, exp, power_of_two};
 
-/// The least total slope. A higher score must give a higher rate in every segment, or ads would tie.
+/// The least total slope. A higher score must give a higher rate in every segment, or ads would
+/// tie.
 pub(crate) const MIN_SLOPE: f64 = 0.05;
 
 /// A line in the curve's value: `offset + slope × value`.
@@ -47,8 +48,8 @@ impl Effect {
         Self::rate_at_odds_against(exp(-self.logit(value)))
     }
 
-    /// An ad predicted at 0 never wins again, so the range is squeezed to what float32 can tell from 0
-    /// and 1. Squeezing, unlike clipping, keeps the order.
+    /// An ad predicted at 0 never wins again, so the range is squeezed to what float32 can tell
+    /// from 0 and 1. Squeezing, unlike clipping, keeps the order.
     #[inline(always)]
     pub fn rate_at_odds_against(odds: f64) -> f64 {
         const LEAST: f64 = f32::MIN_POSITIVE as f64;

@@ -1,5 +1,5 @@
-//! The container of everything that is saved: named flat arrays in a safetensors file, with a format
-//! version and a checksum. `docs/file-format.md` specifies it.
+//! The container of everything that is saved: named flat arrays in a safetensors file, with a
+//! format version and a checksum. `docs/file-format.md` specifies it.
 
 use std::collections::{BTreeMap, HashMap};
 

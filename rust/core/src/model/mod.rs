@@ -1,4 +1,5 @@
-//! The one fitted form that every calibrator produces: immutable, and safe to share between threads.
+//! The one fitted form that every calibrator produces: immutable, and safe to share between
+//! threads.
 
 mod curve;
 mod effects;
@@ -86,8 +87,8 @@ impl Model {
         names.iter().zip(dictionaries).map(|(name, dictionary)| (name.as_str(), dictionary.kind()))
     }
 
-    /// Writes the prediction for each score to `output`. Fields are found in `segments` by name, and
-    /// other columns are ignored.
+    /// Writes the prediction for each score to `output`. Fields are found in `segments` by name,
+    /// and other columns are ignored.
     ///
     /// # Panics
     /// If `output` is not as long as `scores`.

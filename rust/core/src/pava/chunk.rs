@@ -59,7 +59,8 @@ impl Chunk {
         }
     }
 
-    /// Cuts `rows` into runs that have weight and no corner inside, and hands each over, with its end.
+    /// Cuts `rows` into runs that have weight and no corner inside, and hands each over, with its
+    /// end.
     pub fn cut(&mut self, rows: Range<usize>, mut emit: impl FnMut(Run, usize)) {
         let mut coarse = std::mem::take(&mut self.coarse);
         coarse.clear();
@@ -97,7 +98,8 @@ impl Chunk {
     ) {
         const STRIDE: usize = STRIDE_VECTORS * LANES;
         vectorized!(simd => {
-            let (sums, weights, slope, allowance) = (&self.sums[..rows.end], &self.weights[..], slope, allowance);
+            let (sums, weights, slope, allowance) =
+                (&self.sums[..rows.end], &self.weights[..], slope, allowance);
             let weight_of = |row: usize| if WEIGHTED { weights[row] } else { 1.0 };
             let start = rows.clone().find(|&row| weight_of(row) > 0.0).unwrap_or(rows.start);
             let mut run = Run { start, weight: weight_of(start), sum: sums[start] };
@@ -108,8 +110,16 @@ impl Chunk {
                     let (mut sum, mut weight, mut dip) = (zero, zero, zero);
                     for i in (0..STRIDE).step_by(LANES) {
                         let sums = f64x8::from_slice(simd, &stride[i..i + LANES]);
-                        let weights = if WEIGHTED { f64x8::from_slice(simd, &weights[first + i..][..LANES]) } else { zero + 1.0 };
-                        (sum, weight, dip) = (sum + sums, weight + weights, dip + (sums - weights * slope).min(zero));
+                        let weights = if WEIGHTED {
+                            f64x8::from_slice(simd, &weights[first + i..][..LANES])
+                        } else {
+                            zero + 1.0
+                        };
+                        (sum, weight, dip) = (
+                            sum + sums,
+                            weight + weights,
+                            dip + (sums - weights * slope).min(zero),
+                        );
                     }
                     if height + add_lanes(dip) >= allowance {
                         let (sum, weight) = (add_lanes(sum), add_lanes(weight));
@@ -125,7 +135,13 @@ impl Chunk {
                         let turns_up = before == 0.0 || sums[row - 1] / before < sum / weight;
                         // One row of a tie does not show which way the path turns.
                         if turns_up || self.is_tied(row - 1) || self.is_tied(row + 1) {
-                            emit(std::mem::replace(&mut run, Run { start: row, weight: 0.0, sum: 0.0 }), row);
+                            emit(
+                                std::mem::replace(
+                                    &mut run,
+                                    Run { start: row, weight: 0.0, sum: 0.0 },
+                                ),
+                                row,
+                            );
                         }
                     }
                     (run.sum, run.weight) = (run.sum + sum, run.weight + weight);

@@ -1,9 +1,10 @@
 //! Pool adjacent violators: the least-squares fit that never falls.
 //!
 //! Plot cumulative weight against cumulative weighted label. The fit is the slope of the greatest
-//! convex curve under that path, and its steps are the curve's corners. The path of coarse sums lies
-//! on the same points, so its curve is never lower, and a corner can only be where the fine path dips
-//! under that. Both kernels here use this to pass over most rows without a data-dependent branch.
+//! convex curve under that path, and its steps are the curve's corners. The path of coarse sums
+//! lies on the same points, so its curve is never lower, and a corner can only be where the fine
+//! path dips under that. Both kernels here use this to pass over most rows without a data-dependent
+//! branch.
 
 mod chunk;
 mod ordered;

@@ -58,7 +58,8 @@ pub fn pava<T: Float>(
 }
 
 /// Values that never fall are their own fit, and a run for each would cost many times more. Copies
-/// `rows` to `output` if they are such, and tells whether they were. A fault is left for the fit to name.
+/// `rows` to `output` if they are such, and tells whether they were. A fault is left for the fit to
+/// name.
 fn copy_while_rising<T: Float>(
     y: &Column,
     scale: Scale,
@@ -101,7 +102,8 @@ fn pool_rows(
         chunk.cut(0..chunk_rows.len(), |run, _| {
             push(&mut runs, Run { start: start + run.start, ..run })
         });
-        // Values that mostly rise keep a run each; growing to that by doubling would cost more than the fit.
+        // Values that mostly rise keep a run each; growing to that by doubling would cost more than
+        // the fit.
         if runs.len() > Chunk::ROWS / 4 && runs.capacity() < rows.len() {
             let few = std::mem::replace(&mut runs, memory::with_capacity(rows.len()));
             runs.extend(few);
@@ -122,7 +124,8 @@ impl Stack {
     }
 }
 
-/// Pools across the seams between tasks, leaving all other runs where they are. No stack is left empty.
+/// Pools across the seams between tasks, leaving all other runs where they are. No stack is left
+/// empty.
 fn join_stacks(tasks: Vec<Vec<Run>>) -> Vec<Stack> {
     let mut stacks: Vec<Stack> = Vec::with_capacity(tasks.len());
     for mut runs in tasks.into_iter().filter(|runs| !runs.is_empty()) {

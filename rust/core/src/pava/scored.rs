@@ -9,8 +9,8 @@ use crate::ranking::{Span, Survey, walk};
 
 /// The pools of the rising fit of labels on scores.
 pub(crate) fn isotonic_pools(rows: &Rows) -> Result<Vec<Span>> {
-    // Between corners the path strays from its curve by the cube root of the rows, so cells that hold
-    // half that many keep the share that must be sorted the same at any size.
+    // Between corners the path strays from its curve by the cube root of the rows, so cells that
+    // hold half that many keep the share that must be sorted the same at any size.
     let cell_count = 2 * (rows.len() as f64).powf(2.0 / 3.0) as usize + 1;
     let mut pools = Vec::new();
     let digest = |spans: &[Span]| {

@@ -30,7 +30,8 @@ impl Bands {
         (self.bases[band].wrapping_add(place) >> PLACE_BITS) as u32
     }
 
-    /// Turns positions into what `then` makes of their cells. Not inlined, so that the compiler sees that the two do not overlap.
+    /// Turns positions into what `then` makes of their cells. Not inlined, so that the compiler
+    /// sees that the two do not overlap.
     #[inline(never)]
     fn locate(&self, positions: &mut [u32], then: impl Fn(u32) -> u32) {
         let (steps, rest) = positions.as_chunks_mut::<4>();
@@ -129,8 +130,8 @@ impl<O: Ordinal> Grid<O> {
         self.bands.cell(self.ruler.position(ordinal)) as usize
     }
 
-    /// For each of `cell_count` cells, how many of `sorted` lie in the cells before it; then how many
-    /// there are.
+    /// For each of `cell_count` cells, how many of `sorted` lie in the cells before it; then how
+    /// many there are.
     pub fn starts(&self, sorted: &[O], cell_count: usize) -> Vec<u32> {
         let mut starts = memory::zeroed::<u32>(cell_count + 1);
         let (ends, mut cells) = (&mut starts[1..], [0; BLOCK]);

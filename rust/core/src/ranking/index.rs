@@ -54,9 +54,9 @@ impl<O: Ordinal> OrdinalIndex<O> {
         position + self.padded[position..end].partition_point(|&member| member == ordinal)
     }
 
-    /// Sets each of `output`, up to a block, to `value(below, is_tied)`: how many ordinals are below its
-    /// query, and whether the next equals it. The greatest possible ordinal always counts as tied.
-    /// `value` is to look in `table`, which is fetched meanwhile.
+    /// Sets each of `output`, up to a block, to `value(below, is_tied)`: how many ordinals are
+    /// below its query, and whether the next equals it. The greatest possible ordinal always counts
+    /// as tied. `value` is to look in `table`, which is fetched meanwhile.
     #[inline(always)]
     pub fn map<T>(
         &self,
@@ -72,11 +72,15 @@ impl<O: Ordinal> OrdinalIndex<O> {
         vectorized!(simd => {
             let (padded, table, value) = (&self.padded[..], table, value);
             let is_large = padded.len() > CACHED;
-            for (((output, &query), &start), &later) in output.iter_mut().zip(queries).zip(&starts).zip(&starts[AHEAD..]) {
+            for (((output, &query), &start), &later) in
+                output.iter_mut().zip(queries).zip(&starts).zip(&starts[AHEAD..])
+            {
                 if is_large {
                     memory::prefetch(padded, later as usize);
                     memory::prefetch(padded, later as usize + Self::REACH - 1);
-                    if !table.is_empty() { memory::prefetch(table, later as usize + 1); }
+                    if !table.is_empty() {
+                        memory::prefetch(table, later as usize + 1);
+                    }
                 }
                 let window = &padded[start as usize..start as usize + Self::REACH];
                 let below = query.count_below(simd, window);

@@ -37,8 +37,8 @@ pub(crate) fn auc_of_classes<S: Simd, O: Ordinal>(
     if few.len > tuned(4 * O::WINDOW, 2) && few.len * many.len > DIRECT_PAIRS {
         return auc_by_index(few, many, few_positives);
     }
-    // A pair counts twice if it is in order and once if tied. Against a negative, those are the rows
-    // above and not below it: the complements of what `compare` gives.
+    // A pair counts twice if it is in order and once if tied. Against a negative, those are the
+    // rows above and not below it: the complements of what `compare` gives.
     let flip = if few_positives { 0 } else { u64::MAX };
     let mut twice_pairs = 0;
     let mut twice_share = f64x8::splat(simd, 0.0);
@@ -103,9 +103,10 @@ fn auc_by_index<O: Ordinal>(few: Class<O>, many: Class<O>, few_positives: bool) 
 /// One class, sorted, for ranking the rows of the other against.
 pub(crate) struct ClassIndex<O> {
     index: OrdinalIndex<O>,
-    /// The weight that is in order with a row of each rank: above it if this class is the positives,
-    /// and otherwise below. Scaled so that the total is near 1. Empty if the index instead repeats each
-    /// ordinal as often as its weight says, so that a rank is a weight: that saves a cache miss.
+    /// The weight that is in order with a row of each rank: above it if this class is the
+    /// positives, and otherwise below. Scaled so that the total is near 1. Empty if the index
+    /// instead repeats each ordinal as often as its weight says, so that a rank is a weight: that
+    /// saves a cache miss.
     in_order: Vec<f64>,
     positive: bool,
     scaled_total: f64,
@@ -192,7 +193,8 @@ impl<O: Ordinal> ClassIndex<O> {
         output
     }
 
-    /// The AUC, from the weighted sum of [`Self::in_order`] over the other class and its total weight.
+    /// The AUC, from the weighted sum of [`Self::in_order`] over the other class and its total
+    /// weight.
     pub fn auc(&self, pairs: f64, other_total: f64) -> f64 {
         (pairs / (2.0 * self.scaled_total * other_total)).clamp(0.0, 1.0)
     }

@@ -1,7 +1,8 @@
 //! Sorting one cache-sized part, and pooling its ties.
 //!
-//! A part covers a narrow range of scores, across which they are nearly uniform. So one counting sort
-//! on their position in that range leaves almost every entry in place, and insertion does the rest.
+//! A part covers a narrow range of scores, across which they are nearly uniform. So one counting
+//! sort on their position in that range leaves almost every entry in place, and insertion does the
+//! rest.
 
 use std::ops::AddAssign;
 

@@ -1,7 +1,8 @@
 //! Every distinct score from the highest down, with the weight of each class at or above it.
 //!
 //! The rows are partitioned by range of score, and a few parts at a time are sorted on all threads.
-//! Only the running sums are sequential, so their bits are those of a plain sort and cumulative sum.
+//! Only the running sums are sequential, so their bits are those of a plain sort and cumulative
+//! sum.
 
 use std::ops::{AddAssign, ControlFlow, Range};
 use std::sync::Mutex;
@@ -150,7 +151,8 @@ fn descend<M: Mass>(
     Ok(true)
 }
 
-/// The rows in parts of falling score, under the ordinals of their negated scores; and their weight.
+/// The rows in parts of falling score, under the ordinals of their negated scores; and their
+/// weight.
 fn partition<M: Mass>(rows: &Rows, parts: usize) -> Result<(Partition<Entry<u64, M>>, ByClass)> {
     let sampled = sample_rows(rows.len(), if parts > 1 { (parts * 16).max(128) } else { 0 });
     let sample: Vec<u64> = sampled.map(|row| u64::of(-rows.score.get(row))).collect();

@@ -1,8 +1,8 @@
 //! A walk through the rows in order of score that looks closely only where the caller needs to.
 //!
 //! One pass sums the rows in the cells of a grid. From those sums the caller picks the cells whose
-//! inner order matters: the few that hold a quantile, or may hold a step of an isotonic fit. A second
-//! pass collects and sorts the rows of just those.
+//! inner order matters: the few that hold a quantile, or may hold a step of an isotonic fit. A
+//! second pass collects and sorts the rows of just those.
 
 use std::ops::{AddAssign, Range};
 
@@ -79,9 +79,9 @@ pub(crate) struct Survey {
 }
 
 /// Cuts the rows that have weight into spans, in order of score: a span for each distinct score in
-/// the cells that `open` picks from about `cell_count`, and one for each other cell (though any cell
-/// may be opened). `digest` gets the spans a stretch at a time on any thread, and `sink` gets what it
-/// makes of each, in order.
+/// the cells that `open` picks from about `cell_count`, and one for each other cell (though any
+/// cell may be opened). `digest` gets the spans a stretch at a time on any thread, and `sink` gets
+/// what it makes of each, in order.
 pub(crate) fn walk<T: Send>(
     rows: &Rows,
     cell_count: usize,
@@ -163,7 +163,9 @@ fn survey(rows: &Rows, grid: &Grid<u64>, cell_count: usize) -> Result<Survey> {
         rows.for_each_block(range, |block| {
             labels = simd::cover(labels, block.labels());
             let cells = grid.cells_of_scores(block.scores(), &mut cells);
-            if memory::is_far(&table) { memory::prefetch_all(&table, cells); }
+            if memory::is_far(&table) {
+                memory::prefetch_all(&table, cells);
+            }
             vectorized!(simd => {
                 let (table, signs) = (&mut table[..], f64x2::load_array(simd, [-1.0, 1.0]));
                 let rows = cells.iter().zip(block.scores()).zip(block.labels());
@@ -176,7 +178,8 @@ fn survey(rows: &Rows, grid: &Grid<u64>, cell_count: usize) -> Result<Survey> {
                     }
                 } else {
                     for ((&cell, &score), &label) in rows {
-                        table[cell as usize].include(signs * score, f64x2::load_array(simd, [1.0, label]));
+                        table[cell as usize]
+                            .include(signs * score, f64x2::load_array(simd, [1.0, label]));
                     }
                 }
             });
@@ -199,7 +202,10 @@ fn survey(rows: &Rows, grid: &Grid<u64>, cell_count: usize) -> Result<Survey> {
             }
             vectorized!(simd => {
                 for (cell, more) in total.iter_mut().zip(&table) {
-                    cell.include(f64x2::load_array(simd, more.reach), f64x2::load_array(simd, more.mass));
+                    cell.include(
+                        f64x2::load_array(simd, more.reach),
+                        f64x2::load_array(simd, more.mass),
+                    );
                 }
             });
             Ok(())
@@ -245,7 +251,8 @@ fn collect(
                 let point = point_of(block, first + i);
                 match staging.entries.last_mut() {
                     _ if point.mass.weight == 0.0 => {}
-                    // Most rows of a log can share one score, in a cell that holds a few others too.
+                    // Most rows of a log can share one score, in a cell that holds a few others
+                    // too.
                     Some(last) if { last.ordinal } == { point.ordinal } => last.absorb(point.mass),
                     _ => staging.push(part_of_cell[cells[i] as usize], point),
                 }

@@ -38,8 +38,8 @@ pub(crate) fn round_small(x: f64) -> (f64, u64) {
     (shifted - INTEGERS, shifted.to_bits() & MANTISSA_MASK)
 }
 
-/// The polynomial with these pairs of coefficients, constant term first. By Estrin's scheme, terms are
-/// joined in a tree, so that few steps wait for each other.
+/// The polynomial with these pairs of coefficients, constant term first. By Estrin's scheme, terms
+/// are joined in a tree, so that few steps wait for each other.
 #[inline(always)]
 fn polynomial<const PAIRS: usize>(x: f64, coefficients: [[f64; 2]; PAIRS]) -> f64 {
     const { assert!(PAIRS == 5 || PAIRS == 7) };

@@ -1,7 +1,7 @@
 //! Vector instructions, chosen at run time.
 //!
-//! A kernel is written once, inside `vectorized!`, and compiled for every instruction set. Sums have
-//! a fixed number of lanes, so the sets differ only where one lacks a fused multiply-add.
+//! A kernel is written once, inside `vectorized!`, and compiled for every instruction set. Sums
+//! have a fixed number of lanes, so the sets differ only where one lacks a fused multiply-add.
 
 pub(crate) mod math;
 pub(crate) mod memory;
@@ -178,7 +178,8 @@ pub(crate) fn positive_positions<'p>(values: &[f64], positions: &'p mut [u16]) -
             let (vectors, rest) = values.as_chunks::<LANES>();
             let mut bits = 0;
             for (i, vector) in vectors.iter().enumerate() {
-                bits |= f64x8::from_slice(simd, vector).simd_gt(0.0).to_bitmask() << (i * LANES);
+                bits |=
+                    f64x8::from_slice(simd, vector).simd_gt(0.0).to_bitmask() << (i * LANES);
             }
             for (i, &value) in rest.iter().enumerate() {
                 bits |= u64::from(value > 0.0) << (vectors.len() * LANES + i);

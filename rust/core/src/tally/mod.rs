@@ -1,7 +1,7 @@
 //! Sums for each segment and score cell, in memory proportional to the cells that hold rows.
 //!
-//! A tally merges by addition, so streaming and distributed fits are all this one structure. Fits of
-//! overlapping score ranges do not merge: merge the tallies, then fit.
+//! A tally merges by addition, so streaming and distributed fits are all this one structure. Fits
+//! of overlapping score ranges do not merge: merge the tallies, then fit.
 
 mod cells;
 mod sums;

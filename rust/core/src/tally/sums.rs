@@ -157,9 +157,9 @@ impl SampleSums {
 
 /// How a log was sampled, as far as its weights show.
 ///
-/// A rate estimated from weighted rows varies as one from `weight / unit` unweighted rows, where the
-/// unit is (1 − rate) × a typical positive's weight + rate × a typical negative's. Keeping the classes
-/// apart matters: dropping 95% of the negatives costs almost no precision at a low rate.
+/// A rate estimated from weighted rows varies as one from `weight / unit` unweighted rows, where
+/// the unit is (1 − rate) × a typical positive's weight + rate × a typical negative's. Keeping the
+/// classes apart matters: dropping 95% of the negatives costs almost no precision at a low rate.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Sampling {
     /// A positive's weight over that of a negative in the same group.

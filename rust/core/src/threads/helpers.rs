@@ -1,9 +1,10 @@
 //! Threads that help a call, and linger for a moment in case it has more to share out.
 //!
-//! Starting and joining a thread takes about 50 µs, as long as a pass over 100,000 rows, and most calls
-//! make several passes. Each calling thread has its own helpers, so no call waits for another. A caller
-//! never waits for a helper to begin, only to finish: it takes back an offer that is still open. So a
-//! forked child, whose helpers are gone, just does the work itself and starts new ones next time.
+//! Starting and joining a thread takes about 50 µs, as long as a pass over 100,000 rows, and most
+//! calls make several passes. Each calling thread has its own helpers, so no call waits for
+//! another. A caller never waits for a helper to begin, only to finish: it takes back an offer that
+//! is still open. So a forked child, whose helpers are gone, just does the work itself and starts
+//! new ones next time.
 #![allow(unsafe_code)]
 
 use std::any::Any;

@@ -1,7 +1,7 @@
 //! Sharing work among threads, and interruption.
 //!
-//! Work is cut into tasks by the size of the input alone and results are combined in task order, so no
-//! result depends on the thread count.
+//! Work is cut into tasks by the size of the input alone and results are combined in task order, so
+//! no result depends on the thread count.
 
 mod helpers;
 
@@ -136,7 +136,8 @@ pub(crate) fn map_with<I: Send, S: Send, T: Send>(
     let states: Vec<_> = (0..threads).map(|_| Mutex::new(None)).collect();
     run_team(threads, &|thread| {
         let mut state = new_state(thread);
-        // Items are claimed in order and a claimed item is finished, so the earliest error is found.
+        // Items are claimed in order and a claimed item is finished, so the earliest error is
+        // found.
         while !failed.load(Relaxed) {
             let Some((index, item)) = lock(&queue).next() else { break };
             let outcome = checkpoint().and_then(|()| task(&mut state, item));

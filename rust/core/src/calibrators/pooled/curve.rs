@@ -1,9 +1,9 @@
 //! The smooth monotone curve from the score's logit to the rate's.
 //!
 //! A straight line is fitted first. The scores are then cut into about ∛positives bins that expect
-//! equally many positives, and each bin departs from the line by a shrunken offset, so the curve bends
-//! only as far as the data show. Bins that rise too little are pooled, their centres are joined by
-//! straight lines, and the tails go on at the line's slope.
+//! equally many positives, and each bin departs from the line by a shrunken offset, so the curve
+//! bends only as far as the data show. Bins that rise too little are pooled, their centres are
+//! joined by straight lines, and the tails go on at the line's slope.
 
 use std::collections::HashMap;
 
@@ -16,8 +16,8 @@ use crate::simd::math::{logit, sigmoid};
 use crate::tally::{Cells, SampleSums, Tallied, Tally};
 use crate::{Error, Result};
 
-/// Scores of exactly 0 and 1 are fitted this far outside the others. At their own logits a few of them
-/// would decide the slope alone.
+/// Scores of exactly 0 and 1 are fitted this far outside the others. At their own logits a few of
+/// them would decide the slope alone.
 const CERTAINTY_GAP: f64 = 1.0;
 /// From there to their own logits the curve moves by only this much.
 const CERTAINTY_RISE: f64 = 1e-3;
@@ -170,8 +170,9 @@ impl Shape {
         self.curve.at(logit(score))
     }
 
-    /// The value that stands for a cell of `wider`, given the cell and its mean score. Where the curve
-    /// is steep, its value at the mean is not that of the mean rate; the finer `cells` give the gap.
+    /// The value that stands for a cell of `wider`, given the cell and its mean score. Where the
+    /// curve is steep, its value at the mean is not that of the mean rate; the finer `cells` give
+    /// the gap.
     pub fn for_wider_cells(
         &self,
         tally: &Tally<SampleSums>,

@@ -31,8 +31,8 @@ pub(super) struct Observations {
 
 struct Segment {
     cells: Range<usize>,
-    /// The weight of the penalty on a total slope under [`MIN_SLOPE`]. Predictions floor the slope, so
-    /// the fit must not lean on a lower one, or its offset would be wrong for the floored line.
+    /// The weight of the penalty on a total slope under [`MIN_SLOPE`]. Predictions floor the slope,
+    /// so the fit must not lean on a lower one, or its offset would be wrong for the floored line.
     stiffness: f64,
 }
 
@@ -112,16 +112,30 @@ impl Observations {
         });
         vectorized!(simd => {
             for (segment, total) in segments.iter().zip(totals) {
-                for (logit, value) in logits[own(segment)].iter_mut().zip(&values[own(segment)]) {
+                for (logit, value) in logits[own(segment)].iter_mut().zip(&values[own(segment)])
+                {
                     *logit = total.offset + total.slope * value;
                 }
             }
-            // Each step is a loop of its own, since the processor overlaps only short ones. Until the
-            // last, `information` holds the odds against the likelier class and `moments` a logarithm.
-            information.iter_mut().zip(&*logits).for_each(#[inline(always)] |(odds, logit)| *odds = exp(-logit.abs()));
-            moments.iter_mut().zip(&*information).for_each(#[inline(always)] |(log, odds)| *log = ln(1.0 + odds));
-            let outputs = logits.iter_mut().zip(&mut *residuals).zip(&mut *information).zip(&mut *moments);
-            for ((((logit, residual), information), moment), ((&rows, &positives), &value)) in outputs.zip(rows.iter().zip(positives).zip(values)) {
+            // Each step is a loop of its own, since the processor overlaps only short ones.
+            // Until the last, `information` holds the odds against the likelier class and
+            // `moments` a logarithm.
+            information.iter_mut().zip(&*logits).for_each(
+                #[inline(always)]
+                |(odds, logit)| *odds = exp(-logit.abs()),
+            );
+            moments.iter_mut().zip(&*information).for_each(
+                #[inline(always)]
+                |(log, odds)| *log = ln(1.0 + odds),
+            );
+            let outputs = logits
+                .iter_mut()
+                .zip(&mut *residuals)
+                .zip(&mut *information)
+                .zip(&mut *moments);
+            for ((((logit, residual), information), moment), ((&rows, &positives), &value)) in
+                outputs.zip(rows.iter().zip(positives).zip(values))
+            {
                 let (z, odds, log) = (*logit, *information, *moment);
                 let likelier = 1.0 / (1.0 + odds);
                 let rate = if z >= 0.0 { likelier } else { odds * likelier };
@@ -133,14 +147,21 @@ impl Observations {
             }
             let mut likelihood = sum_in(simd, logits);
             for ((segment, total), quadratic) in segments.iter().zip(totals).zip(quadratics) {
-                let (values, residuals, moments) = (&values[own(segment)], &residuals[own(segment)], &moments[own(segment)]);
+                let (values, residuals, moments) =
+                    (&values[own(segment)], &residuals[own(segment)], &moments[own(segment)]);
                 let shortfall = at_least(MIN_SLOPE - total.slope, 0.0);
                 let stiffness = if shortfall > 0.0 { segment.stiffness } else { 0.0 };
                 likelihood -= 0.5 * stiffness * shortfall * shortfall;
                 let mixed = sum_in(simd, moments);
                 *quadratic = Quadratic {
-                    gradient: Effect { offset: sum_in(simd, residuals), slope: dot_in(simd, residuals, values) + stiffness * shortfall },
-                    curvature: Matrix([[sum_in(simd, &information[own(segment)]), mixed], [mixed, dot_in(simd, moments, values) + stiffness]]),
+                    gradient: Effect {
+                        offset: sum_in(simd, residuals),
+                        slope: dot_in(simd, residuals, values) + stiffness * shortfall,
+                    },
+                    curvature: Matrix([
+                        [sum_in(simd, &information[own(segment)]), mixed],
+                        [mixed, dot_in(simd, moments, values) + stiffness],
+                    ]),
                 };
             }
             likelihood

@@ -5,7 +5,8 @@
 //! ```
 //!
 //! with an offset and a slope for each key of each field and of each cross of fields. Each kind is
-//! shrunk towards zero by as much as the data say that kind varies. Everything is fitted from tallies.
+//! shrunk towards zero by as much as the data say that kind varies. Everything is fitted from
+//! tallies.
 
 mod curve;
 mod likelihood;

@@ -2,8 +2,8 @@
 //!
 //! Each round takes a Newton step and then moves the variances by MacKay's fixed point. The step is
 //! found a chain at a time. A chain's groups form a tree (all rows, a field's keys, a cross's
-//! combinations), and a quadratic on a tree is solved exactly by one pass up and one down. Updating one
-//! term at a time would crawl, since a key and its combinations can explain the same rows.
+//! combinations), and a quadratic on a tree is solved exactly by one pass up and one down. Updating
+//! one term at a time would crawl, since a key and its combinations can explain the same rows.
 
 use super::Evidence;
 use super::likelihood::{Observations, Quadratic};
@@ -38,8 +38,9 @@ pub(super) struct Term {
     reliability: Vec<f64>,
     pub effects: Vec<Effect>,
     variance: Effect,
-    /// How many groups' worth of each effect the data, rather than the prior, determine. A chain takes
-    /// the terms outside it as known, and so overstates this; the least over all chains is kept.
+    /// How many groups' worth of each effect the data, rather than the prior, determine. A chain
+    /// takes the terms outside it as known, and so overstates this; the least over all chains is
+    /// kept.
     determined: Effect,
     /// For the two variances.
     paces: [Pace; 2],
@@ -119,7 +120,8 @@ impl Pace {
     fn stretch(&mut self, step: f64) -> f64 {
         let persistence =
             if self.last_step == 0.0 { 0.0 } else { (step / self.last_step).min(0.5) };
-        // If the last stretched step left this share of the way to go, it was too short by that much.
+        // If the last stretched step left this share of the way to go, it was too short by that
+        // much.
         self.factor = (self.factor / (1.0 - persistence)).clamp(1.0, Self::MOST_FACTOR);
         self.last_step = step;
         let limit = step.abs().max(Self::MOST_STEP);
@@ -155,8 +157,8 @@ fn marginal(own: Quadratic, effect: Effect, prior: Matrix) -> Quadratic {
     }
 }
 
-/// Moves a group's `effect` to its best value given its parent. Also returns how much of that the data
-/// determine: one less the share of the prior variance that remains.
+/// Moves a group's `effect` to its best value given its parent. Also returns how much of that the
+/// data determine: one less the share of the prior variance that remains.
 #[inline(always)]
 fn adapt(
     own: Quadratic,

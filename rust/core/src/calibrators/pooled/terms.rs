@@ -50,11 +50,13 @@ impl Crosses {
 /// The terms of a fit: each field, and then each cross.
 #[derive(Default)]
 pub(super) struct Layout {
-    /// For each term, its fields and the combinations of their keys that occur. These are its groups.
+    /// For each term, its fields and the combinations of their keys that occur. These are its
+    /// groups.
     pub keys: Vec<(Vec<usize>, Tuples)>,
     /// For each term, the group of each segment, counted from 0.
     pub groups: Vec<Vec<u32>>,
-    /// Lists of terms in which each splits the groups of the one before. Together they hold every term.
+    /// Lists of terms in which each splits the groups of the one before. Together they hold every
+    /// term.
     pub chains: Vec<Vec<usize>>,
 }
 

@@ -1,8 +1,9 @@
 //! Brings each group's rows together and ranks them.
 //!
-//! Rows are partitioned by a hash of their group into parts that fit the cache, and by class. Within a
-//! part a counting sort lays out each group's two classes, whose pairs are then counted. A group that
-//! holds much of the log would leave one thread with most of the work, so it goes to the AUC kernel.
+//! Rows are partitioned by a hash of their group into parts that fit the cache, and by class.
+//! Within a part a counting sort lays out each group's two classes, whose pairs are then counted. A
+//! group that holds much of the log would leave one thread with most of the work, so it goes to the
+//! AUC kernel.
 
 use std::ops::Range;
 
@@ -25,7 +26,8 @@ pub(super) struct Ungrouped {
     pub weight: f64,
 }
 
-/// Calls `add` with the id and ranking of every group that has weight, on one of the returned totals.
+/// Calls `add` with the id and ranking of every group that has weight, on one of the returned
+/// totals.
 pub(super) fn rank_groups<T: Default + Send>(
     rows: &Rows,
     ids: &GroupIds,
@@ -152,8 +154,8 @@ impl Job<'_> {
         });
     }
 
-    /// Stages the rows of `range` whose groups fall in `wanted`, of `part_count` parts. Part p has its
-    /// negatives in slot 2p of the partition and its positives in slot 2p + 1.
+    /// Stages the rows of `range` whose groups fall in `wanted`, of `part_count` parts. Part p has
+    /// its negatives in slot 2p of the partition and its positives in slot 2p + 1.
     fn stage<O: Ordinal, const WEIGHTED: usize>(
         &self,
         range: Range<usize>,

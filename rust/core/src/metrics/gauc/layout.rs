@@ -30,7 +30,8 @@ pub(super) struct Layout<O: Copy, const WEIGHTED: usize> {
     members: Vec<Member<O, WEIGHTED>>,
     numbers: IdTable<u32>,
     ids: Vec<u64>,
-    /// Group g's negatives are class 2g and its positives class 2g + 1. This is each member's class.
+    /// Group g's negatives are class 2g and its positives class 2g + 1. This is each member's
+    /// class.
     classes: Vec<u32>,
     /// Where each class ends in `ordinals` and `weights`.
     ends: Vec<u32>,
@@ -115,8 +116,15 @@ impl<O: Ordinal, const WEIGHTED: usize> Layout<O, WEIGHTED> {
                 let negatives = self.class(simd, start, middle);
                 let positives = self.class(simd, middle, end);
                 let has_pairs = negatives.total > 0.0 && positives.total > 0.0;
-                let auc = if has_pairs { auc_of_classes(simd, positives, negatives) } else { f64::NAN };
-                add(id, Ranking { positives: positives.total, negatives: negatives.total, auc });
+                let auc = if has_pairs {
+                    auc_of_classes(simd, positives, negatives)
+                } else {
+                    f64::NAN
+                };
+                add(
+                    id,
+                    Ranking { positives: positives.total, negatives: negatives.total, auc },
+                );
                 start = end;
             }
         });

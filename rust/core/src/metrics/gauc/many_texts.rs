@@ -1,7 +1,8 @@
 //! Ids for text keys that are too many for a dictionary to stay in the cache.
 //!
-//! A row's id is the first row that has its key. Rows are partitioned by a hash of the key, and each
-//! part finds the first row of each hash in a small table. Every key is then compared with that row's.
+//! A row's id is the first row that has its key. Rows are partitioned by a hash of the key, and
+//! each part finds the first row of each hash in a small table. Every key is then compared with
+//! that row's.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 

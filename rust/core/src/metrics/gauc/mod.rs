@@ -36,7 +36,8 @@ pub struct Gauc {
     pub ungrouped_rows: usize,
 }
 
-/// The weighted mean of the AUC within each group. One-class groups and rows without a key are left out.
+/// The weighted mean of the AUC within each group. One-class groups and rows without a key are left
+/// out.
 pub fn gauc(rows: &Rows, groups: &Keys, weighting: Weighting) -> Result<Gauc> {
     gauc_of_ids(rows, &group_ids(groups, rows.score)?, weighting)
 }
