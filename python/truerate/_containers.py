@@ -163,9 +163,8 @@ def describe(value: object) -> tuple[str, object]:
     decimal: Any = sys.modules.get("decimal")
     if isinstance(value, numbers.Rational) or (decimal and isinstance(value, decimal.Decimal)):
         exact: Any = value
-        return "builtin", int(exact) if float(exact).is_integer() and exact == int(
-            exact
-        ) else float(exact)
+        is_whole = float(exact).is_integer() and exact == int(exact)
+        return "builtin", int(exact) if is_whole else float(exact)
     return "other", None
 
 

@@ -5,16 +5,16 @@ use numpy::{Element, PyArray1};
 use pyo3::prelude::*;
 use truerate::calibrators::{Isotonic, Sigmoid};
 use truerate::metrics::{self, Points};
-use truerate::model::OutOfBounds;
+
 use truerate::{Column, Float, compat};
 
+use crate::Any;
 use crate::call::run;
-use crate::errors::{choose, raise};
+use crate::errors::raise;
 use crate::input::numpy::filled;
 use crate::input::{Log, Numbers, is_float32};
-use crate::model::Model;
+use crate::model::{Model, parse_out_of_bounds};
 
-type Any<'py> = Bound<'py, PyAny>;
 type Pair<'py> = (Any<'py>, Any<'py>);
 type Curve<'py> = Option<(Any<'py>, Any<'py>, Any<'py>)>;
 
@@ -28,10 +28,6 @@ fn curve<T: Element>(py: Python, points: Option<Points<T>>) -> Curve {
 
 fn doubles(argument: &'static str, column: &Any) -> PyResult<Vec<f64>> {
     Numbers::new(argument, column)?.column().to_doubles().map_err(raise)
-}
-
-fn holds_float32(y_score: &Any) -> PyResult<bool> {
-    Ok(is_float32(&Numbers::new("y_score", y_score)?.column()))
 }
 
 #[pyfunction]
@@ -112,7 +108,7 @@ pub fn precision_recall_curve<'py>(
 ) -> PyResult<Curve<'py>> {
     use metrics::precision_recall_curve as points;
     let (py, log) = (y_true.py(), Log::new(y_true, y_score, weight)?);
-    Ok(if holds_float32(y_score)? {
+    Ok(if is_float32(&log.scores()) {
         curve(py, log.measure(|rows| points::<f32>(rows, corners_only))?)
     } else {
         curve(py, log.measure(|rows| points::<f64>(rows, corners_only))?)
@@ -130,9 +126,9 @@ pub fn calibration_curve<'py>(
     by_rank: bool,
 ) -> PyResult<Pair<'py>> {
     let (py, cuts) = (y_true.py(), doubles("cuts", cuts)?);
-    let scores = Numbers::new("y_score", y_score)?;
-    let scores = scores.column();
-    let bins = Log::new(y_true, y_score, None)?.measure(|rows| {
+    let log = Log::new(y_true, y_score, None)?;
+    let scores = log.scores();
+    let bins = log.measure(|rows| {
         let edges = if by_rank { compat::percentiles(&scores, &cuts)? } else { cuts };
         compat::reliability_between(rows, &edges)
     })?;
@@ -161,16 +157,15 @@ pub fn isotonic_knots<'py>(
         Ok((array(py, scores), array(py, values)))
     }
     let settings = Isotonic { increasing, y_min, y_max, ..Isotonic::default() };
-    let knots = if holds_float32(y_score)? { knots::<f32> } else { knots::<f64> };
-    knots(y_score.py(), &Log::new(y_true, y_score, weight)?, settings)
+    let log = Log::new(y_true, y_score, weight)?;
+    let knots = if is_float32(&log.scores()) { knots::<f32> } else { knots::<f64> };
+    knots(y_score.py(), &log, settings)
 }
 
 #[pyfunction]
 #[pyo3(signature = (scores, values, out_of_bounds, /))]
 pub fn model_of_knots(scores: &Any, values: &Any, out_of_bounds: &Any) -> PyResult<Model> {
-    use OutOfBounds::*;
-    let policies = [("clip", Clip), ("nan", Nan), ("raise", Raise)];
-    let policy = choose("out_of_bounds", out_of_bounds, &policies)?;
+    let policy = parse_out_of_bounds(out_of_bounds)?;
     let knots = doubles("scores", scores)?.into_iter().zip(doubles("values", values)?);
     let knots: Vec<[f64; 2]> = knots.map(Into::into).collect();
     let model = run(scores.py(), knots.len(), || truerate::Model::from_knots(&knots, policy))?;

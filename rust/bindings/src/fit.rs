@@ -8,15 +8,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyString};
 use truerate::calibrators::{Crosses, Isotonic, Learner, Method, Saved};
-use truerate::model::OutOfBounds;
 
+use crate::Any;
 use crate::call::{SHORT_CALL_ROWS, run_long};
 use crate::errors::{choose, raise, wrong_type};
 use crate::fork::without_forks;
 use crate::input::{Log, Scalar, Segments};
-use crate::model::Model;
-
-type Any<'py> = Bound<'py, PyAny>;
+use crate::model::{Model, parse_out_of_bounds};
 
 #[derive(Clone, Default)]
 struct State {
@@ -102,12 +100,7 @@ impl Fit {
         y_max: Option<&Any<'py>>,
         out_of_bounds: &Any<'py>,
     ) -> PyResult<()> {
-        use OutOfBounds::*;
-        let out_of_bounds = choose(
-            "out_of_bounds",
-            out_of_bounds,
-            &[("clip", Clip), ("nan", Nan), ("raise", Raise)],
-        )?;
+        let out_of_bounds = parse_out_of_bounds(out_of_bounds)?;
         let settings = Isotonic {
             increasing: Scalar::flag("increasing", increasing)?,
             y_min: Scalar::number_or("y_min", y_min, f64::NEG_INFINITY)?,

@@ -12,6 +12,8 @@ mod output;
 mod report;
 mod store;
 
+type Any<'py> = pyo3::Bound<'py, pyo3::PyAny>;
+
 #[pyo3::pymodule]
 mod _native {
     use pyo3::prelude::*;

@@ -6,13 +6,12 @@ use pyo3::types::PyDict;
 use truerate::bins::Binning;
 use truerate::metrics::{self, Bin, Weighting};
 
+use crate::Any;
 use crate::call::run;
 use crate::errors::{choose, raise, wrong_type};
 use crate::input::numpy::filled;
 use crate::input::{KeyColumn, Log, Numbers, Scalar, is_float32};
 use crate::output::{key_array, put, put_array};
-
-type Any<'py> = Bound<'py, PyAny>;
 
 #[pyfunction]
 #[pyo3(signature = (y_true, y_score, weight, /))]

@@ -6,14 +6,14 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList, PyTuple};
 use smallvec::SmallVec;
 use truerate::keys::TypedKey;
+use truerate::model::OutOfBounds;
 use truerate::{Error, Release};
 
+use crate::Any;
 use crate::call::{run, run_long};
-use crate::errors::{raise, wrong_type};
+use crate::errors::{choose, raise, wrong_type};
 use crate::input::numpy::filled;
 use crate::input::{Numbers, Scalar, Segments, is_float32};
-
-type Any<'py> = Bound<'py, PyAny>;
 
 enum Owner {
     Own(Arc<truerate::Model>),
@@ -154,4 +154,9 @@ fn predict_with<'py>(
         key.push(scalar.key(field, 0)?);
     }
     model.predict_one(score, &key).map_err(raise)
+}
+
+pub fn parse_out_of_bounds(given: &Any) -> PyResult<OutOfBounds> {
+    use OutOfBounds::*;
+    choose("out_of_bounds", given, &[("clip", Clip), ("nan", Nan), ("raise", Raise)])
 }

@@ -4,10 +4,10 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 use truerate::report::Figures;
 
+use crate::Any;
 use crate::input::{KeyColumn, Log, Segments};
 use crate::output::{key_array, put, put_array};
 
-type Any<'py> = Bound<'py, PyAny>;
 type Figure = (&'static str, fn(&Figures) -> Option<f64>);
 
 /// Each figure of a report, in order; those of groups are absent without groups.

@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 
+use crate::Any;
 use crate::errors::raise;
 use crate::fork::without_forks;
 use crate::model::{Model, predict, predict_one};
-
-type Any<'py> = Bound<'py, PyAny>;
 
 #[pyclass(frozen, module = "truerate._native")]
 pub struct Store(truerate::Store);

@@ -1,7 +1,7 @@
 //! The numeric columns of a call, as the core's rows.
 
 use pyo3::prelude::*;
-use truerate::Rows;
+use truerate::{Column, Rows};
 
 use super::{Numbers, Scalar};
 use crate::call::run;
@@ -56,6 +56,10 @@ impl<'py> Log<'py> {
         self.impressions = Numbers::optional("impressions", impressions)?;
         self.negative_rate = Scalar::number_or("log_negative_rate", log_negative_rate, 1.0)?;
         Ok(())
+    }
+
+    pub fn scores(&self) -> Column<'_> {
+        self.score.column()
     }
 
     #[inline]

@@ -11,7 +11,7 @@ use bytemuck::Zeroable;
 
 use super::{Entry, Grid, PART_ROWS, Partition, Sorter, Staging};
 use crate::columns::{BLOCK, Ordinal, Rows, sample_rows, score_of};
-use crate::simd::{self, vectorized};
+use crate::simd;
 use crate::{Error, Result, threads, tuned};
 
 /// A wave of tasks pays for its threads, and is still in the cache when it is summed.
@@ -165,11 +165,7 @@ fn partition<M: Mass>(rows: &Rows, parts: usize) -> Result<(Partition<Entry<u64,
                 return Err(Error::Invalid(format!("{} must be 0 or 1", rows.label.name())));
             }
             let ordinals = &mut ordinals[..block.len];
-            vectorized!({
-                for (ordinal, score) in ordinals.iter_mut().zip(block.scores()) {
-                    *ordinal = u64::of(-score);
-                }
-            });
+            simd::map(block.scores(), ordinals, |score| u64::of(-score));
             staging.parts.extend_from_slice(grid.cells(ordinals, &mut cells));
             let rows = ordinals.iter().zip(block.labels()).zip(block.weights());
             staging.entries.extend(rows.map(|((&ordinal, &label), &weight)| Entry {
