@@ -5,7 +5,13 @@ from types import ModuleType
 
 from ._native import __version__
 from .calibrator import load
-from .errors import MissingGroupWarning, ModelFileError, NotFittedError, UndefinedMetricWarning
+from .errors import (
+    ConvergenceWarning,
+    MissingGroupWarning,
+    ModelFileError,
+    NotFittedError,
+    UndefinedMetricWarning,
+)
 from .isotonic import Isotonic, StreamingIsotonic, pava
 from .metrics import (
     auc,
@@ -27,6 +33,7 @@ from .threads import get_num_threads, set_num_threads
 
 __all__ = [
     "CalibratorStore",
+    "ConvergenceWarning",
     "Isotonic",
     "MissingGroupWarning",
     "Model",

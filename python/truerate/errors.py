@@ -15,3 +15,7 @@ class UndefinedMetricWarning(UserWarning):
 
 class MissingGroupWarning(UserWarning):
     """Rows without a group were left out."""
+
+
+class ConvergenceWarning(UserWarning):
+    """A fit stopped before it reached its optimum."""

@@ -5,6 +5,17 @@ use pyo3::prelude::*;
 use truerate::Error;
 
 pyo3::import_exception!(truerate.errors, ModelFileError);
+pyo3::import_exception!(truerate.errors, ConvergenceWarning);
+
+/// Warns the caller of `fit`, or of whatever solved a model, if that fit did not settle.
+pub fn warn_unless_converged(py: Python, model: &truerate::Model) -> PyResult<()> {
+    if model.converged() {
+        return Ok(());
+    }
+    let message =
+        c"the fit stopped before it converged; its model is valid, but may not be the best";
+    PyErr::warn(py, &py.get_type::<ConvergenceWarning>(), message, 2)
+}
 
 #[cold]
 pub fn raise(error: Error) -> PyErr {

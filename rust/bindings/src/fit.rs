@@ -11,7 +11,7 @@ use truerate::calibrators::{Crosses, Isotonic, Learner, Method, Saved};
 
 use crate::Any;
 use crate::call::{SHORT_CALL_ROWS, run_long};
-use crate::errors::{choose, raise, wrong_type};
+use crate::errors::{choose, raise, warn_unless_converged, wrong_type};
 use crate::fork::without_forks;
 use crate::input::{Log, Scalar, Segments};
 use crate::model::{Model, parse_out_of_bounds};
@@ -55,6 +55,14 @@ impl Fit {
             Ok(mut state) => job(&mut state),
             Err(_) => py.detach(|| self.locked(job)),
         }
+    }
+
+    /// Puts in place the model of a calibrator that keeps no tally.
+    pub fn install(&self, py: Python, model: truerate::Model, rows: usize) -> PyResult<()> {
+        warn_unless_converged(py, &model)?;
+        let state = State { learner: None, model: Some(model.into()), rows_seen: rows as u64 };
+        self.briefly(py, |old| *old = state);
+        Ok(())
     }
 
     /// Puts a new fit in place. Freeing a large old one takes a while, so this is done without the
@@ -107,15 +115,9 @@ impl Fit {
             y_max: Scalar::number_or("y_max", y_max, f64::INFINITY)?,
             out_of_bounds,
         };
-        let state = Log::new(y_true, y_score, weight)?.measure(|rows| {
-            Ok(State {
-                learner: None,
-                model: Some(settings.fit(rows)?.into()),
-                rows_seen: rows.len() as u64,
-            })
-        })?;
-        self.briefly(y_score.py(), |old| *old = state);
-        Ok(())
+        let (model, rows) = Log::new(y_true, y_score, weight)?
+            .measure(|rows| Ok((settings.fit(rows)?, rows.len())))?;
+        self.install(y_score.py(), model, rows)
     }
 
     /// Learns from a batch: `afresh` for `fit`, and otherwise on top of what was learned before.
@@ -145,6 +147,7 @@ impl Fit {
             if afresh {
                 let (learner, model) =
                     run_long(py, || Learner::fit(method, rows, segments, source))?;
+                warn_unless_converged(py, &model)?;
                 self.replace(
                     py,
                     State {
@@ -195,6 +198,7 @@ impl Fit {
             Err(_) => return Ok(None),
         };
         let model = Arc::new(run_long(py, || learner.solve())?);
+        warn_unless_converged(py, &model)?;
         self.briefly(py, |state| {
             // An update during the solve works on a copy of the learner, which this model does not
             // match.

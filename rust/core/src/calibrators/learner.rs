@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::pooled::{Crosses, Pooled};
+use super::pooled::{self, Crosses};
 use super::presorted::Presorted;
+use super::segment_tally::SegmentTally;
 use super::streaming::Streaming;
 use crate::model::file::{Reader, Writer};
 use crate::{Error, Keys, Model, Result, Rows, tuned};
@@ -33,7 +34,7 @@ enum State {
     Streaming(Streaming),
     Presorted(Presorted),
     /// `None` until the first batch names the fields.
-    Pooled(Option<Box<Pooled>>),
+    Pooled(Option<Box<SegmentTally>>),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -75,7 +76,8 @@ impl Learner {
             Method::Streaming => State::Streaming(Streaming::of_rows(rows)?),
             Method::Presorted => State::Presorted(Presorted::of_rows(rows)?),
             Method::Pooled(crosses) => {
-                State::Pooled(Some(Box::new(Pooled::of_rows(rows, segments, crosses)?)))
+                crosses.check(segments)?;
+                State::Pooled(Some(Box::new(SegmentTally::of_rows(rows, segments)?)))
             }
         };
         Ok(Self {
@@ -173,7 +175,7 @@ impl Learner {
             (State::Streaming(state), _) if !state.is_empty() => state.solve(),
             (State::Presorted(state), _) if !state.is_empty() => state.solve(),
             (State::Pooled(Some(state)), Method::Pooled(crosses)) if !state.is_empty() => {
-                state.solve(crosses)
+                pooled::fit(state, crosses)
             }
             _ => Err(Error::Empty("no row with weight has been seen".into())),
         };
@@ -197,7 +199,7 @@ impl Learner {
         let state = match manifest.method {
             Method::Streaming => State::Streaming(Streaming::read(file)?),
             Method::Presorted => State::Presorted(Presorted::read(file)?),
-            Method::Pooled(_) => State::Pooled(Pooled::read(file)?.map(Box::new)),
+            Method::Pooled(_) => State::Pooled(SegmentTally::read(file)?.map(Box::new)),
         };
         Ok(Some(Self { manifest, state }))
     }

@@ -6,6 +6,7 @@ mod learner;
 mod pooled;
 mod presorted;
 mod saved;
+mod segment_tally;
 mod sigmoid;
 mod streaming;
 

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::columns::{BLOCK, Column, Domain, Float, blocks};
 use crate::keys::{Fields, KeyKind, Keys, MAX_FIELDS, SegmentReader, TypedKey};
-use crate::simd::math::{exp, ln, logit, odds};
+use crate::simd::math::{ln, logit, odds};
 use crate::simd::{self, NO_RANGE, vectorized};
 use crate::{Error, Result, threads, tuned};
 
@@ -47,11 +47,22 @@ pub struct Model {
     curve: Curve,
     form: Form,
     source: Option<String>,
+    converged: bool,
 }
 
 impl Model {
     pub(crate) fn new(curve: Curve, form: Form) -> Self {
-        Self { curve, form, source: None }
+        Self { curve, form, source: None, converged: true }
+    }
+
+    pub(crate) fn with_converged(self, converged: bool) -> Self {
+        Self { converged, ..self }
+    }
+
+    /// False if the fit that has just made this model stopped before it settled. Files do not keep
+    /// this.
+    pub fn converged(&self) -> bool {
+        self.converged
     }
 
     pub(crate) fn with_source(self, source: Option<String>) -> Self {
@@ -166,11 +177,7 @@ impl Model {
         simd::apply(values, odds);
         simd::apply(values, ln);
         self.curve.apply(values);
-        let totals = &mut [Effect::default(); BLOCK][..values.len()];
-        effects.totals(reader.codes(&effects.fields, start, values.len())?, totals);
-        simd::update(values, totals, |value, total| -total.logit(value));
-        simd::apply(values, exp);
-        simd::apply(values, Effect::rate_at_odds_against);
+        effects.apply(reader.codes(&effects.fields, start, values.len())?, values);
         Ok(())
     }
 
@@ -205,7 +212,7 @@ impl Model {
             dictionary.admit(name, key.kind)?;
             *code = dictionary.code(key.key);
         }
-        Ok(effects.total(&codes).rate(self.curve.at(logit(score))))
+        Ok(effects.rate(&codes, self.curve.at(logit(score))))
     }
 
     /// The error for segments that lack the field `name`.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::keys::{Fields, Segments, Tuples};
+use crate::keys::{Fields, Keys, Segments, Tuples};
 use crate::{Error, Result, threads};
 
 /// [`Crosses::Auto`] leaves out any cross that would take the combinations of all past this.
@@ -20,6 +20,11 @@ pub enum Crosses {
 }
 
 impl Crosses {
+    /// Fails if a cross names a field that `columns` lack.
+    pub(crate) fn check(&self, columns: &[Keys]) -> Result<()> {
+        self.positions(&Fields::new(columns.iter().map(|keys| keys.name))?).map(drop)
+    }
+
     /// Each cross as sorted positions among `fields`.
     pub(super) fn positions(&self, fields: &Fields) -> Result<Vec<Vec<usize>>> {
         let count = fields.len();

@@ -1,11 +1,14 @@
 //! What each segment adds to the curve: a sum of offsets and slopes in logit space.
 
+mod stored;
+
 use std::ops::{Add, AddAssign};
 
 use bytemuck::{Pod, Zeroable};
 
 use crate::columns::BLOCK;
 use crate::keys::{Fields, Tuples};
+use crate::simd;
 use crate::simd::math::{at_least, exp, power_of_two};
 
 /// The least total slope. A higher score must give a higher rate in every segment, or ads would
@@ -79,8 +82,29 @@ pub(crate) struct Effects {
 }
 
 impl Effects {
+    /// The effects of a model without segments: the curve's value is the logit.
+    pub fn none() -> Self {
+        let base = Effect { offset: 0.0, slope: 1.0 };
+        Self { fields: Fields::default(), base, by_field: Vec::new(), crosses: Vec::new() }
+    }
+
+    /// The rate where the curve has `value`, given the segment's code in each field.
+    pub fn rate(&self, codes: &[u32], value: f64) -> f64 {
+        self.total(codes).rate(value)
+    }
+
+    /// Turns up to a block of the curve's `values` into rates.
+    pub fn apply(&self, codes: &[[u32; BLOCK]], values: &mut [f64]) {
+        let totals = &mut [Effect::default(); BLOCK][..values.len()];
+        self.totals(codes, totals);
+        // Each step is a loop of its own, since the processor overlaps only short ones.
+        simd::update(values, totals, |value, total| -total.logit(value));
+        simd::apply(values, exp);
+        simd::apply(values, Effect::rate_at_odds_against);
+    }
+
     /// The total effect of one segment, given its code in each field.
-    pub fn total(&self, codes: &[u32]) -> Effect {
+    fn total(&self, codes: &[u32]) -> Effect {
         let of_fields =
             self.by_field.iter().zip(codes).map(|(effects, &code)| effects[code as usize]);
         let of_crosses = self
@@ -91,7 +115,7 @@ impl Effects {
     }
 
     /// [`Self::total`] for a block of rows.
-    pub fn totals(&self, codes: &[[u32; BLOCK]], totals: &mut [Effect]) {
+    fn totals(&self, codes: &[[u32; BLOCK]], totals: &mut [Effect]) {
         let add = |totals: &mut [Effect], effects: &[Effect], numbers: &[u32]| {
             totals
                 .iter_mut()
