@@ -1,0 +1,1 @@
+"""How near each calibrator comes to the true rates: `python -m benches.accuracy --help`."""
