@@ -8,7 +8,7 @@ mod knots;
 mod stored;
 
 pub(crate) use curve::Curve;
-pub(crate) use effects::{Cross, Effect, Effects, MIN_SLOPE};
+pub(crate) use effects::{Cross, Effect, Effects, MIN_SLOPE, Shifts, Zones};
 pub use file::FORMAT_VERSION;
 use serde::{Deserialize, Serialize};
 

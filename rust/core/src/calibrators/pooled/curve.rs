@@ -1,16 +1,21 @@
 //! The smooth monotone curve from the score's logit to the rate's.
 //!
-//! A straight line is fitted first. The scores are then cut into about ∛positives bins that expect
-//! equally many positives, and each bin departs from the line by a shrunken offset, so the curve
-//! bends only as far as the data show. Bins that rise too little are pooled, their centres are
-//! joined by straight lines, and the tails go on at the line's slope.
+//! It starts as the score itself. Its level, tilt, bend and wave are each fitted as far as the data
+//! call for them. The scores are also cut into about ∛positives bins that expect equally many
+//! positives, and each bin may depart from that shape by a shrunken offset. Bins that rise too
+//! little are pooled, their centres are joined by straight lines, and the tails go on at the
+//! shape's outer slopes.
 
 use std::collections::HashMap;
 
-use super::likelihood::Observations;
-use super::solver::{Term, solve};
+use super::basis::Basis;
+use super::likelihood::{Observation, Observations};
+use super::matrix::Vector;
+use super::prior::{Families, Family};
+use super::solver::{ROUGH, SETTLED, Solver};
+use super::term::Term;
 use super::{Evidence, total};
-use crate::model::{Curve, Effect, MIN_SLOPE};
+use crate::model::{Curve, MIN_SLOPE};
 use crate::pava::{Pool, pool_all};
 use crate::simd::math::{logit, sigmoid};
 use crate::tally::{Cells, SampleSums, Tallied, Tally};
@@ -25,11 +30,25 @@ const CERTAINTY_RISE: f64 = 1e-3;
 /// otherwise get a cliff between them.
 const MIN_KNOT_GAP: f64 = 1e-3;
 
+/// A line is first fitted all but freely, under these variances.
+const LINE: Vector = Vector([25.0, 1.0, 0.0, 0.0]);
+/// How the whole curve may differ from the score: nearly always in level and tilt.
+const OVERALL: Families = [
+    Some(Family::new(0.9, 0.5)),
+    Some(Family::new(0.8, 0.2)),
+    Some(Family::new(0.6, 0.12)),
+    Some(Family::new(0.4, 0.12)),
+];
+const BINS: Families = [Some(Family::new(0.3, 0.1)), None, None, None];
+
 pub(super) struct Shape {
     /// The rate's logit less `centre`, by the score's logit.
     pub curve: Curve,
     /// The logit around which the segments' slopes turn.
     pub centre: f64,
+    /// For effects on the curve's values.
+    pub basis: Basis,
+    pub converged: bool,
 }
 
 /// A bin's centre, as sums weighted by its information.
@@ -61,11 +80,13 @@ impl Pool for Centre {
     }
 }
 
-/// Fits the curve to `cells`, the sorted cells of `tally`.
+/// Fits the curve to `cells`, the sorted cells of `tally`. `known` gives what the segments' effects
+/// add to the logit of all rows near a score.
 pub(super) fn fit(
     tally: &Tally<SampleSums>,
     cells: &[Tallied<SampleSums>],
     evidence: Evidence,
+    known: impl Fn(f64) -> f64,
 ) -> Result<Shape> {
     let scores: Vec<f64> = cells.iter().map(|cell| tally.mean_score(cell)).collect();
     let (has_zero, has_one) = (scores[0] == 0.0, scores[scores.len() - 1] == 1.0);
@@ -83,33 +104,50 @@ pub(super) fn fit(
         .zip(&logits)
         .map(|(cell, logit)| cell.summary.sums.weight / overall.weight * logit)
         .sum::<f64>();
-    let observe = |i: usize| evidence.observe(logits[i] - mean_logit, &cells[i]);
-    let identity = Effect { offset: mean_logit, slope: 1.0 };
-    let mut observations = Observations::default();
-    observations.push_segment((0..cells.len()).map(observe));
-    let line = solve(&observations, &mut [], &[], identity)?;
+    let known: Vec<f64> = scores.iter().map(|&score| known(score)).collect();
+    let observe = |i: usize, origin: f64| Observation {
+        known: known[i],
+        ..evidence.observe(logits[i] - origin, &cells[i])
+    };
+    let all = || 0..cells.len();
+    let observations = Observations::new([all().map(|i| observe(i, mean_logit))]);
+    let identity = |origin| Vector([origin, 1.0, 0.0, 0.0]);
+    let straight = Basis::of_lines();
+    let mut solver = Solver::new(observations, straight, identity(mean_logit), LINE, [None; 4]);
+    solver.settle(ROUGH)?;
+    let Vector([level, slope, ..]) = solver.base();
 
     // For rare positives this is their expected number; it treats rare negatives alike.
-    let information: Vec<f64> = (0..cells.len())
-        .map(observe)
+    let information: Vec<f64> = solver
+        .observations
+        .cells
+        .iter()
         .map(|cell| {
-            let logit = line.logit(cell.value);
+            let logit = cell.known + level + slope.max(MIN_SLOPE) * cell.value;
             (cell.rows * sigmoid(logit) * sigmoid(-logit)).max(1e-100)
         })
         .collect();
+    let total_information: f64 = information.iter().sum();
+    let origin: f64 = all().map(|i| information[i] / total_information * logits[i]).sum();
+    let basis = Basis::new(all().map(|i| (logits[i] - origin, information[i])));
     let bins = cut_into_bins(&information, has_zero, has_one);
-    let mut observations = Observations::default();
-    bins.iter().for_each(|bin| observations.push_segment(bin.clone().map(observe)));
+    let observations =
+        Observations::new(bins.iter().map(|bin| bin.clone().map(|i| observe(i, origin))));
     let bin_sums: Vec<_> = bins.iter().map(|bin| total(&cells[bin.clone()])).collect();
-    let mut departures =
-        [Term::new((0..bins.len() as u32).collect(), &bin_sums, evidence).without_slopes()];
-    let line = solve(&observations, &mut departures, &[vec![0]], identity)?;
+    let mut solver = Solver::new(observations, basis, identity(origin), LINE, OVERALL);
+    solver.start_base_at(Vector([level + slope * (origin - mean_logit), slope, 0.0, 0.0]));
+    let groups = (0..bins.len() as u32).collect();
+    solver.terms = vec![Term::new(groups, &bin_sums, evidence, BINS, Vector::default())];
+    solver.chains = vec![vec![0]];
+    let converged = solver.learn(SETTLED, |_, _| Ok(()))?;
+    let overall = basis.effect(solver.base()).floored();
 
-    let mut centres = pool_all(bins.iter().zip(&departures[0].effects).map(|(bin, &departure)| {
+    let mut centres = pool_all(bins.iter().zip(&solver.totals).map(|(bin, &total)| {
+        let effect = basis.effect(total);
         let centre = |i: usize| Centre {
             information: information[i],
             x: information[i] * logits[i],
-            y: information[i] * (line + departure).logit(logits[i] - mean_logit),
+            y: information[i] * effect.at(basis.zones, logits[i] - origin),
         };
         bin.clone().map(centre).reduce(Centre::joined).expect("a bin has cells")
     }));
@@ -125,7 +163,8 @@ pub(super) fn fit(
         centres.iter().map(Centre::knot).map(|[x, y]| [x, y - centre]).collect();
 
     let tail = |[x, y]: [f64; 2], certain: Option<f64>, end: f64| {
-        let along = |to: f64| [to, y + line.slope.max(MIN_SLOPE) * (to - x)];
+        let slope = overall.slopes[if end < 0.0 { 0 } else { 2 }];
+        let along = |to: f64| [to, y + slope * (to - x)];
         match certain.map(along) {
             Some(bend) => vec![bend, [end, bend[1] + CERTAINTY_RISE * end.signum()]],
             None => vec![along(end)],
@@ -138,7 +177,8 @@ pub(super) fn fit(
     knots.dedup_by(|later, earlier| later[0] <= earlier[0] || later[1] <= earlier[1]);
     let curve =
         Curve::new(&knots).ok_or_else(|| Error::Invalid("the fit's sums are not finite".into()))?;
-    Ok(Shape { curve, centre })
+    let basis = Basis::new(all().map(|i| (curve.at(logits[i]), information[i])));
+    Ok(Shape { curve, centre, basis, converged })
 }
 
 /// Ranges of cells with equal information; a cell of scores of 0 or of 1 is a bin of its own.

@@ -1,93 +1,86 @@
 //! The recommended calibrator: one smooth curve c, and for each segment
 //!
 //! ```text
-//! logit rate = (a + Σ offsets) + (b + Σ slopes) × c(logit score)
+//! logit rate = (shared effect + Σ effects of its keys and their crosses)(c(logit score))
 //! ```
 //!
-//! with an offset and a slope for each key of each field and of each cross of fields. Each kind is
-//! shrunk towards zero by as much as the data say that kind varies. Everything is fitted from
-//! tallies.
+//! An effect is a broken line with a level, a tilt, a bend and a wave. Each of those, for each
+//! field and cross, is shrunk towards zero by as much as the data say that it varies. Everything is
+//! fitted from tallies.
 
+mod basis;
+mod chain;
 mod curve;
+mod explain;
+mod layout;
 mod likelihood;
 mod matrix;
+mod prior;
+mod recent;
+mod segments;
 mod solver;
-mod terms;
+mod term;
 
-pub use terms::Crosses;
+pub use explain::Contribution;
+pub(super) use explain::explain;
+pub use layout::Crosses;
+pub(super) use recent::recent_shifts;
 
-use self::likelihood::Observations;
-use self::solver::{Term, solve};
-use super::segment_tally::{SEGMENT_CELLS, SegmentTally};
-use crate::model::{Cross, Effect, Effects, Form};
+use self::curve::Shape;
+use self::likelihood::{Observation, Observations};
+use self::matrix::Vector;
+use self::solver::{SETTLED, Solver};
+use super::segment_tally::SegmentTally;
+use crate::model::{Effects, Form};
 use crate::tally::{SampleSums, Sampling, Tallied};
 use crate::{Model, Result};
 
+/// The shared effect mends what pooling and the segments' effects leave wrong with the curve. Its
+/// prior is narrow, or it would undo the curve's own shrinkage.
+const SHARED_VARIANCES: Vector = Vector([0.05, 0.01, 0.0, 0.0]);
+
 pub(super) fn fit(tally: &SegmentTally, crosses: &Crosses) -> Result<Model> {
-    let fields = tally.segments.fields.clone();
-    let score_cells = tally.by_score.sorted();
-    let segment_cells = tally.by_segment.sorted();
-    let by_segment = || segment_cells.chunk_by(|a, b| a.segment == b.segment);
-    let segment_sums: Vec<SampleSums> = by_segment().map(total).collect();
-
-    let overall = total(&score_cells);
-    let sampling =
-        if fields.len() == 0 { Sampling::of([&overall]) } else { Sampling::of(&segment_sums) };
-    let evidence = Evidence { sampling, unit: sampling.unit(&overall) };
-    let shape = curve::fit(&tally.by_score, &score_cells, evidence)?;
-
-    let mut observations = Observations::default();
-    let mut layout = terms::Layout::default();
-    if fields.len() == 0 {
-        observations.push_segment(
-            score_cells
-                .iter()
-                .map(|cell| evidence.observe(shape.at(tally.by_score.mean_score(cell)), cell)),
-        );
-    } else {
-        let value = shape.for_wider_cells(&tally.by_score, &score_cells, SEGMENT_CELLS);
-        for cells in by_segment() {
-            observations.push_segment(cells.iter().map(|cell| {
-                evidence.observe(value(cell.cell, tally.by_segment.mean_score(cell)), cell)
-            }));
-        }
-        let numbers: Vec<u32> = by_segment().map(|cells| cells[0].segment).collect();
-        layout = terms::Layout::new(&tally.segments, &numbers, crosses)?;
+    let has_fields = tally.segments.fields.len() > 0;
+    let (shape, mut effects) =
+        if has_fields { segments::fit(tally, crosses)? } else { fit_one_curve(tally)? };
+    let logit_of = |segment: u32, score: f64| {
+        effects.logit(tally.segments.tuples.codes(segment), shape.at(score))
+    };
+    if let Some(shifts) = recent_shifts(tally, logit_of)? {
+        effects.shift(shifts);
     }
-    let mut terms: Vec<Term> = layout
-        .groups
-        .into_iter()
-        .map(|groups| Term::new(groups, &segment_sums, evidence))
-        .collect();
-    let base = solve(
-        &observations,
-        &mut terms,
-        &layout.chains,
-        Effect { offset: shape.centre, slope: 1.0 },
-    )?;
+    Ok(Model::new(shape.curve, Form::Logistic(effects)).with_converged(shape.converged))
+}
 
-    let mut by_field: Vec<_> =
-        fields.dictionaries.iter().map(|keys| vec![Effect::default(); keys.code_count()]).collect();
-    let mut crosses = Vec::new();
-    for ((crossed, tuples), term) in layout.keys.into_iter().zip(terms) {
-        if let [field] = crossed[..] {
-            tuples
-                .all_codes()
-                .iter()
-                .zip(term.effects)
-                .for_each(|(&code, effect)| by_field[field][code as usize] = effect);
-        } else {
-            let effects = std::iter::once(Effect::default()).chain(term.effects).collect();
-            crosses.push(Cross { fields: crossed, tuples, effects });
-        }
-    }
-    Ok(Model::new(shape.curve, Form::Logistic(Effects { fields, base, by_field, crosses })))
+fn fit_one_curve(tally: &SegmentTally) -> Result<(Shape, Effects)> {
+    let cells = tally.by_score.in_order();
+    let overall = total(&cells);
+    let evidence = Evidence::new(&overall, &[overall]);
+    let mut shape = curve::fit(&tally.by_score, &cells, evidence, |_| 0.0)?;
+    let observe = |cell| evidence.observe(shape.at(tally.by_score.mean_score(cell)), cell);
+    let mut solver = solver_on(&shape, Observations::new([cells.iter().map(observe)]));
+    shape.converged &= solver.settle(SETTLED)? & solver.hold_floor()?;
+    let (zones, base) = (solver.basis.zones, solver.basis.effect(solver.base()));
+    Ok((shape, Effects { zones, base, ..Effects::none() }))
+}
+
+/// A solver for effects on the values of a curve.
+fn solver_on(shape: &Shape, observations: Observations) -> Solver {
+    let curve_itself = Vector([shape.centre, 1.0, 0.0, 0.0]);
+    Solver::new(observations, shape.basis, curve_itself, SHARED_VARIANCES, [None; 4])
 }
 
 fn total(cells: &[Tallied<SampleSums>]) -> SampleSums {
     let mut total = SampleSums::default();
     cells.iter().for_each(|cell| total += cell.summary);
     total
+}
+
+/// Sorted cells, a segment at a time.
+fn by_segment(
+    cells: &[Tallied<SampleSums>],
+) -> impl Iterator<Item = &[Tallied<SampleSums>]> + Clone {
+    cells.chunk_by(|a, b| a.segment == b.segment)
 }
 
 /// Turns weights into rows of evidence, so that scaling them all changes nothing.
@@ -99,17 +92,23 @@ struct Evidence {
 }
 
 impl Evidence {
-    fn observe(self, value: f64, cell: &Tallied<SampleSums>) -> likelihood::Observation {
+    fn new(overall: &SampleSums, segments: &[SampleSums]) -> Self {
+        let sampling = Sampling::of(segments);
+        Self { sampling, unit: sampling.unit(overall) }
+    }
+
+    fn observe(self, value: f64, cell: &Tallied<SampleSums>) -> Observation {
         let sums = cell.summary.sums;
-        likelihood::Observation {
-            value,
-            rows: sums.weight / self.unit,
-            positives: sums.positives / self.unit,
-        }
+        let (rows, positives) = (sums.weight / self.unit, sums.positives / self.unit);
+        Observation { value, rows, positives, known: 0.0 }
     }
 
     /// How much noisier a group is than its weight suggests.
     fn dispersion(self, group: &SampleSums) -> f64 {
         (self.sampling.unit(group) / self.unit).clamp(1e-30, 1e30)
     }
+}
+
+fn knob(name: &str, default: f64) -> f64 {
+    std::env::var(name).map_or(default, |v| v.parse().unwrap())
 }

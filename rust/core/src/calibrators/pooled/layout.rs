@@ -6,14 +6,14 @@ use crate::keys::{Fields, Keys, Segments, Tuples};
 use crate::{Error, Result, threads};
 
 /// [`Crosses::Auto`] leaves out any cross that would take the combinations of all past this.
-const MAX_AUTO_COMBINATIONS: usize = crate::tuned(1 << 23, 40);
+const MAX_AUTO_COMBINATIONS: usize = crate::tuned(1 << 22, 40);
 const MAX_FULLY_CROSSED: usize = 3;
 
 /// The combinations of fields that get effects of their own, beside each field's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Crosses {
-    /// Every pair, and with three fields all three, up to 2²³ combinations of keys in all.
+    /// Every pair, and with three fields all three, up to 2²² combinations of keys in all.
     Auto,
     /// These, each the names of two or more fields.
     Listed(Vec<Vec<String>>),
@@ -60,9 +60,6 @@ pub(super) struct Layout {
     pub keys: Vec<(Vec<usize>, Tuples)>,
     /// For each term, the group of each segment, counted from 0.
     pub groups: Vec<Vec<u32>>,
-    /// Lists of terms in which each splits the groups of the one before. Together they hold every
-    /// term.
-    pub chains: Vec<Vec<usize>>,
 }
 
 impl Layout {
@@ -70,14 +67,26 @@ impl Layout {
     pub fn new(segments: &Segments, numbers: &[u32], crosses: &Crosses) -> Result<Self> {
         let field_count = segments.fields.len();
         let (mut layout, mut combinations) = (Self::default(), 0);
-        // Taking terms in order of name keeps the order of the columns from mattering.
+        // Taking terms in order of size and name keeps the order of the columns from mattering.
         let mut all: Vec<_> = (0..field_count).map(|field| vec![field]).collect();
         all.extend(crosses.positions(&segments.fields)?);
+        let key_counts: Vec<usize> = (0..field_count)
+            .map(|field| {
+                let mut is_seen = vec![false; segments.fields.dictionaries[field].code_count()];
+                numbers
+                    .iter()
+                    .for_each(|&n| is_seen[segments.tuples.codes(n)[field] as usize] = true);
+                is_seen.into_iter().filter(|&is_seen| is_seen).count()
+            })
+            .collect();
         all.sort_by_cached_key(|fields| {
-            let mut names: Vec<_> =
-                fields.iter().map(|&field| &segments.fields.names[field]).collect();
-            names.sort();
-            (names.len(), names)
+            let mut ranks: Vec<_> = fields
+                .iter()
+                .map(|&field| (key_counts[field], &segments.fields.names[field]))
+                .collect();
+            ranks.sort();
+            ranks.reverse();
+            (ranks.len(), ranks)
         });
         for fields in all {
             threads::checkpoint()?;
@@ -96,25 +105,30 @@ impl Layout {
             layout.keys.push((fields, tuples));
         }
 
-        let fields_of = |term: usize| &layout.keys[term].0;
-        let splits = |finer: usize, term: usize| {
-            finer > term && fields_of(term).iter().all(|field| fields_of(finer).contains(field))
-        };
-        let terms = 0..layout.keys.len();
-        for field in 0..field_count {
-            let crosses: Vec<usize> = terms.clone().filter(|&term| splits(term, field)).collect();
-            if crosses.is_empty() {
-                layout.chains.push(vec![field]);
-            }
-            let mut chained = Vec::new();
-            for &cross in &crosses {
-                if !chained.contains(&cross) {
-                    let finest = crosses.iter().copied().rfind(|&finer| splits(finer, cross));
-                    chained.extend(finest);
-                    layout.chains.push([field, cross].into_iter().chain(finest).collect());
-                }
-            }
-        }
         Ok(layout)
     }
+}
+
+/// Lists of terms in which each splits the groups of the one before, which together hold every
+/// term. `terms` gives each one's fields, the single fields first and the widest crosses last.
+pub(super) fn chains(terms: &[&[usize]]) -> Vec<Vec<usize>> {
+    let splits = |finer: usize, term: usize| {
+        finer > term && terms[term].iter().all(|field| terms[finer].contains(field))
+    };
+    let mut chains = Vec::new();
+    for field in (0..terms.len()).filter(|&term| terms[term].len() == 1) {
+        let crosses: Vec<usize> = (0..terms.len()).filter(|&term| splits(term, field)).collect();
+        if crosses.is_empty() {
+            chains.push(vec![field]);
+        }
+        let mut chained = Vec::new();
+        for &cross in &crosses {
+            if !chained.contains(&cross) {
+                let finest = crosses.iter().copied().rfind(|&finer| splits(finer, cross));
+                chained.extend(finest);
+                chains.push([field, cross].into_iter().chain(finest).collect());
+            }
+        }
+    }
+    chains
 }
