@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 _POLARS_ONLY = ("Object", "Int128", "UInt128")
 _EPOCH = dt.datetime(1970, 1, 1)
 _MICROSECOND = dt.timedelta(microseconds=1)
+_NOT_A_TIME = -(2**63)
 
 
 class Unwrapped(NamedTuple):
@@ -114,8 +115,10 @@ def _unwrap_times(
     if unit in ("ps", "fs", "as"):
         raise TypeError(f"{argument} cannot hold times finer than a nanosecond")
     tick = int(np.array(count, f"timedelta64[{unit}]").astype("timedelta64[ns]").astype(np.int64))
-    missing = np.isnat(times) if missing is None else np.isnat(times) | missing
-    return Unwrapped(times.astype(np.int64), missing, clock=(tick, zoned))
+    ticks = np.require(times, times.dtype.newbyteorder("="), ["C", "A"]).view(np.int64)
+    if ticks.min(initial=0) == _NOT_A_TIME:
+        missing = np.isnat(times) if missing is None else np.isnat(times) | missing
+    return Unwrapped(ticks, missing, clock=(tick, zoned))
 
 
 def _unwrap_pandas(pandas: Any, column: Any, argument: str, as_keys: bool) -> Unwrapped:
@@ -154,8 +157,8 @@ def describe(value: object) -> tuple[str, object]:
         return "builtin", None
     if isinstance(value, np.datetime64):
         ticks, missing, _, clock = _unwrap_times(np.array([value]), "a key")
-        assert missing is not None and clock is not None
-        return ("builtin", None) if missing[0] else ("date", int(ticks[0]) * clock[0])
+        assert clock is not None
+        return ("builtin", None) if missing is not None else ("date", int(ticks[0]) * clock[0])
     if isinstance(value, getattr(sys.modules.get("pyarrow"), "Scalar", ())):
         return "builtin", value.as_py()  # type: ignore[attr-defined]
     if isinstance(value, dt.date):
@@ -182,6 +185,17 @@ def _describe_date(date: dt.date) -> tuple[str, int]:
     elapsed = dt.datetime.combine(date.date(), date.time()) - _EPOCH - (offset or dt.timedelta())
     nanoseconds = elapsed // _MICROSECOND * 1000 + getattr(date, "nanosecond", 0)
     return ("date" if offset is None else "instant"), nanoseconds
+
+
+def microseconds(duration: object, argument: str) -> int | None:
+    """The length of a timedelta of any library, or `None` if it is not one."""
+    if isinstance(duration, np.timedelta64):
+        if np.isnat(duration) or np.datetime_data(duration.dtype)[0] in ("Y", "M", "generic"):
+            raise ValueError(f"{argument} must have a fixed length; got {duration!r}")
+        return round(float(duration / np.timedelta64(1, "us")))
+    if isinstance(duration, getattr(sys.modules.get("pyarrow"), "DurationScalar", ())):
+        duration = duration.as_py()  # type: ignore[attr-defined]
+    return duration // _MICROSECOND if isinstance(duration, dt.timedelta) else None
 
 
 def column_names(frame: Any) -> list[Any] | None:

@@ -64,6 +64,7 @@ def reliability(
     log_negative_rate: float | None,
     /,
 ) -> _Columns: ...
+def duration_in_microseconds(argument: str, given: Any, /) -> int: ...
 def pava(y: Column, weight: Column, increasing: bool, /) -> Floats: ...
 def evaluate(
     label: Column,
@@ -130,7 +131,7 @@ class Fit:
     ) -> None: ...
     def learn(
         self,
-        method: str | list[tuple[str, ...]],
+        settings: Any,
         afresh: bool,
         y_score: Column,
         y_true: Column,
@@ -139,6 +140,7 @@ class Fit:
         impressions: Column = None,
         log_negative_rate: float | None = None,
         source: str | None = None,
+        time: Any = None,
         /,
     ) -> None: ...
     def merge(self, other: Fit, /) -> None: ...

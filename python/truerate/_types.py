@@ -1,5 +1,6 @@
 """Names for what the public signatures accept."""
 
+from datetime import timedelta
 from os import PathLike
 from typing import Any, TypeAlias
 
@@ -13,6 +14,10 @@ Frame: TypeAlias = Any
 """A mapping of names to columns; a pandas, Polars or Arrow table; or a structured array."""
 Segments: TypeAlias = Any
 """One `Column` of keys, or a `Frame` of them."""
+Times: TypeAlias = Any
+"""A `Column` of datetimes or of epoch seconds, or one such time for every row."""
+Duration: TypeAlias = timedelta | np.timedelta64 | str
+"""A length of time; as text, such as "90m", "24h" or "7d"."""
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Path: TypeAlias = str | PathLike[str]

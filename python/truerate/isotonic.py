@@ -3,8 +3,9 @@
 from typing import Literal, Self
 
 from . import _native
-from ._types import Column, Floats
-from .calibrator import Calibrator, Mergeable
+from ._forgetting import Forgetting
+from ._types import Column, Duration, Floats, Times
+from .calibrator import Calibrator
 
 
 def pava(y: Column, *, sample_weight: Column | None = None, increasing: bool = True) -> Floats:
@@ -60,7 +61,7 @@ class Isotonic(Calibrator):
         return self._solved().predict(y_score, None)
 
 
-class StreamingIsotonic(Mergeable):
+class StreamingIsotonic(Forgetting):
     """Isotonic regression that learns in batches, in memory that does not grow with the rows.
 
     By default rows come in any order, and are summed in cells of score whose relative width is at
@@ -69,6 +70,9 @@ class StreamingIsotonic(Mergeable):
     With `presorted=True` scores must never fall, within a batch or from one to the next. The fit is
     then exactly `Isotonic`'s, and only its pools are kept.
 
+    With a `half_life`, such as "24h", a row's weight halves each time that it gets that much older
+    than the newest row. It needs `time=`, and cannot go with `presorted`.
+
     >>> stream = StreamingIsotonic().partial_fit([0.1, 0.3], [0, 0]).partial_fit([0.2, 0.4], [1, 1])
     >>> stream.predict([0.1, 0.25, 0.4]).tolist()
     [0.0, 0.5, 1.0]
@@ -76,22 +80,36 @@ class StreamingIsotonic(Mergeable):
 
     presorted: bool
 
-    def __init__(self, *, presorted: bool = False) -> None:
-        super().__init__(presorted=presorted)
+    def __init__(self, *, presorted: bool = False, half_life: Duration | None = None) -> None:
+        super().__init__(presorted=presorted, half_life=half_life)
 
-    def _method(self) -> str:
+    def _timeless_method(self) -> str:
         return "presorted" if self.presorted else "streaming"
 
-    def fit(self, y_score: Column, y_true: Column, sample_weight: Column | None = None) -> Self:
-        """Fit these rows, in place of any before."""
-        self._fit.learn(self._method(), True, y_score, y_true, sample_weight)
+    def fit(
+        self,
+        y_score: Column,
+        y_true: Column,
+        sample_weight: Column | None = None,
+        *,
+        time: Times = None,
+    ) -> Self:
+        """Fit these rows, in place of any before. `time` says when each happened, or all did."""
+        method = self._method()
+        self._fit.learn(method, True, y_score, y_true, sample_weight, None, None, None, None, time)
         return self
 
     def partial_fit(
-        self, y_score: Column, y_true: Column, sample_weight: Column | None = None
+        self,
+        y_score: Column,
+        y_true: Column,
+        sample_weight: Column | None = None,
+        *,
+        time: Times = None,
     ) -> Self:
         """Add a batch: all of it, or on an error none. The fit is solved when it is next used."""
-        self._fit.learn(self._method(), False, y_score, y_true, sample_weight)
+        method = self._method()
+        self._fit.learn(method, False, y_score, y_true, sample_weight, None, None, None, None, time)
         return self
 
     def predict(self, y_score: Column) -> Floats:

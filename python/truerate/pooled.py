@@ -4,13 +4,12 @@ Both rise strictly, so they tie no ads, and never predict 0 or 1. Both read weig
 weights: scaling them all changes nothing.
 """
 
-from collections.abc import Sequence, Sized
+from collections.abc import Sequence
 from typing import Any, Literal, Self
 
-from ._types import Column, Floats, Segments
+from ._segmented import Segmented, is_list_of_names
+from ._types import Column, Duration, Floats
 from .calibrator import Mergeable
-
-_MOST_FIELDS = 32
 
 
 class SmoothIsotonic(Mergeable):
@@ -64,7 +63,7 @@ class SmoothIsotonic(Mergeable):
         return self._solved().predict(y_score, None)
 
 
-class SegmentCalibrator(Mergeable):
+class SegmentCalibrator(Segmented):
     """`SmoothIsotonic`'s curve, with an offset and a slope in log odds for each segment.
 
     Each key of each field has its own pair, and so has each combination of keys in a cross of
@@ -73,6 +72,10 @@ class SegmentCalibrator(Mergeable):
 
     `crosses="auto"` crosses every pair of fields, and all three if there are three, up to 2²³
     combinations in all. A list such as `[("media", "format")]` names the crosses instead.
+
+    With a `half_life`, such as "24h", a row counts half as much each time that it gets that much
+    older than the newest row. A shorter `fast_half_life` adds a quick correction from the latest
+    rows, overall and for each key. Either needs `time=`.
 
     >>> segments = {"media": ["news"] * 400 + ["games"] * 400}
     >>> clicks = [1, 0, 0, 0] * 100 + [1, 1, 1, 0] * 100
@@ -83,78 +86,27 @@ class SegmentCalibrator(Mergeable):
 
     crosses: Literal["auto"] | Sequence[Sequence[str]]
 
-    def __init__(self, *, crosses: Literal["auto"] | Sequence[Sequence[str]] = "auto") -> None:
-        super().__init__(crosses=crosses)
+    def __init__(
+        self,
+        *,
+        crosses: Literal["auto"] | Sequence[Sequence[str]] = "auto",
+        half_life: Duration | None = None,
+        fast_half_life: Duration | None = None,
+    ) -> None:
+        super().__init__(crosses=crosses, half_life=half_life, fast_half_life=fast_half_life)
 
     @classmethod
     def _from_settings(cls, parameters: dict[str, Any]) -> Self:
         crosses = parameters["crosses"]
-        return cls(crosses=crosses if crosses == "auto" else [tuple(cross) for cross in crosses])
+        crosses = crosses if crosses == "auto" else [tuple(cross) for cross in crosses]
+        return super()._from_settings(parameters | {"crosses": crosses})
 
-    def _method(self) -> str | list[tuple[str, ...]]:
+    def _timeless_method(self) -> str | list[tuple[str, ...]]:
         crosses = self.crosses
         if isinstance(crosses, str) and crosses == "auto":
             return crosses
-        if not isinstance(crosses, list | tuple) or not all(map(_is_list_of_names, crosses)):
+        if not isinstance(crosses, list | tuple) or not all(map(is_list_of_names, crosses)):
             raise ValueError(
                 f'crosses must be "auto" or a list such as [("media", "format")]; got {crosses!r}'
             )
         return sorted({tuple(sorted(cross)) for cross in crosses})
-
-    def fit(
-        self,
-        y_score: Column,
-        y_true: Column,
-        sample_weight: Column | None = None,
-        *,
-        segments: Segments,
-        impressions: Column | None = None,
-        log_negative_rate: float | None = None,
-        source: str | None = None,
-    ) -> Self:
-        """Fit these rows, in place of any before. Give raw scores, never calibrated ones.
-
-        `segments` is a mapping or frame of key columns, or one column, which is the field
-        "segment". With `impressions`, each row stands for that many, and its label counts their
-        positives. `log_negative_rate` is the share of its negatives that the log kept. `source`
-        tags the base model; rows with different tags cannot be mixed.
-        """
-        options = _checked(segments, y_score), impressions, log_negative_rate, source
-        self._fit.learn(self._method(), True, y_score, y_true, sample_weight, *options)
-        return self
-
-    def partial_fit(
-        self,
-        y_score: Column,
-        y_true: Column,
-        sample_weight: Column | None = None,
-        *,
-        segments: Segments,
-        impressions: Column | None = None,
-        log_negative_rate: float | None = None,
-        source: str | None = None,
-    ) -> Self:
-        """Add a batch: all of it, or on an error none. The fit is solved when it is next used."""
-        options = _checked(segments, y_score), impressions, log_negative_rate, source
-        self._fit.learn(self._method(), False, y_score, y_true, sample_weight, *options)
-        return self
-
-    def predict(self, y_score: Column, segments: Segments = None) -> Floats:
-        """The calibrated rates. See `Model.predict`."""
-        return self._solved().predict(y_score, segments)
-
-
-def _is_list_of_names(cross: object) -> bool:
-    return isinstance(cross, list | tuple) and all(isinstance(name, str) for name in cross)
-
-
-def _checked(segments: Segments, y_score: Column) -> Segments:
-    """`evaluate` takes the names of columns, so they are easily given here too."""
-    is_short_list = isinstance(segments, list | tuple) and 0 < len(segments) <= _MOST_FIELDS
-    may_be_names = is_short_list and _is_list_of_names(segments)
-    if may_be_names and isinstance(y_score, Sized) and len(segments) != len(y_score):
-        raise ValueError(
-            f"segments has {len(segments)} rows, but y_score has {len(y_score)}; if these are the "
-            f"names of columns, pass the columns themselves, such as log[{list(segments)}]"
-        )
-    return segments

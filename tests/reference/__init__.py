@@ -5,6 +5,7 @@ checks. An undefined figure is NaN. Tables are dicts of lists.
 """
 
 from .bins import bin_edges, ece, reliability
+from .decay import remainders
 from .isotonic import isotonic, pava
 from .means import brier, log_loss, normalized_entropy, pcoc
 from .ranking import auc, auc_by_group, gauc
@@ -22,4 +23,5 @@ __all__ = [
     "pava",
     "pcoc",
     "reliability",
+    "remainders",
 ]

@@ -4,16 +4,18 @@
 //! or nothing, and no thread waits for the GIL while it holds the lock.
 
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyString};
-use truerate::calibrators::{Crosses, Isotonic, Learner, Method, Saved};
+use pyo3::types::{PyBytes, PyString, PyTuple};
+use truerate::calibrators::{Crosses, Isotonic, Learner, Method, Saved, Settings};
+use truerate::time::HalfLives;
 
 use crate::Any;
 use crate::call::{SHORT_CALL_ROWS, run_long};
 use crate::errors::{choose, raise, warn_unless_converged, wrong_type};
 use crate::fork::without_forks;
-use crate::input::{Log, Scalar, Segments};
+use crate::input::{Log, Scalar, Segments, TimeColumn};
 use crate::model::{Model, parse_out_of_bounds};
 
 #[derive(Clone, Default)]
@@ -29,11 +31,12 @@ impl State {
     /// Changes the learner, starting one if need be.
     fn learn(
         &mut self,
-        method: &Method,
+        settings: &Settings,
         change: impl FnOnce(&mut Learner) -> truerate::Result<()>,
     ) -> truerate::Result<()> {
-        let learner =
-            Arc::make_mut(self.learner.get_or_insert_with(|| Learner::new(method.clone()).into()));
+        let learner = Arc::make_mut(
+            self.learner.get_or_insert_with(|| Learner::new(settings.clone()).into()),
+        );
         change(learner)?;
         (self.model, self.rows_seen) = (None, learner.rows_seen());
         Ok(())
@@ -89,6 +92,16 @@ fn parse_method(method: &Any) -> PyResult<Method> {
     )
 }
 
+/// `settings` is a method, or a tuple of one and its two half-lives in microseconds.
+fn parse_settings(settings: &Any) -> PyResult<Settings> {
+    if !settings.is_instance_of::<PyTuple>() {
+        return parse_method(settings).map(Settings::from);
+    }
+    let (method, slow, fast): (Any, Option<u64>, Option<u64>) = settings.extract()?;
+    let [slow, fast] = [slow, fast].map(|count| count.map(Duration::from_micros));
+    Settings::new(parse_method(&method)?, HalfLives::new(slow, fast).map_err(raise)?).map_err(raise)
+}
+
 #[pymethods]
 impl Fit {
     #[new]
@@ -121,11 +134,11 @@ impl Fit {
     }
 
     /// Learns from a batch: `afresh` for `fit`, and otherwise on top of what was learned before.
-    #[pyo3(signature = (method, afresh, y_score, y_true, weight, segments=None, impressions=None, log_negative_rate=None, source=None, /))]
+    #[pyo3(signature = (settings, afresh, y_score, y_true, weight, segments=None, impressions=None, log_negative_rate=None, source=None, time=None, /))]
     #[allow(clippy::too_many_arguments)]
     fn learn<'py>(
         &self,
-        method: &Any<'py>,
+        settings: &Any<'py>,
         afresh: bool,
         y_score: &Any<'py>,
         y_true: &Any<'py>,
@@ -134,8 +147,9 @@ impl Fit {
         impressions: Option<&Any<'py>>,
         log_negative_rate: Option<&Any<'py>>,
         source: Option<&Any<'py>>,
+        time: Option<&Any<'py>>,
     ) -> PyResult<()> {
-        let (py, method) = (y_score.py(), parse_method(method)?);
+        let (py, settings) = (y_score.py(), parse_settings(settings)?);
         let source = source
             .map(|tag| tag.extract::<&str>().map_err(|_| wrong_type("source", "a string", tag)))
             .transpose()?;
@@ -143,10 +157,13 @@ impl Fit {
         log.adjust(impressions, log_negative_rate)?;
         let segments = Segments::all(segments)?;
         let segments = &segments.keys()?;
+        let time = time.map(|time| TimeColumn::new("time", time)).transpose()?;
+        let times = time.as_ref().map(TimeColumn::times);
         log.with_rows(|rows| {
+            let rows = &rows.with_times(times.as_ref());
             if afresh {
                 let (learner, model) =
-                    run_long(py, || Learner::fit(method, rows, segments, source))?;
+                    run_long(py, || Learner::fit(settings, rows, segments, source))?;
                 warn_unless_converged(py, &model)?;
                 self.replace(
                     py,
@@ -159,18 +176,19 @@ impl Fit {
                 return Ok(());
             }
             let update = |state: &mut State| {
-                state.learn(&method, |learner| learner.update(rows, segments, source))
+                state.learn(&settings, |learner| learner.update(rows, segments, source))
             };
             if rows.len() <= SHORT_CALL_ROWS {
                 return self.briefly(py, update).map_err(raise);
             }
-            if method.updates_in_place(rows.len()) {
+            if settings.method().updates_in_place(rows.len()) {
                 return py.detach(|| self.locked(update)).map_err(raise);
             }
-            let batch = run_long(py, || Learner::of_rows(method.clone(), rows, segments, source))?;
+            let batch =
+                run_long(py, || Learner::of_rows(settings.clone(), rows, segments, source))?;
             py.detach(move || {
                 self.locked(|state| {
-                    state.learn(&method, |learner| learner.append(&batch, "y_score"))
+                    state.learn(&settings, |learner| learner.append(&batch, "y_score"))
                 })
             })
             .map_err(raise)
@@ -181,7 +199,7 @@ impl Fit {
     fn merge(&self, py: Python, other: &Self) -> PyResult<()> {
         let merged = py.detach(|| match other.locked(|state| state.learner.clone()) {
             Some(other) => {
-                self.locked(|state| state.learn(other.method(), |learner| learner.merge(&other)))
+                self.locked(|state| state.learn(other.settings(), |learner| learner.merge(&other)))
             }
             None => Ok(()),
         });

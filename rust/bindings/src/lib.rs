@@ -25,6 +25,7 @@ mod _native {
             partial_auc, precision_recall_curve, roc_curve, split_by_label, two_classes,
         },
         fit::Fit,
+        input::duration_in_microseconds,
         metrics::{
             auc, auc_by_group, brier, ece, gauc, log_loss, normalized_entropy, pava, pcoc,
             reliability,

@@ -20,7 +20,7 @@
 //! Each layer uses only those before it:
 //!
 //! 1. `simd`, [`threads`], `columns`, [`keys`]
-//! 2. `ranking`, [`pava`], `tally`, [`bins`], [`model`]
+//! 2. `ranking`, [`pava`], [`time`], `tally`, [`bins`], [`model`]
 //! 3. [`metrics`], [`calibrators`], `store`
 //! 4. [`report`], [`compat`]
 #![warn(missing_docs)]
@@ -44,6 +44,7 @@ mod simd;
 mod store;
 mod tally;
 pub mod threads;
+pub mod time;
 
 #[cfg(test)]
 mod tests;

@@ -12,6 +12,7 @@ pub mod numpy;
 mod objects;
 mod scalar;
 mod segments;
+mod times;
 
 pub use keys::KeyColumn;
 pub use log::Log;
@@ -21,6 +22,7 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyList, PyTuple};
 pub use scalar::Scalar;
 pub use segments::Segments;
+pub use times::{TimeColumn, duration_in_microseconds};
 
 use self::arrow::Chunks;
 use self::numpy::Array;

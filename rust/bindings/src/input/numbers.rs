@@ -82,18 +82,22 @@ impl<'py> Numbers<'py> {
             Source::Arrow(chunks) if arrow::clock(chunks.data_type()).is_some() => {
                 return Err(not_numbers(argument, "times"));
             }
-            Source::Arrow(chunks) if arrow::values(&chunks.arrays[0]).is_some() => {
-                Storage::Arrow(chunks)
-            }
-            Source::Arrow(chunks) => match arrow::whole_decimals(argument, &chunks)? {
-                Some(integers) => Storage::Signed(integers),
-                None => {
-                    let doubles = chunks.arrays.iter().map(|array| arrow::doubles(argument, array));
-                    Storage::Doubles(doubles.collect::<PyResult<Vec<_>>>()?.concat())
-                }
-            },
+            Source::Arrow(chunks) => Self::of_arrow(argument, chunks)?,
         };
         first_missing.map_or(Ok(storage), |row| Err(missing_number(argument, row)))
+    }
+
+    pub(super) fn of_arrow(argument: &str, chunks: Chunks) -> PyResult<Storage<'py>> {
+        if arrow::values(&chunks.arrays[0]).is_some() {
+            return Ok(Storage::Arrow(chunks));
+        }
+        Ok(match arrow::whole_decimals(argument, &chunks)? {
+            Some(integers) => Storage::Signed(integers),
+            None => {
+                let doubles = chunks.arrays.iter().map(|array| arrow::doubles(argument, array));
+                Storage::Doubles(doubles.collect::<PyResult<Vec<_>>>()?.concat())
+            }
+        })
     }
 
     #[inline]

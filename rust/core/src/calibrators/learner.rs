@@ -1,5 +1,7 @@
 //! A calibrator's state between batches.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 use super::pooled::{self, Crosses};
@@ -7,6 +9,7 @@ use super::presorted::Presorted;
 use super::segment_tally::SegmentTally;
 use super::streaming::Streaming;
 use crate::model::file::{Reader, Writer};
+use crate::time::{Clock, Fade, HalfLives, Paces};
 use crate::{Error, Keys, Model, Result, Rows, tuned};
 
 /// A calibrator that can learn from batches.
@@ -29,6 +32,40 @@ impl Method {
     }
 }
 
+/// A method, and how quickly it forgets. A bare [`Method`] stands for one that never does.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    method: Method,
+    half_lives: HalfLives,
+}
+
+impl Settings {
+    /// Fails if the method cannot use these half-lives.
+    pub fn new(method: Method, half_lives: HalfLives) -> Result<Self> {
+        let Paces { slow, fast } = half_lives.given();
+        match method {
+            Method::Presorted if slow || fast => Err(Error::Invalid(
+                "half_life cannot go with presorted=True, whose pools cannot forget".into(),
+            )),
+            Method::Streaming if fast => {
+                Err(Error::Invalid("fast_half_life needs a segment calibrator".into()))
+            }
+            _ => Ok(Self { method, half_lives }),
+        }
+    }
+
+    /// How it learns.
+    pub fn method(&self) -> &Method {
+        &self.method
+    }
+}
+
+impl From<Method> for Settings {
+    fn from(method: Method) -> Self {
+        Self { method, half_lives: HalfLives::default() }
+    }
+}
+
 #[derive(Clone, Debug)]
 enum State {
     Streaming(Streaming),
@@ -37,9 +74,29 @@ enum State {
     Pooled(Option<Box<SegmentTally>>),
 }
 
+impl State {
+    /// How many cells and segments that can decay it holds.
+    fn size(&self) -> usize {
+        match self {
+            Self::Streaming(state) => state.size(),
+            Self::Pooled(Some(state)) => state.size(),
+            _ => 0,
+        }
+    }
+
+    fn faded(&self, fades: Paces<Option<Fade>>) -> Self {
+        match (self, fades.slow) {
+            (Self::Streaming(state), Some(fade)) => Self::Streaming(state.faded(fade)),
+            (Self::Pooled(Some(state)), _) => Self::Pooled(Some(Box::new(state.faded(fades)))),
+            _ => self.clone(),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Manifest {
-    method: Method,
+    #[serde(flatten)]
+    settings: Settings,
     rows_seen: u64,
     source: Option<String>,
 }
@@ -49,62 +106,73 @@ struct Manifest {
 pub struct Learner {
     manifest: Manifest,
     state: State,
+    /// `None` unless there is a half-life, and a row with weight has been seen.
+    clock: Option<Clock>,
+    /// The size of the state when it was last rid of what had decayed.
+    tidy_size: usize,
 }
 
 const NAME: &str = "state";
 
 impl Learner {
     /// A learner that has seen nothing.
-    pub fn new(method: Method) -> Self {
-        let state = match method {
+    pub fn new(settings: impl Into<Settings>) -> Self {
+        let settings = settings.into();
+        let state = match settings.method {
             Method::Streaming => State::Streaming(Streaming::new()),
             Method::Presorted => State::Presorted(Presorted::new()),
             Method::Pooled(_) => State::Pooled(None),
         };
-        Self { manifest: Manifest { method, rows_seen: 0, source: None }, state }
+        let manifest = Manifest { settings, rows_seen: 0, source: None };
+        Self { manifest, state, clock: None, tidy_size: 0 }
     }
 
     /// A learner that has seen just `rows`. Only [`Method::Pooled`] reads `segments`. `source` tags
-    /// the base model that made the scores.
+    /// the base model that made the scores. Whether any rows lie too far ahead in time depends on
+    /// what came before, so it is for [`Self::append`] and [`Self::fit`] to refuse those.
     pub fn of_rows(
-        method: Method,
+        settings: impl Into<Settings>,
         rows: &Rows,
         segments: &[Keys],
         source: Option<&str>,
     ) -> Result<Self> {
-        let state = match &method {
-            Method::Streaming => State::Streaming(Streaming::of_rows(rows)?),
+        let settings = settings.into();
+        let clock = Clock::of_rows(rows, settings.half_lives)?;
+        let ageing = clock.map(|clock| clock.ageing()).unwrap_or_default();
+        let state = match &settings.method {
+            Method::Streaming => State::Streaming(Streaming::of_rows(rows, ageing.slow)?),
             Method::Presorted => State::Presorted(Presorted::of_rows(rows)?),
             Method::Pooled(crosses) => {
                 crosses.check(segments)?;
-                State::Pooled(Some(Box::new(SegmentTally::of_rows(rows, segments)?)))
+                State::Pooled(Some(Box::new(SegmentTally::of_rows(rows, segments, ageing)?)))
             }
         };
-        Ok(Self {
-            manifest: Manifest {
-                method,
-                rows_seen: rows.len() as u64,
-                source: source.map(String::from),
-            },
-            state,
-        })
+        let manifest =
+            Manifest { settings, rows_seen: rows.len() as u64, source: source.map(String::from) };
+        Ok(Self { manifest, state, clock, tidy_size: 0 })
     }
 
     /// [`Self::of_rows`] and its model; unlike a batch, these rows must have some weight.
     pub fn fit(
-        method: Method,
+        settings: impl Into<Settings>,
         rows: &Rows,
         segments: &[Keys],
         source: Option<&str>,
     ) -> Result<(Self, Model)> {
-        let learner = Self::of_rows(method, rows, segments, source)?;
+        let mut learner = Self::of_rows(settings, rows, segments, source)?;
         rows.require_weight(f64::from(!learner.is_empty()))?;
+        learner.set_clock(Clock::join(None, learner.clock)?.0, false);
         learner.solve().map(|model| (learner, model))
+    }
+
+    /// How it learns and forgets.
+    pub fn settings(&self) -> &Settings {
+        &self.manifest.settings
     }
 
     /// How it learns.
     pub fn method(&self) -> &Method {
-        &self.manifest.method
+        self.settings().method()
     }
 
     /// How many rows it has been given, whatever their weight.
@@ -127,10 +195,15 @@ impl Learner {
         let manifest = self.manifest.extended(rows.len() as u64, source)?;
         match &mut self.state {
             State::Streaming(state) if in_place => {
-                state.update(rows).map(|()| self.manifest = manifest)
+                let batch = Clock::of_rows(rows, manifest.settings.half_lives)?;
+                let (clock, steps) = Clock::join(self.clock, batch)?;
+                state.update(rows, steps.slow.own, clock.and_then(|clock| clock.ageing().slow))?;
+                self.manifest = manifest;
+                self.set_clock(clock, false);
+                Ok(())
             }
             _ => self.append(
-                &Self::of_rows(manifest.method, rows, segments, source)?,
+                &Self::of_rows(manifest.settings, rows, segments, source)?,
                 rows.score.name(),
             ),
         }
@@ -151,27 +224,45 @@ impl Learner {
         other: &Self,
         presorted: impl FnOnce(&mut Presorted, &Presorted) -> Result<()>,
     ) -> Result<()> {
-        if self.method() != other.method() {
+        if self.settings() != other.settings() {
             return Err(Error::Invalid(
                 "only calibrators with the same settings can be merged".into(),
             ));
         }
         let manifest =
             self.manifest.extended(other.rows_seen(), other.manifest.source.as_deref())?;
+        let (clock, steps) = Clock::join(self.clock, other.clock)?;
         match (&mut self.state, &other.state) {
-            (State::Streaming(own), State::Streaming(other)) => own.merge(other),
+            (State::Streaming(own), State::Streaming(other)) => own.merge(other, steps.slow),
             (State::Presorted(own), State::Presorted(other)) => presorted(own, other)?,
-            (State::Pooled(Some(own)), State::Pooled(Some(other))) => own.merge(other)?,
+            (State::Pooled(Some(own)), State::Pooled(Some(other))) => own.merge(other, steps)?,
             (State::Pooled(own @ None), State::Pooled(other)) => own.clone_from(other),
             _ => {}
         }
         self.manifest = manifest;
+        self.set_clock(clock, steps.slow.own.is_some());
         Ok(())
+    }
+
+    /// Ends a change. What has decayed to nothing is dropped if much time has `passed` or the state
+    /// has doubled, so the cost of that is spread thinly over the batches.
+    fn set_clock(&mut self, clock: Option<Clock>, passed: bool) {
+        self.clock = clock;
+        if let Some(clock) = clock.filter(|_| passed || self.state.size() > 2 * self.tidy_size) {
+            self.state = self.state.faded(clock.for_tidying());
+            self.tidy_size = self.state.size();
+        }
+    }
+
+    /// The state as a solver reads it: aged to the newest row.
+    fn aged(&self) -> Cow<'_, State> {
+        let aged = |clock: Clock| Cow::Owned(self.state.faded(clock.for_fit()));
+        self.clock.map_or(Cow::Borrowed(&self.state), aged)
     }
 
     /// The model of everything seen so far.
     pub fn solve(&self) -> Result<Model> {
-        let model = match (&self.state, self.method()) {
+        let model = match (&*self.aged(), self.method()) {
             (State::Streaming(state), _) if !state.is_empty() => state.solve(),
             (State::Presorted(state), _) if !state.is_empty() => state.solve(),
             (State::Pooled(Some(state)), Method::Pooled(crosses)) if !state.is_empty() => {
@@ -184,6 +275,7 @@ impl Learner {
 
     pub(super) fn write(&self, file: &mut Writer) {
         file.put_json(NAME, &self.manifest);
+        self.clock.iter().for_each(|clock| clock.write(file));
         match &self.state {
             State::Streaming(state) => state.write(file),
             State::Presorted(state) => state.write(file),
@@ -196,12 +288,15 @@ impl Learner {
             return Ok(None);
         }
         let manifest: Manifest = file.get_json(NAME)?;
-        let state = match manifest.method {
+        let Settings { method, half_lives } = &manifest.settings;
+        file.require(NAME, half_lives.are_valid())?;
+        let clock = Clock::read(file, *half_lives)?;
+        let state = match method {
             Method::Streaming => State::Streaming(Streaming::read(file)?),
             Method::Presorted => State::Presorted(Presorted::read(file)?),
             Method::Pooled(_) => State::Pooled(SegmentTally::read(file)?.map(Box::new)),
         };
-        Ok(Some(Self { manifest, state }))
+        Ok(Some(Self { manifest, clock, tidy_size: state.size(), state }))
     }
 }
 
@@ -218,7 +313,7 @@ impl Manifest {
         }
         let source = self.source.as_deref().or(source).map(String::from);
         Ok(Self {
-            method: self.method.clone(),
+            settings: self.settings.clone(),
             rows_seen: self.rows_seen.saturating_add(rows),
             source,
         })

@@ -11,7 +11,7 @@ mod sigmoid;
 mod streaming;
 
 pub use isotonic::Isotonic;
-pub use learner::{Learner, Method};
+pub use learner::{Learner, Method, Settings};
 pub use pooled::Crosses;
 pub use saved::Saved;
 pub use sigmoid::Sigmoid;

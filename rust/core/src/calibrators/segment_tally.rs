@@ -4,7 +4,8 @@ use super::TALLY_GRAIN;
 use crate::columns::{BLOCK, Domain, Factors, Rows};
 use crate::keys::{Keys, SegmentReader, Segments};
 use crate::model::file::{Reader, Writer};
-use crate::tally::{Cells, SampleSums, Tallied, Tally};
+use crate::tally::{Ages, Cells, SampleSums, Tallied, Tally};
+use crate::time::{Ageing, Fade, Paces, Step};
 use crate::{Result, threads};
 
 /// Under 1% wide: far finer than the curve's knots.
@@ -12,21 +13,27 @@ const SCORE_CELLS: Cells = Cells { bits: 7 };
 /// An eighth of a logit: a segment's line fits these as well as it does the rows.
 pub(super) const SEGMENT_CELLS: Cells = Cells { bits: 3 };
 const FIELDS: &str = "state.fields";
+const RECENT: &str = "state.recent";
 
+/// All three tallies have the same factors, and those that a solver gets are aged to the newest row.
 #[derive(Clone, Debug)]
 pub(super) struct SegmentTally {
     pub segments: Segments,
     pub by_score: Tally<SampleSums>,
     /// Stays empty when there are no fields.
     pub by_segment: Tally<SampleSums>,
+    /// `by_segment` under the fast half-life, if there is one. It lacks the cells that have had no
+    /// rows lately. When there are no fields, every row is in its segment 1.
+    pub recent: Option<Tally<SampleSums>>,
 }
 
 impl SegmentTally {
-    fn new(segments: Segments, factors: Factors) -> Self {
+    fn new(segments: Segments, factors: Factors, keeps_recent: bool) -> Self {
         Self {
             segments,
             by_score: Tally::new(SCORE_CELLS, factors),
             by_segment: Tally::new(SEGMENT_CELLS, factors),
+            recent: keeps_recent.then(|| Tally::new(SEGMENT_CELLS, factors)),
         }
     }
 
@@ -34,21 +41,33 @@ impl SegmentTally {
         self.by_score.is_empty()
     }
 
-    pub fn of_rows(rows: &Rows, columns: &[Keys]) -> Result<Self> {
+    /// How many cells and segments it holds.
+    pub fn size(&self) -> usize {
+        let recent = self.recent.as_ref().map_or(0, Tally::len);
+        self.by_score.len() + self.by_segment.len() + recent + self.segments.tuples.len()
+    }
+
+    pub fn of_rows(rows: &Rows, columns: &[Keys], ageing: Paces<Option<Ageing>>) -> Result<Self> {
         let no_segments = Segments::for_columns(columns, rows.score)?;
         rows.run(Domain::Label, Domain::Probability, |rows| {
+            let empty = || Self::new(no_segments.clone(), rows.factors(), ageing.fast.is_some());
             let tally_range = |range| {
-                let mut part = Self::new(no_segments.clone(), rows.factors());
-                let (mut reader, mut numbers) = (SegmentReader::new(columns.iter()), [0; BLOCK]);
+                let mut part = empty();
+                let (mut reader, mut numbers) = (SegmentReader::new(columns.iter()), [1; BLOCK]);
+                let (mut slow, mut fast) = (ageing.slow.map(Ages::new), ageing.fast.map(Ages::new));
                 rows.for_each_block(range, |block| {
-                    part.by_score.add(block, None);
+                    slow.iter_mut().chain(&mut fast).try_for_each(|ages| ages.read(rows, block))?;
+                    part.by_score.add_aged(block, None, slow.as_ref());
                     if !columns.is_empty() {
                         reader.number(
                             &mut part.segments,
                             block.start,
                             &mut numbers[..block.len],
                         )?;
-                        part.by_segment.add(block, Some(&numbers));
+                        part.by_segment.add_aged(block, Some(&numbers), slow.as_ref());
+                    }
+                    if let Some(recent) = &mut part.recent {
+                        recent.add_aged(block, Some(&numbers), fast.as_ref());
                     }
                     Ok(())
                 })?;
@@ -61,21 +80,51 @@ impl SegmentTally {
                 tally_range,
                 |part| {
                     match &mut total {
-                        Some(total) => total.merge(&part)?,
+                        Some(total) => total.merge(&part, Paces::default())?,
                         None => total = Some(part),
                     }
                     Ok(())
                 },
             )?;
-            Ok(total.unwrap_or_else(|| Self::new(no_segments.clone(), Factors::ONE)))
+            Ok(total.unwrap_or_else(empty))
         })
     }
 
-    pub fn merge(&mut self, other: &Self) -> Result<()> {
+    pub fn merge(&mut self, other: &Self, steps: Paces<Step>) -> Result<()> {
         let numbers = self.segments.absorb(&other.segments)?;
-        self.by_score.merge(&other.by_score, |segment| segment);
-        self.by_segment.merge(&other.by_segment, |segment| numbers[segment as usize]);
+        let renumber = |segment: u32| numbers[segment as usize];
+        self.by_score.merge_aged(&other.by_score, steps.slow, |segment| segment);
+        self.by_segment.merge_aged(&other.by_segment, steps.slow, renumber);
+        if let Some(other) = &other.recent {
+            let factors = self.by_score.factors();
+            let recent = self.recent.get_or_insert_with(|| Tally::new(SEGMENT_CELLS, factors));
+            recent.merge_aged(other, steps.fast, renumber);
+            recent.rescale(factors);
+        }
         Ok(())
+    }
+
+    /// These tallies at a later time, without the segments and keys that have no cell left.
+    pub fn faded(&self, fades: Paces<Option<Fade>>) -> Self {
+        let faded = |tally: &Tally<SampleSums>, fade: Option<Fade>| {
+            fade.map_or_else(|| tally.clone(), |fade| tally.faded(fade))
+        };
+        let by_score = faded(&self.by_score, fades.slow);
+        let mut by_segment = faded(&self.by_segment, fades.slow);
+        let mut recent = self.recent.as_ref().map(|recent| faded(recent, fades.fast));
+
+        let mut is_kept = vec![false; self.segments.tuples.len() + 1];
+        for cell in by_segment.iter().chain(recent.iter().flat_map(Tally::iter)) {
+            is_kept[cell.segment as usize] = true;
+        }
+        if !is_kept[1..].contains(&false) {
+            return Self { segments: self.segments.clone(), by_score, by_segment, recent };
+        }
+        let (segments, numbers) = self.segments.select(&is_kept);
+        for tally in std::iter::once(&mut by_segment).chain(&mut recent) {
+            *tally = tally.renumbered(&numbers);
+        }
+        Self { segments, by_score, by_segment, recent }
     }
 
     pub fn write(&self, file: &mut Writer) {
@@ -83,6 +132,7 @@ impl SegmentTally {
         file.put::<u32, _>("state.segments.codes", self.segments.tuples.all_codes());
         self.by_score.write("state.scores", file);
         self.by_segment.write("state.segments", file);
+        self.recent.iter().for_each(|recent| recent.write(RECENT, file));
     }
 
     pub fn read(file: &Reader) -> Result<Option<Self>> {
@@ -106,6 +156,9 @@ impl SegmentTally {
             "state.segments",
             by_segment.is_empty() == (by_score.is_empty() || fields.len() == 0),
         )?;
-        Ok(Some(Self { segments: Segments { fields, tuples }, by_score, by_segment }))
+        let has_recent = file.has(&format!("{RECENT}.cells"));
+        let recent =
+            has_recent.then(|| read(RECENT, SEGMENT_CELLS, 1..=tuples.len())).transpose()?;
+        Ok(Some(Self { segments: Segments { fields, tuples }, by_score, by_segment, recent }))
     }
 }

@@ -10,6 +10,7 @@ use crate::model::{Form, OutOfBounds};
 use crate::pava::pool_all;
 use crate::ranking::Span;
 use crate::tally::{Cells, Sums, Tallied, Tally};
+use crate::time::{Ageing, Fade, Step};
 use crate::{Model, Result, threads, tuned};
 
 const CELLS: Cells = Cells { bits: 13 };
@@ -37,6 +38,16 @@ impl Streaming {
         self.halves.iter().all(Tally::is_empty)
     }
 
+    /// How many cells it holds.
+    pub fn size(&self) -> usize {
+        self.halves.iter().map(Tally::len).sum()
+    }
+
+    /// This state at a later time.
+    pub fn faded(&self, fade: Fade) -> Self {
+        Self::of_tally(self.tally().faded(fade))
+    }
+
     fn tally(&self) -> Cow<'_, Tally<Sums>> {
         let mut total = Cow::Borrowed(&self.halves[0]);
         if !self.halves[1].is_empty() {
@@ -45,11 +56,11 @@ impl Streaming {
         total
     }
 
-    pub fn of_rows(rows: &Rows) -> Result<Self> {
+    pub fn of_rows(rows: &Rows, ageing: Option<Ageing>) -> Result<Self> {
         rows.run(Domain::Real, Domain::Real, |rows| {
             let tally_range = |range| {
                 let mut tally = Tally::new(CELLS, rows.factors());
-                tally.add_rows(rows, range).map(|()| tally)
+                tally.add_aged_rows(rows, range, ageing).map(|()| tally)
             };
             let mut total = Tally::new(CELLS, rows.factors());
             threads::for_each_ordered(
@@ -69,26 +80,36 @@ impl Streaming {
     }
 
     /// Adds a small batch straight into the tally: merging one of its own would cost more than its
-    /// rows.
-    pub fn update(&mut self, rows: &Rows) -> Result<()> {
+    /// rows. `fade` first brings the tally to the landmark of `ageing`.
+    pub fn update(
+        &mut self,
+        rows: &Rows,
+        fade: Option<Fade>,
+        ageing: Option<Ageing>,
+    ) -> Result<()> {
         rows.run(Domain::Real, Domain::Real, |rows| {
             let ranges = threads::split(0..rows.len(), (rows.len() / GRAIN).min(self.halves.len()));
             // Checking every row first makes the update all or nothing.
             threads::map(ranges.clone(), |range| rows.for_each_block(range, |_| Ok(())))?;
+            if let Some(fade) = fade {
+                *self = self.faded(fade);
+            }
             let add = |(range, tally): (_, &mut Tally<Sums>)| {
                 if rows.factors() == tally.factors() {
-                    return tally.add_rows(rows, range);
+                    return tally.add_aged_rows(rows, range, ageing);
                 }
                 let mut batch = Tally::new(CELLS, rows.factors());
-                batch.add_rows(rows, range).map(|()| tally.merge(&batch, |segment| segment))
+                batch.add_aged_rows(rows, range, ageing)?;
+                tally.merge(&batch, |segment| segment);
+                Ok(())
             };
             threads::uninterrupted(|| threads::map(ranges.zip(&mut self.halves), add)).map(drop)
         })
     }
 
-    pub fn merge(&mut self, other: &Self) {
+    pub fn merge(&mut self, other: &Self, step: Step) {
         for (own, other) in self.halves.iter_mut().zip(&other.halves) {
-            own.merge(other, |segment| segment);
+            own.merge_aged(other, step, |segment| segment);
         }
     }
 

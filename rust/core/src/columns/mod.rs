@@ -10,6 +10,7 @@ mod order;
 mod rows;
 mod scale;
 mod sweep;
+mod times;
 
 pub use column::{Column, Values};
 pub(crate) use column::{Domain, with_slice};
@@ -18,6 +19,8 @@ pub(crate) use rows::Block;
 pub use rows::Rows;
 pub(crate) use scale::{Factors, Scale};
 pub(crate) use sweep::{Term, Vectors};
+pub(crate) use times::show_time;
+pub use times::{Ticks, Times};
 
 use std::ops::Range;
 

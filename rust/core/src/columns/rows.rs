@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::{BLOCK, Column, Domain, Factors, Scale, blocks};
+use super::{BLOCK, Column, Domain, Factors, Scale, Times, blocks};
 use crate::error::same_length;
 use crate::simd::{self, vectorized};
 use crate::{Error, Result};
@@ -18,6 +18,7 @@ pub struct Rows<'a> {
     pub(crate) score: &'a Column<'a>,
     pub(crate) weight: Option<&'a Column<'a>>,
     pub(crate) impressions: Option<&'a Column<'a>>,
+    pub(crate) times: Option<&'a Times<'a>>,
     negative_rate: f64,
     filter: Option<Filter<'a>>,
     /// Whether a block's labels are replaced by label − score.
@@ -138,6 +139,7 @@ impl<'a> Rows<'a> {
             score,
             weight: None,
             impressions: None,
+            times: None,
             negative_rate: 1.0,
             filter: None,
             residuals: false,
@@ -157,6 +159,11 @@ impl<'a> Rows<'a> {
     /// Makes each row stand for that many impressions, of which its label counts the positives.
     pub fn with_impressions(self, impressions: Option<&'a Column<'a>>) -> Self {
         Self { impressions, ..self }
+    }
+
+    /// Says when each row happened, for a calibrator that forgets.
+    pub fn with_times(self, times: Option<&'a Times<'a>>) -> Self {
+        Self { times, ..self }
     }
 
     /// Says that the log kept only this share of its negatives.
@@ -223,9 +230,7 @@ impl<'a> Rows<'a> {
         if self.running {
             return kernel(&Rows { label_domain, score_domain, ..*self });
         }
-        for column in [Some(self.label), self.weight, self.impressions].into_iter().flatten() {
-            same_length(column.extent(), self.score.extent())?;
-        }
+        self.check_lengths()?;
         self.refuse_swapped(label_domain)?;
         let target = (label_domain == Domain::Real && !self.is_adjusted()).then_some(self.label);
         Scale::settle([target, self.weight], |[label_scale, weight_scale]| {
@@ -238,6 +243,13 @@ impl<'a> Rows<'a> {
                 ..*self
             })
         })
+    }
+
+    pub(crate) fn check_lengths(&self) -> Result<()> {
+        for column in [Some(self.label), self.weight, self.impressions].into_iter().flatten() {
+            same_length(column.extent(), self.score.extent())?;
+        }
+        self.times.map_or(Ok(()), |times| times.pair_with(self.score))
     }
 
     /// Refuses rows whose weights add up to nothing.

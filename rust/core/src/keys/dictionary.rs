@@ -62,6 +62,11 @@ impl Dictionary {
         self.kind
     }
 
+    /// A dictionary for keys of the same type, with none yet.
+    pub(crate) fn emptied(&self) -> Self {
+        Self { kind: self.kind, ..Self::default() }
+    }
+
     /// One more than the highest code.
     pub(crate) fn code_count(&self) -> usize {
         FIRST_VALUE as usize + self.integers.len() + self.texts.count()

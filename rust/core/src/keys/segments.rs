@@ -126,6 +126,22 @@ impl Segments {
         Ok(positions)
     }
 
+    /// The segments whose numbers `is_kept` marks, with just the keys that they use; and the new
+    /// number for each old one.
+    pub fn select(&self, is_kept: &[bool]) -> (Self, Vec<u32>) {
+        let Fields { names, dictionaries } = &self.fields;
+        let emptied = dictionaries.iter().map(Dictionary::emptied).collect();
+        let mut kept = Self::new(Fields { names: names.clone(), dictionaries: emptied });
+        let (mut numbers, mut codes) = (vec![UNSEEN; is_kept.len()], [UNSEEN; MAX_FIELDS]);
+        for number in (1..is_kept.len()).filter(|&number| is_kept[number]) {
+            for (field, dictionary) in kept.fields.dictionaries.iter_mut().enumerate() {
+                codes[field] = dictionary.add(self.key(number as u32, field));
+            }
+            numbers[number] = kept.tuples.add(|field| codes[field]);
+        }
+        (kept, numbers)
+    }
+
     /// Adds the segments of `other`, and returns the number here for each of its numbers.
     pub fn absorb(&mut self, other: &Self) -> Result<Vec<u32>> {
         let positions = self.align(&other.fields)?;

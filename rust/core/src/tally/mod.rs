@@ -4,9 +4,11 @@
 //! of overlapping score ranges do not merge: merge the tallies, then fit.
 
 mod cells;
+mod decay;
 mod sums;
 
 pub(crate) use cells::Cells;
+pub(crate) use decay::Ages;
 pub(crate) use sums::{SampleSums, Sampling, Summary, Sums};
 
 use crate::Result;
@@ -15,6 +17,7 @@ use crate::keys::IdTable;
 use crate::model::file::{Reader, Writer};
 use crate::simd::math::{at_least, at_most};
 use crate::simd::{self, memory, vectorized};
+use crate::time::Step;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Tally<S: Summary> {
@@ -41,6 +44,11 @@ impl<S: Summary> Tally<S> {
         self.table.len() == 0
     }
 
+    /// The number of cells that hold rows.
+    pub fn len(&self) -> usize {
+        self.table.len()
+    }
+
     pub fn factors(&self) -> Factors {
         self.factors
     }
@@ -55,6 +63,16 @@ impl<S: Summary> Tally<S> {
 
     /// Adds rows that have this tally's factors. Without `segments` all are in segment 0.
     pub fn add(&mut self, block: &Block, segments: Option<&[u32]>) {
+        self.add_summaries(block, segments, S::of_row(block));
+    }
+
+    #[inline(always)]
+    fn add_summaries(
+        &mut self,
+        block: &Block,
+        segments: Option<&[u32]>,
+        summary: impl Fn(usize) -> S,
+    ) {
         let (cells, ids) = (self.cells, &mut [0; BLOCK][..block.len]);
         simd::map(block.scores(), ids, move |score| cells.of(score));
         vectorized!({
@@ -62,7 +80,7 @@ impl<S: Summary> Tally<S> {
                 *id |= u64::from(segment) << 32;
             }
         });
-        self.table.add_all(ids, S::of_row(block));
+        self.table.add_all(ids, summary);
     }
 
     #[inline(always)]
@@ -74,27 +92,62 @@ impl<S: Summary> Tally<S> {
 
     /// Adds `other`, whose segments have the numbers here that `renumber` gives.
     pub fn merge(&mut self, other: &Self, renumber: impl Fn(u32) -> u32) {
+        self.merge_aged(other, Step::default(), renumber);
+    }
+
+    /// [`Self::merge`] of a tally whose sums are as of another time.
+    pub fn merge_aged(&mut self, other: &Self, step: Step, renumber: impl Fn(u32) -> u32) {
+        if let Some(fade) = step.own {
+            *self = self.faded(fade);
+        }
         if other.is_empty() {
             return;
         }
-        let factors =
-            if self.is_empty() { other.factors } else { self.factors.common(other.factors) };
-        if factors != self.factors {
-            let own = std::mem::replace(self, Self::new(self.cells, factors));
-            self.add_tally(&own, |segment| segment);
-        }
-        self.add_tally(other, renumber);
+        self.rescale(if self.is_empty() {
+            other.factors
+        } else {
+            self.factors.common(other.factors)
+        });
+        let change = self.factors.over(other.factors);
+        let cells = other.iter().map(|cell| Tallied {
+            segment: renumber(cell.segment),
+            summary: cell.summary.rescaled(change).decayed(step.other),
+            ..cell
+        });
+        self.add_cells(other.len(), cells);
     }
 
-    fn add_tally(&mut self, other: &Self, renumber: impl Fn(u32) -> u32) {
-        let change = self.factors.over(other.factors);
-        self.table.reserve(other.table.len());
-        for (id, summary) in other.table.iter() {
-            self.add_to(
-                u64::from(renumber((id >> 32) as u32)) << 32 | id & 0xFFFF_FFFF,
-                summary.rescaled(change),
-            );
+    /// Brings the sums under other factors.
+    pub fn rescale(&mut self, factors: Factors) {
+        if factors != self.factors {
+            let change = factors.over(self.factors);
+            *self = self.mapped(|cell| Tallied { summary: cell.summary.rescaled(change), ..cell });
+            self.factors = factors;
         }
+    }
+
+    /// The tally of what `change` makes of each cell. Those that it empties are dropped.
+    fn mapped(&self, change: impl Fn(Tallied<S>) -> Tallied<S>) -> Self {
+        let mut mapped = Self::new(self.cells, self.factors);
+        mapped.add_cells(self.len(), self.iter().map(change));
+        mapped
+    }
+
+    fn add_cells(&mut self, count: usize, cells: impl Iterator<Item = Tallied<S>>) {
+        self.table.reserve(count);
+        for cell in cells {
+            self.add_to(u64::from(cell.segment) << 32 | u64::from(cell.cell), cell.summary);
+        }
+    }
+
+    /// The cells that hold rows, in no useful order.
+    pub fn iter(&self) -> impl Iterator<Item = Tallied<S>> {
+        let tallied = |(id, summary): (u64, S)| Tallied {
+            segment: (id >> 32) as u32,
+            cell: id as u32,
+            summary,
+        };
+        self.table.iter().map(tallied)
     }
 
     /// The cells that hold rows, by segment and then by score.

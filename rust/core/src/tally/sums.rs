@@ -16,6 +16,15 @@ pub(crate) trait Summary: Pod + AddAssign + Occupant + Send + Sync {
     fn rescaled(self, change: Factors) -> Self;
 
     fn sums(&self) -> &Sums;
+
+    /// The summary, which is all doubles, if each row counted as `factor` of a row. Unlike a change
+    /// of weights, this takes evidence away: Σ weight² falls only as Σ weight does.
+    #[inline(always)]
+    fn decayed(mut self, factor: f64) -> Self {
+        let sums: &mut [f64] = bytemuck::cast_slice_mut(std::slice::from_mut(&mut self));
+        sums.iter_mut().for_each(|sum| *sum *= factor);
+        self
+    }
 }
 
 /// What a point estimate needs.

@@ -1,0 +1,169 @@
+//! Times and durations.
+
+use std::time::Duration;
+
+use arrow_array::cast::AsArray;
+use arrow_schema::DataType;
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::PyString;
+use truerate::Values;
+use truerate::time::{Ticks, Times, parse_duration};
+
+use super::arrow::{self, Chunks};
+use super::numbers::{Numbers, Storage};
+use super::objects::Objects;
+use super::{Scalar, Source, Unwrapped, adapters};
+use crate::errors::{bad_type, bad_value, raise, shown, wrong_type};
+
+const TIME_TYPES: &str = "datetimes, or seconds since 1970";
+const SECOND: i64 = 1_000_000_000;
+
+enum Held<'py> {
+    Column(Storage<'py>),
+    Constant(f64),
+}
+
+/// A column of times or one time for every row, kept alive for the length of a call.
+pub struct TimeColumn<'py> {
+    argument: &'static str,
+    held: Held<'py>,
+    ticks: Ticks,
+}
+
+impl<'py> TimeColumn<'py> {
+    pub fn new(argument: &'static str, given: &Bound<'py, PyAny>) -> PyResult<Self> {
+        let scalar = if Source::plain(given).is_some() {
+            Scalar::Other(given.clone())
+        } else {
+            Scalar::new(given.clone())?
+        };
+        if let Scalar::Other(_) = scalar {
+            let (storage, ticks) = column(argument, given)?;
+            return Ok(Self { argument, held: Held::Column(storage), ticks });
+        }
+        let (seconds, ticks) = one_time(argument, 0, &scalar, || Ok(given.clone()))?;
+        Ok(Self { argument, held: Held::Constant(seconds), ticks })
+    }
+
+    pub fn times(&self) -> Times<'_> {
+        match &self.held {
+            Held::Column(storage) => Times::new(storage.column(self.argument), self.ticks),
+            Held::Constant(seconds) => Times::constant(self.argument, seconds, self.ticks),
+        }
+    }
+}
+
+fn datetime((nanoseconds, zoned): (i64, bool)) -> Ticks {
+    Ticks::Datetime { nanoseconds, zoned }
+}
+
+fn missing_time(argument: &str, row: usize) -> PyErr {
+    bad_value(argument, row, "missing (NaT or null)", "drop or fill the rows that have no time")
+}
+
+fn column<'py>(argument: &str, given: &Bound<'py, PyAny>) -> PyResult<(Storage<'py>, Ticks)> {
+    let unwrapped = Unwrapped::new(argument, given, false)?;
+    if let Some(row) = unwrapped.missing_rows().next() {
+        return Err(missing_time(argument, row));
+    }
+    let not_times = |found: &dyn std::fmt::Display| {
+        PyTypeError::new_err(format!("{argument} must hold {TIME_TYPES}, not {found}"))
+    };
+    match unwrapped.source {
+        Source::Array(array) => match array.kind {
+            b'b' => Err(not_times(&"bools")),
+            b'S' | b'U' => Err(not_times(&"strings")),
+            _ => Ok((Storage::Array(array), unwrapped.clock.map_or(Ticks::EpochSeconds, datetime))),
+        },
+        Source::Objects(objects) => of_objects(argument, &objects),
+        Source::Arrow(chunks) => {
+            let (is_coded, value_type) = match chunks.data_type() {
+                DataType::Dictionary(_, values) => (true, &**values),
+                plain => (false, plain),
+            };
+            match arrow::clock(value_type).map(datetime) {
+                Some(ticks) if is_coded => Ok((decoded_ticks(&chunks), ticks)),
+                Some(ticks) => Ok((Storage::Arrow(chunks), ticks)),
+                None if value_type.is_numeric() || value_type.is_null() => {
+                    Ok((Numbers::of_arrow(argument, chunks)?, Ticks::EpochSeconds))
+                }
+                None => Err(not_times(value_type)),
+            }
+        }
+    }
+}
+
+/// The ticks of dictionary-encoded times, none of them null.
+fn decoded_ticks<'py>(chunks: &Chunks) -> Storage<'py> {
+    let mut ticks = Vec::with_capacity(chunks.len());
+    for coded in chunks.arrays.iter().filter(|array| !array.is_empty()) {
+        let coded = coded.as_any_dictionary();
+        let positions = coded.normalized_keys().into_iter();
+        match arrow::values(coded.values()) {
+            Some(Values::I32(values)) => ticks.extend(positions.map(|i| i64::from(values[i]))),
+            Some(Values::I64(values)) => ticks.extend(positions.map(|i| values[i])),
+            _ => unreachable!("ticks are 32 or 64 bits wide"),
+        }
+    }
+    Storage::Signed(ticks)
+}
+
+fn of_objects<'py>(argument: &str, objects: &Objects<'py>) -> PyResult<(Storage<'py>, Ticks)> {
+    let (mut times, mut first) = (Vec::with_capacity(objects.len()), None);
+    for row in 0..objects.len() {
+        let (seconds, ticks) = one_time(argument, row, &objects.scalar(row)?, || objects.get(row))?;
+        if first.get_or_insert(ticks).is_zoned() != ticks.is_zoned() {
+            let rule = "datetimes without a zone cannot be mixed with zoned ones or epoch seconds";
+            return Err(bad_value(argument, row, shown(&objects.get(row)?), rule));
+        }
+        times.push(seconds);
+    }
+    Ok((Storage::Doubles(times), first.unwrap_or(Ticks::EpochSeconds)))
+}
+
+/// A scalar as seconds since 1970. Errors show the `object` that it was read from.
+fn one_time<'py>(
+    argument: &str,
+    row: usize,
+    scalar: &Scalar,
+    object: impl FnOnce() -> PyResult<Bound<'py, PyAny>>,
+) -> PyResult<(f64, Ticks)> {
+    match *scalar {
+        Scalar::Time(nanoseconds, zoned) => {
+            Ok((nanoseconds as f64 / SECOND as f64, datetime((SECOND, zoned))))
+        }
+        Scalar::Integer(seconds) => Ok((seconds as f64, Ticks::EpochSeconds)),
+        Scalar::Float(seconds, _) if !seconds.is_nan() => Ok((seconds, Ticks::EpochSeconds)),
+        Scalar::Missing | Scalar::Float(..) => Err(missing_time(argument, row)),
+        _ => Err(bad_type(argument, row, &object()?, &format!("times must be {TIME_TYPES}"))),
+    }
+}
+
+/// A `timedelta` or text such as "24h", to the microsecond. A bare number has no unit, and is
+/// refused.
+pub fn duration(argument: &str, given: &Bound<PyAny>) -> PyResult<Duration> {
+    let py = given.py();
+    let microseconds: i128 = match given.cast::<PyString>() {
+        Ok(text) => parse_duration(argument, text.to_str()?).map_err(raise)?.as_micros() as i128,
+        Err(_) => adapters(py)?
+            .call_method1(intern!(py, "microseconds"), (given, argument))?
+            .extract::<Option<i128>>()?
+            .ok_or_else(|| wrong_type(argument, "a timedelta, or text such as \"24h\"", given))?,
+    };
+    let positive = i64::try_from(microseconds).ok().filter(|&count| count > 0);
+    positive.map(|count| Duration::from_micros(count as u64)).ok_or_else(|| {
+        let shown = shown(given);
+        PyValueError::new_err(format!(
+            "{argument} must lie between a microsecond and 290,000 years; got {shown}"
+        ))
+    })
+}
+
+/// [`duration`] as a count, by which Python compares and saves durations.
+#[pyfunction]
+#[pyo3(signature = (argument, given, /))]
+pub fn duration_in_microseconds(argument: &str, given: &Bound<PyAny>) -> PyResult<u128> {
+    duration(argument, given).map(|duration| duration.as_micros())
+}

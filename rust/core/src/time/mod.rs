@@ -1,0 +1,24 @@
+//! Times, durations, and forgetting by half-life.
+//!
+//! A row's weight halves with each half-life of its age, and age counts from the newest row.
+
+mod clock;
+mod period;
+
+use std::time::Duration;
+
+pub use clock::HalfLives;
+pub(crate) use clock::{Ageing, Clock, Fade, Paces, Step};
+
+pub use crate::columns::{Ticks, Times};
+use crate::{Error, Result};
+
+/// The duration in `text`, such as "24h", "90m", "1.5 days" or "1h 30m". Errors call it `argument`.
+pub fn parse_duration(argument: &str, text: &str) -> Result<Duration> {
+    humantime::parse_duration(text).map_err(|reason| {
+        Error::Invalid(format!(
+            "{argument} must be a duration with a unit, such as \"90m\", \"24h\" or \"7d\"; \
+             got {text:?} ({reason})"
+        ))
+    })
+}
