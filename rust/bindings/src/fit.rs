@@ -188,7 +188,7 @@ impl Fit {
                 run_long(py, || Learner::of_rows(settings.clone(), rows, segments, source))?;
             py.detach(move || {
                 self.locked(|state| {
-                    state.learn(&settings, |learner| learner.append(&batch, "y_score"))
+                    state.learn(&settings, |learner| learner.append(batch, "y_score"))
                 })
             })
             .map_err(raise)

@@ -84,12 +84,16 @@ impl State {
         }
     }
 
-    fn faded(&self, fades: Paces<Option<Fade>>) -> Self {
+    fn fade(&mut self, fades: Paces<Option<Fade>>) {
         match (self, fades.slow) {
-            (Self::Streaming(state), Some(fade)) => Self::Streaming(state.faded(fade)),
-            (Self::Pooled(Some(state)), _) => Self::Pooled(Some(Box::new(state.faded(fades)))),
-            _ => self.clone(),
+            (Self::Streaming(state), Some(fade)) => state.fade(fade),
+            (Self::Pooled(Some(state)), _) => state.fade(fades),
+            _ => {}
         }
+    }
+
+    fn withstands(&self, fades: Paces<Option<Fade>>) -> bool {
+        matches!(self, Self::Pooled(Some(state)) if state.withstands(fades))
     }
 }
 
@@ -203,25 +207,25 @@ impl Learner {
                 Ok(())
             }
             _ => self.append(
-                &Self::of_rows(manifest.settings, rows, segments, source)?,
+                Self::of_rows(manifest.settings, rows, segments, source)?,
                 rows.score.name(),
             ),
         }
     }
 
     /// Adds the next batch, made by [`Self::of_rows`] from scores that errors call `argument`.
-    pub fn append(&mut self, batch: &Self, argument: &str) -> Result<()> {
-        self.combine(batch, |state, batch| state.append(batch, argument))
+    pub fn append(&mut self, batch: Self, argument: &str) -> Result<()> {
+        self.combine(Cow::Owned(batch), |state, batch| state.append(batch, argument))
     }
 
     /// Adds what another learner of the same method has seen.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
-        self.combine(other, Presorted::merge)
+        self.combine(Cow::Borrowed(other), Presorted::merge)
     }
 
     fn combine(
         &mut self,
-        other: &Self,
+        other: Cow<Self>,
         presorted: impl FnOnce(&mut Presorted, &Presorted) -> Result<()>,
     ) -> Result<()> {
         if self.settings() != other.settings() {
@@ -236,7 +240,7 @@ impl Learner {
             (State::Streaming(own), State::Streaming(other)) => own.merge(other, steps.slow),
             (State::Presorted(own), State::Presorted(other)) => presorted(own, other)?,
             (State::Pooled(Some(own)), State::Pooled(Some(other))) => own.merge(other, steps)?,
-            (State::Pooled(own @ None), State::Pooled(other)) => own.clone_from(other),
+            (State::Pooled(None), State::Pooled(_)) => self.state = other.into_owned().state,
             _ => {}
         }
         self.manifest = manifest;
@@ -249,15 +253,20 @@ impl Learner {
     fn set_clock(&mut self, clock: Option<Clock>, passed: bool) {
         self.clock = clock;
         if let Some(clock) = clock.filter(|_| passed || self.state.size() > 2 * self.tidy_size) {
-            self.state = self.state.faded(clock.for_tidying());
+            self.state.fade(clock.for_tidying());
             self.tidy_size = self.state.size();
         }
     }
 
     /// The state as a solver reads it: aged to the newest row.
     fn aged(&self) -> Cow<'_, State> {
-        let aged = |clock: Clock| Cow::Owned(self.state.faded(clock.for_fit()));
-        self.clock.map_or(Cow::Borrowed(&self.state), aged)
+        let mut state = Cow::Borrowed(&self.state);
+        if let Some(fades) = self.clock.map(|clock| clock.for_fit())
+            && !state.withstands(fades)
+        {
+            state.to_mut().fade(fades);
+        }
+        state
     }
 
     /// The model of everything seen so far.

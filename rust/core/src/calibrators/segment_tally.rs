@@ -1,17 +1,23 @@
 //! What the segment calibrators keep of their rows: sums by score, and by segment and score.
 
+use std::cell::Cell;
+use std::iter::once;
+use std::ops::{Range, RangeInclusive};
+
 use super::TALLY_GRAIN;
 use crate::columns::{BLOCK, Domain, Factors, Rows};
 use crate::keys::{Keys, SegmentReader, Segments};
 use crate::model::file::{Reader, Writer};
-use crate::tally::{Ages, Cells, SampleSums, Tallied, Tally};
+use crate::tally::{Ages, Cells, Crowd, SampleSums, Tallied, Tally};
 use crate::time::{Ageing, Fade, Paces, Step};
-use crate::{Result, threads};
+use crate::{Result, threads, tuned};
 
 /// Under 1% wide: far finer than the curve's knots.
 const SCORE_CELLS: Cells = Cells { bits: 7 };
 /// An eighth of a logit: a segment's line fits these as well as it does the rows.
 pub(super) const SEGMENT_CELLS: Cells = Cells { bits: 3 };
+/// With more cells than this, the hash table of a part outgrows the cache and is slow to merge.
+const MANY_CELLS: usize = tuned(1 << 18, 16);
 const FIELDS: &str = "state.fields";
 const RECENT: &str = "state.recent";
 
@@ -50,12 +56,29 @@ impl SegmentTally {
     pub fn of_rows(rows: &Rows, columns: &[Keys], ageing: Paces<Option<Ageing>>) -> Result<Self> {
         let no_segments = Segments::for_columns(columns, rows.score)?;
         rows.run(Domain::Label, Domain::Probability, |rows| {
-            let empty = || Self::new(no_segments.clone(), rows.factors(), ageing.fast.is_some());
-            let tally_range = |range| {
-                let mut part = empty();
-                let (mut reader, mut numbers) = (SegmentReader::new(columns.iter()), [1; BLOCK]);
-                let (mut slow, mut fast) = (ageing.slow.map(Ages::new), ageing.fast.map(Ages::new));
-                rows.for_each_block(range, |block| {
+            let empty = Self::new(no_segments.clone(), rows.factors(), ageing.fast.is_some());
+            let few = empty.with_few_cells(rows, columns, ageing)?;
+            few.map_or_else(|| empty.with_many_cells(rows, columns, ageing), Ok)
+        })
+    }
+
+    /// This empty tally with `rows`, by merging a hash table for each part of them; or `None` as
+    /// soon as a part has too many cells for that.
+    fn with_few_cells(
+        &self,
+        rows: &Rows,
+        columns: &[Keys],
+        ageing: Paces<Option<Ageing>>,
+    ) -> Result<Option<Self>> {
+        // The other way takes a few bytes for each row, which fewer cells would not repay.
+        let most_cells = MANY_CELLS.max(rows.len() / 128);
+        let is_small = |tally: &Self| tally.by_segment.len() <= most_cells;
+        let tally_range = |range: Range<usize>| {
+            let mut part = self.clone();
+            let (mut reader, mut numbers) = (SegmentReader::new(columns.iter()), [1; BLOCK]);
+            let (mut slow, mut fast) = (ageing.slow.map(Ages::new), ageing.fast.map(Ages::new));
+            for start in range.clone().step_by(MANY_CELLS / 4) {
+                rows.for_each_block(start..range.end.min(start + MANY_CELLS / 4), |block| {
                     slow.iter_mut().chain(&mut fast).try_for_each(|ages| ages.read(rows, block))?;
                     part.by_score.add_aged(block, None, slow.as_ref());
                     if !columns.is_empty() {
@@ -71,23 +94,40 @@ impl SegmentTally {
                     }
                     Ok(())
                 })?;
-                Ok(part)
-            };
-            let grain = if columns.is_empty() { TALLY_GRAIN.div_ceil(32) } else { TALLY_GRAIN };
-            let mut total: Option<Self> = None;
-            threads::for_each_ordered(
-                threads::spans(rows.len(), grain.max(rows.len() / 16).min(4 * TALLY_GRAIN)),
-                tally_range,
-                |part| {
-                    match &mut total {
-                        Some(total) => total.merge(&part, Paces::default())?,
-                        None => total = Some(part),
-                    }
-                    Ok(())
-                },
-            )?;
-            Ok(total.unwrap_or_else(empty))
-        })
+                if !is_small(&part) {
+                    break;
+                }
+            }
+            Ok(part)
+        };
+        let grain = if columns.is_empty() { TALLY_GRAIN.div_ceil(32) } else { TALLY_GRAIN };
+        let parts = threads::spans(rows.len(), grain.max(rows.len() / 16).min(4 * TALLY_GRAIN));
+        let (mut total, fits) = (None::<Self>, Cell::new(true));
+        threads::for_each_ordered(parts.take_while(|_| fits.get()), tally_range, |part| {
+            fits.set(fits.get() && is_small(&part));
+            match &mut total {
+                _ if !fits.get() => {}
+                Some(total) => total.merge(&part, Paces::default())?,
+                None => total = Some(part),
+            }
+            Ok(())
+        })?;
+        Ok(fits.get().then(|| total.unwrap_or_else(|| self.clone())))
+    }
+
+    /// This empty tally with `rows`, by numbering all their segments first.
+    fn with_many_cells(
+        &self,
+        rows: &Rows,
+        columns: &[Keys],
+        ageing: Paces<Option<Ageing>>,
+    ) -> Result<Self> {
+        let by_score = Self::of_rows(rows, &[], Paces { fast: None, ..ageing })?.by_score;
+        let (segments, numbers) = self.segments.number_rows(columns, rows.len())?;
+        let crowd = Crowd::new(rows, &numbers, segments.tuples.len(), SEGMENT_CELLS, &by_score);
+        let by_segment = crowd.tally(ageing.slow)?;
+        let recent = ageing.fast.map(|ageing| crowd.tally(Some(ageing))).transpose()?;
+        Ok(Self { segments, by_score, by_segment, recent })
     }
 
     pub fn merge(&mut self, other: &Self, steps: Paces<Step>) -> Result<()> {
@@ -104,27 +144,30 @@ impl SegmentTally {
         Ok(())
     }
 
-    /// These tallies at a later time, without the segments and keys that have no cell left.
-    pub fn faded(&self, fades: Paces<Option<Fade>>) -> Self {
-        let faded = |tally: &Tally<SampleSums>, fade: Option<Fade>| {
-            fade.map_or_else(|| tally.clone(), |fade| tally.faded(fade))
-        };
-        let by_score = faded(&self.by_score, fades.slow);
-        let mut by_segment = faded(&self.by_segment, fades.slow);
-        let mut recent = self.recent.as_ref().map(|recent| faded(recent, fades.fast));
-
+    /// Brings the tallies to a later time, and drops the segments and keys that have no cell left.
+    pub fn fade(&mut self, fades: Paces<Option<Fade>>) {
+        if let Some((recent, fade)) = self.recent.as_mut().zip(fades.fast) {
+            recent.fade(fade);
+        }
+        let Some(fade) = fades.slow else { return };
+        self.by_score.fade(fade);
+        self.by_segment.fade(fade);
         let mut is_kept = vec![false; self.segments.tuples.len() + 1];
-        for cell in by_segment.iter().chain(recent.iter().flat_map(Tally::iter)) {
-            is_kept[cell.segment as usize] = true;
+        for tally in once(&self.by_segment).chain(&self.recent) {
+            tally.in_order().iter().for_each(|cell| is_kept[cell.segment as usize] = true);
         }
-        if !is_kept[1..].contains(&false) {
-            return Self { segments: self.segments.clone(), by_score, by_segment, recent };
+        if is_kept[1..].contains(&false) {
+            let numbers;
+            (self.segments, numbers) = self.segments.select(&is_kept);
+            once(&mut self.by_segment).chain(&mut self.recent).for_each(|t| t.renumber(&numbers));
         }
-        let (segments, numbers) = self.segments.select(&is_kept);
-        for tally in std::iter::once(&mut by_segment).chain(&mut recent) {
-            *tally = tally.renumbered(&numbers);
-        }
-        Self { segments, by_score, by_segment, recent }
+    }
+
+    /// Whether [`Self::fade`] would change no cell.
+    pub fn withstands(&self, fades: Paces<Option<Fade>>) -> bool {
+        let slow = |fade| self.by_score.withstands(fade) && self.by_segment.withstands(fade);
+        let fast = self.recent.as_ref().zip(fades.fast);
+        fades.slow.is_none_or(slow) && fast.is_none_or(|(recent, fade)| recent.withstands(fade))
     }
 
     pub fn write(&self, file: &mut Writer) {
@@ -142,7 +185,7 @@ impl SegmentTally {
         let fields = file.get_fields(FIELDS)?;
         let tuples = file
             .get_tuples("state.segments.codes", &fields.dictionaries.iter().collect::<Vec<_>>())?;
-        let read = |name, cells: Cells, segments: std::ops::RangeInclusive<usize>| {
+        let read = |name, cells: Cells, segments: RangeInclusive<usize>| {
             Tally::read(name, file, cells, |cell: &Tallied<SampleSums>| {
                 let is_rate = (0.0..=1.0 + 1e-9).contains(&cell.summary.sums.observed());
                 is_rate

@@ -43,9 +43,10 @@ impl Streaming {
         self.halves.iter().map(Tally::len).sum()
     }
 
-    /// This state at a later time.
-    pub fn faded(&self, fade: Fade) -> Self {
-        Self::of_tally(self.tally().faded(fade))
+    /// Brings this state to a later time.
+    pub fn fade(&mut self, fade: Fade) {
+        *self = Self::of_tally(self.tally().into_owned());
+        self.halves[0].fade(fade);
     }
 
     fn tally(&self) -> Cow<'_, Tally<Sums>> {
@@ -92,7 +93,7 @@ impl Streaming {
             // Checking every row first makes the update all or nothing.
             threads::map(ranges.clone(), |range| rows.for_each_block(range, |_| Ok(())))?;
             if let Some(fade) = fade {
-                *self = self.faded(fade);
+                self.fade(fade);
             }
             let add = |(range, tally): (_, &mut Tally<Sums>)| {
                 if rows.factors() == tally.factors() {
@@ -115,7 +116,7 @@ impl Streaming {
 
     pub fn solve(&self) -> Result<Model> {
         let tally = self.tally();
-        let pools = pool_all(tally.sorted().iter().map(|cell| {
+        let pools = pool_all(tally.in_order().iter().map(|cell| {
             let (score, Sums { weight, positives, .. }) = (tally.mean_score(cell), cell.summary);
             Span { low: score, high: score, weight, sum: positives }
         }));

@@ -17,6 +17,7 @@ pub(crate) struct Cells {
 }
 
 impl Cells {
+    #[inline(always)]
     fn shift(self) -> u32 {
         MANTISSA_BITS - self.bits
     }

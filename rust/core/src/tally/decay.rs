@@ -26,6 +26,11 @@ impl Ages {
         times.read(block.start, factors).map(|()| self.ageing.weigh(factors))
     }
 
+    #[inline(always)]
+    pub(super) fn factor(&self, row: usize) -> f64 {
+        self.factors[row % BLOCK]
+    }
+
     /// Whether any row of `block` still counts.
     fn any_count(&self, block: &Block) -> bool {
         self.factors[..block.len].iter().any(|&factor| factor > 0.0)
@@ -37,8 +42,8 @@ impl<S: Summary> Tally<S> {
     pub fn add_aged(&mut self, block: &Block, segments: Option<&[u32]>, ages: Option<&Ages>) {
         let Some(ages) = ages else { return self.add(block, segments) };
         if ages.any_count(block) {
-            let (summary, factors) = (S::of_row(block), &ages.factors);
-            self.add_summaries(block, segments, move |i| summary(i).decayed(factors[i % BLOCK]));
+            let summary = S::of_row(block);
+            self.add_summaries(block, segments, move |i| summary(i).decayed(ages.factor(i)));
         }
     }
 
@@ -55,21 +60,30 @@ impl<S: Summary> Tally<S> {
         })
     }
 
-    /// This tally at a later time, without the cells that have come to weigh too little.
-    pub fn faded(&self, Fade { factor, least_share }: Fade) -> Self {
-        let weight = |cell: &Tallied<S>| cell.summary.sums().weight;
-        let least = least_share * self.iter().map(|cell| weight(&cell)).sum::<f64>();
-        let mut faded = Self::new(self.cells, self.factors);
-        let kept = || self.iter().filter(|cell| weight(cell) >= least);
-        faded.add_cells(
-            kept().count(),
-            kept().map(|cell| Tallied { summary: cell.summary.decayed(factor), ..cell }),
-        );
-        faded
+    /// Brings this tally to a later time, without the cells that have come to weigh too little.
+    pub fn fade(&mut self, fade: Fade) {
+        self.settle();
+        let is_kept = self.survival(fade);
+        self.change_cells(|cell| {
+            cell.summary =
+                if is_kept(cell) { cell.summary.decayed(fade.factor) } else { S::zeroed() };
+        });
     }
 
-    /// This tally with its segments numbered afresh.
-    pub fn renumbered(&self, numbers: &[u32]) -> Self {
-        self.mapped(|cell| Tallied { segment: numbers[cell.segment as usize], ..cell })
+    /// Whether [`Self::fade`] would do nothing.
+    pub fn withstands(&self, fade: Fade) -> bool {
+        fade.factor == 1.0 && self.table.len() == 0 && self.settled.iter().all(self.survival(fade))
+    }
+
+    /// Tells whether a cell of this tally, which is settled, outlives `fade`.
+    fn survival(&self, fade: Fade) -> impl Fn(&Tallied<S>) -> bool + use<S> {
+        let weight = |cell: &Tallied<S>| cell.summary.sums().weight;
+        let least = fade.least_share * self.settled.iter().map(weight).sum::<f64>();
+        move |cell| weight(cell) >= least
+    }
+
+    /// Gives the segments new `numbers`, which are in the order of the old.
+    pub fn renumber(&mut self, numbers: &[u32]) {
+        self.change_cells(|cell| cell.segment = numbers[cell.segment as usize]);
     }
 }

@@ -4,10 +4,13 @@
 //! of overlapping score ranges do not merge: merge the tallies, then fit.
 
 mod cells;
+mod crowded;
 mod decay;
+mod settled;
 mod sums;
 
 pub(crate) use cells::Cells;
+pub(crate) use crowded::Crowd;
 pub(crate) use decay::Ages;
 pub(crate) use sums::{SampleSums, Sampling, Summary, Sums};
 
@@ -16,7 +19,7 @@ use crate::columns::{BLOCK, Block, Factors, Rows};
 use crate::keys::IdTable;
 use crate::model::file::{Reader, Writer};
 use crate::simd::math::{at_least, at_most};
-use crate::simd::{self, memory, vectorized};
+use crate::simd::{self, vectorized};
 use crate::time::Step;
 
 #[derive(Clone, Debug)]
@@ -24,29 +27,42 @@ pub(crate) struct Tally<S: Summary> {
     pub cells: Cells,
     /// The sums by segment, in the high half of the id, and cell.
     table: IdTable<S>,
+    /// Earlier sums, in order. A cell may be both here and in the table.
+    settled: Vec<Tallied<S>>,
     factors: Factors,
 }
 
 /// One cell of one segment.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, bytemuck::Zeroable)]
 pub(crate) struct Tallied<S> {
     pub segment: u32,
     pub cell: u32,
     pub summary: S,
 }
 
+impl<S> Tallied<S> {
+    fn of(id: u64, summary: S) -> Self {
+        Self { segment: (id >> 32) as u32, cell: id as u32, summary }
+    }
+
+    #[inline(always)]
+    fn id(&self) -> u64 {
+        u64::from(self.segment) << 32 | u64::from(self.cell)
+    }
+}
+
 impl<S: Summary> Tally<S> {
     pub fn new(cells: Cells, factors: Factors) -> Self {
-        Self { cells, table: IdTable::default(), factors }
+        Self { cells, table: IdTable::default(), settled: Vec::new(), factors }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.table.len() == 0
+        self.len() == 0
     }
 
-    /// The number of cells that hold rows.
+    /// The number of cells that hold rows, of which some may be counted twice.
     pub fn len(&self) -> usize {
-        self.table.len()
+        self.table.len() + self.settled.len()
     }
 
     pub fn factors(&self) -> Factors {
@@ -84,9 +100,10 @@ impl<S: Summary> Tally<S> {
     }
 
     #[inline(always)]
-    fn add_to(&mut self, id: u64, summary: S) {
-        if !summary.is_vacant() {
-            *self.table.entry(id) += summary;
+    fn add_cell(&mut self, cell: Tallied<S>) {
+        if !cell.summary.is_vacant() {
+            *self.table.entry(cell.id()) += cell.summary;
+            self.settle_if_large();
         }
     }
 
@@ -98,7 +115,7 @@ impl<S: Summary> Tally<S> {
     /// [`Self::merge`] of a tally whose sums are as of another time.
     pub fn merge_aged(&mut self, other: &Self, step: Step, renumber: impl Fn(u32) -> u32) {
         if let Some(fade) = step.own {
-            *self = self.faded(fade);
+            self.fade(fade);
         }
         if other.is_empty() {
             return;
@@ -109,59 +126,35 @@ impl<S: Summary> Tally<S> {
             self.factors.common(other.factors)
         });
         let change = self.factors.over(other.factors);
-        let cells = other.iter().map(|cell| Tallied {
-            segment: renumber(cell.segment),
-            summary: cell.summary.rescaled(change).decayed(step.other),
-            ..cell
-        });
-        self.add_cells(other.len(), cells);
+        self.table.reserve(other.len().min(self.table_limit()));
+        let unsettled = other.table.iter().map(|(id, summary)| Tallied::of(id, summary));
+        for cell in other.settled.iter().copied().chain(unsettled) {
+            let summary = cell.summary.rescaled(change).decayed(step.other);
+            self.add_cell(Tallied { segment: renumber(cell.segment), summary, ..cell });
+        }
     }
 
     /// Brings the sums under other factors.
     pub fn rescale(&mut self, factors: Factors) {
         if factors != self.factors {
-            let change = factors.over(self.factors);
-            *self = self.mapped(|cell| Tallied { summary: cell.summary.rescaled(change), ..cell });
-            self.factors = factors;
+            let change = factors.over(std::mem::replace(&mut self.factors, factors));
+            self.change_cells(|cell| cell.summary = cell.summary.rescaled(change));
         }
     }
 
-    /// The tally of what `change` makes of each cell. Those that it empties are dropped.
-    fn mapped(&self, change: impl Fn(Tallied<S>) -> Tallied<S>) -> Self {
-        let mut mapped = Self::new(self.cells, self.factors);
-        mapped.add_cells(self.len(), self.iter().map(change));
-        mapped
+    /// Applies a `change` that keeps the cells in order, and drops those that it empties.
+    fn change_cells(&mut self, change: impl Fn(&mut Tallied<S>)) {
+        self.settle();
+        self.settled.retain_mut(|cell| {
+            change(cell);
+            !cell.summary.is_vacant()
+        });
+        self.settled.shrink_to_fit();
     }
 
-    fn add_cells(&mut self, count: usize, cells: impl Iterator<Item = Tallied<S>>) {
-        self.table.reserve(count);
-        for cell in cells {
-            self.add_to(u64::from(cell.segment) << 32 | u64::from(cell.cell), cell.summary);
-        }
-    }
-
-    /// The cells that hold rows, in no useful order.
-    pub fn iter(&self) -> impl Iterator<Item = Tallied<S>> {
-        let tallied = |(id, summary): (u64, S)| Tallied {
-            segment: (id >> 32) as u32,
-            cell: id as u32,
-            summary,
-        };
-        self.table.iter().map(tallied)
-    }
-
-    /// The cells that hold rows, by segment and then by score.
+    /// A copy of [`Self::in_order`].
     pub fn sorted(&self) -> Vec<Tallied<S>> {
-        let mut ids = memory::with_capacity(self.table.len());
-        ids.extend(self.table.iter().map(|(id, _)| id));
-        ids.sort_unstable();
-        let mut sorted = memory::with_capacity(ids.len());
-        sorted.extend(ids.iter().map(|&id| Tallied {
-            segment: (id >> 32) as u32,
-            cell: id as u32,
-            summary: self.table.get(id),
-        }));
-        sorted
+        self.in_order().into_owned()
     }
 
     /// The weighted mean score of a cell, held inside it against rounding and overflow.
@@ -171,7 +164,7 @@ impl<S: Summary> Tally<S> {
     }
 
     pub fn write(&self, name: &str, file: &mut Writer) {
-        let sorted = self.sorted();
+        let sorted = self.in_order();
         let places: Vec<[u32; 2]> =
             sorted.iter().map(|tallied| [tallied.segment, tallied.cell]).collect();
         let summaries: Vec<S> = sorted.iter().map(|tallied| tallied.summary).collect();
@@ -195,7 +188,7 @@ impl<S: Summary> Tally<S> {
             let Sums { weight, positives, .. } = *summary.sums();
             let is_finite = weight > 0.0 && weight.is_finite() && positives.is_finite();
             file.require(name, is_finite && is_valid(&Tallied { segment, cell, summary }))?;
-            tally.add_to(u64::from(segment) << 32 | u64::from(cell), summary);
+            tally.add_cell(Tallied { segment, cell, summary });
         }
         Ok(tally)
     }

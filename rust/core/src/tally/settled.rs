@@ -1,0 +1,74 @@
+//! The sorted part of a tally, which takes a quarter to a half of the room of a hash table, and
+//! which a solver reads where it lies.
+
+use std::borrow::Cow;
+
+use super::{Summary, Tallied, Tally};
+use crate::keys::IdTable;
+use crate::simd::memory;
+use crate::tuned;
+
+/// A table with fewer cells is left as it is.
+const LARGE: usize = tuned(1 << 20, 32);
+
+impl<S: Summary> Tally<S> {
+    /// The cells that hold rows, by segment and then by score. Those of a large fit are not copied.
+    pub fn in_order(&self) -> Cow<'_, [Tallied<S>]> {
+        let mut cells = Cow::Borrowed(&self.settled[..]);
+        if self.table.len() > 0 {
+            insert(cells.to_mut(), sorted(&self.table));
+        }
+        cells
+    }
+
+    /// Moves the table's cells among the sorted ones.
+    pub(super) fn settle(&mut self) {
+        if self.table.len() > 0 {
+            let fresh = sorted(&std::mem::take(&mut self.table));
+            insert(&mut self.settled, fresh);
+        }
+    }
+
+    /// How many cells the table may hold. Growing with the rest keeps the cost for each constant.
+    pub(super) fn table_limit(&self) -> usize {
+        LARGE.max((self.settled.len() / 8).next_power_of_two())
+    }
+
+    #[inline(always)]
+    pub(super) fn settle_if_large(&mut self) {
+        if self.table.len() >= self.table_limit() {
+            self.settle();
+        }
+    }
+}
+
+fn sorted<S: Summary>(table: &IdTable<S>) -> Vec<Tallied<S>> {
+    let mut ids = memory::with_capacity(table.len());
+    ids.extend(table.iter().map(|(id, _)| id));
+    ids.sort_unstable();
+    let mut sorted = memory::with_capacity(ids.len());
+    sorted.extend(ids.iter().map(|&id| Tallied::of(id, table.get(id))));
+    sorted
+}
+
+/// Adds `fresh` to `cells` in place. Both are in order.
+fn insert<S: Summary>(cells: &mut Vec<Tallied<S>>, mut fresh: Vec<Tallied<S>>) {
+    if cells.is_empty() {
+        return *cells = fresh;
+    }
+    let mut known = cells.iter_mut().peekable();
+    fresh.retain(|cell| {
+        while known.next_if(|known| known.id() < cell.id()).is_some() {}
+        let same = known.next_if(|known| known.id() == cell.id());
+        same.map(|same| same.summary += cell.summary).is_none()
+    });
+    let mut end = cells.len();
+    cells.reserve_exact(fresh.len());
+    cells.extend_from_slice(&fresh);
+    for (earlier, cell) in fresh.iter().enumerate().rev() {
+        let start =
+            cells[..end].iter().rposition(|known| known.id() < cell.id()).map_or(0, |i| i + 1);
+        cells.copy_within(start..end, start + earlier + 1);
+        (cells[start + earlier], end) = (*cell, start);
+    }
+}
