@@ -8,6 +8,7 @@ mod presorted;
 mod saved;
 mod segment_tally;
 mod sigmoid;
+mod sir;
 mod streaming;
 
 pub use isotonic::Isotonic;

@@ -4,11 +4,32 @@
 
 use crate::columns::{BLOCK, Ordinal};
 use crate::ranking::Grid;
-use crate::simd::math::at_most;
+use crate::simd::math::{at_least, at_most};
 
 const CELLS_PER_KNOT: usize = 64;
 /// Past this many cells, a grid has only two for each knot.
 const MANY_CELLS: usize = 1 << 18;
+
+/// Whether there are `knots`, all finite, with x rising strictly and y monotone.
+pub(super) fn is_curve(knots: &[[f64; 2]]) -> bool {
+    let (Some(first), Some(last)) = (knots.first(), knots.last()) else { return false };
+    let sign = if last[1] < first[1] { -1.0 } else { 1.0 };
+    knots.is_sorted_by(|a, b| a[0] < b[0] && sign * a[1] <= sign * b[1])
+        && first.iter().chain(last).all(|value| value.is_finite())
+}
+
+/// The value at `x` between two knots, however near or far apart they are.
+#[inline(always)]
+pub(super) fn between([start, from]: [f64; 2], [end, to]: [f64; 2], x: f64) -> f64 {
+    let halve = if (end - start).is_finite() { 1.0 } else { 0.5 };
+    let share = (x * halve - start * halve) / (end * halve - start * halve);
+    let value = if (to - from).is_finite() {
+        from + share * (to - from)
+    } else {
+        from * (1.0 - share) + to * share
+    };
+    at_least(at_most(value, at_least(from, to)), at_most(from, to))
+}
 
 /// The line from one knot to the next. A falling curve is held negated, so every line rises.
 #[derive(Clone, Copy, Debug)]
@@ -42,15 +63,13 @@ pub(crate) struct Curve {
 }
 
 impl Curve {
-    /// The curve through `knots`, each an x and a y, or `None` unless there are some, all finite,
-    /// with x rising strictly and y monotone.
+    /// The curve through `knots`, each an x and a y, if they pass [`is_curve`].
     pub fn new(knots: &[[f64; 2]]) -> Option<Self> {
         let (&[first_x, first_y], &[last_x, last_y]) = (knots.first()?, knots.last()?);
-        let sign = if last_y < first_y { -1.0 } else { 1.0 };
-        let ordered = knots.is_sorted_by(|a, b| a[0] < b[0] && sign * a[1] <= sign * b[1]);
-        if !ordered || ![first_x, first_y, last_x, last_y].iter().all(|value| value.is_finite()) {
+        if !is_curve(knots) {
             return None;
         }
+        let sign = if last_y < first_y { -1.0 } else { 1.0 };
         let flat = |x, y: f64, reach| Piece { x, y: sign * y, slope: 0.0, top: sign * y, reach };
         let lines = knots.windows(2).map(|pair| {
             let ([x, y], [next_x, next_y]) = (pair[0], pair[1]);
@@ -72,9 +91,9 @@ impl Curve {
         self.pieces[1..].iter().map(|piece| [piece.x, self.sign * piece.y])
     }
 
-    /// The least and the greatest x of the knots.
-    pub fn domain(&self) -> (f64, f64) {
-        (self.pieces[0].x, self.pieces[self.pieces.len() - 1].x)
+    /// The first and the last knot.
+    pub fn ends(&self) -> [[f64; 2]; 2] {
+        [0, self.pieces.len() - 1].map(|i| [self.pieces[i].x, self.sign * self.pieces[i].y])
     }
 
     /// The value at an `x` that the first piece of its cell does not serve.
@@ -90,17 +109,7 @@ impl Curve {
         if !slope.is_nan() {
             return piece.at(x);
         }
-        let end = self.pieces[index + 1].x;
-        let halve = if (end - start).is_finite() { 1.0 } else { 0.5 };
-        let share = (x * halve - start * halve) / (end * halve - start * halve);
-        at_most(
-            if (top - y).is_finite() {
-                y + share * (top - y)
-            } else {
-                y * (1.0 - share) + top * share
-            },
-            top,
-        )
+        between([start, y], [self.pieces[index + 1].x, top], x)
     }
 
     #[inline(always)]

@@ -1,6 +1,6 @@
-//! A curve of scores as its knots, for callers that keep those themselves.
+//! A model's numbers, for callers that keep those themselves.
 
-use super::{Curve, Form, Model, OutOfBounds};
+use super::{Curve, Form, Formula, Model, OutOfBounds, Shape};
 use crate::{Error, Result};
 
 impl Model {
@@ -12,7 +12,30 @@ impl Model {
         Ok(Self::new(curve, Form::Direct(out_of_bounds)))
     }
 
+    /// The knots of a model of one curve.
     pub(crate) fn knots(&self) -> impl Iterator<Item = [f64; 2]> {
-        self.curve.knots()
+        let curve = if let Shape::Curve(curve, _) = &self.shape { Some(curve) } else { None };
+        curve.into_iter().flat_map(Curve::knots)
+    }
+
+    /// The number of knots in all its curves; zero for a formula.
+    pub fn knot_count(&self) -> usize {
+        match &self.shape {
+            Shape::Curves(curves, _) => curves.all_knots().len(),
+            _ => self.knots().count(),
+        }
+    }
+
+    /// How many segments have a curve or a formula of their own.
+    pub fn segment_count(&self) -> usize {
+        self.segments.as_ref().map_or(0, |segments| segments.tuples.len())
+    }
+
+    /// For a prior correction, what it multiplies the odds by.
+    pub fn odds_factor(&self) -> Option<f64> {
+        match (&self.shape, &self.segments) {
+            (Shape::Formulas(table, Formula::OddsFactor), None) => Some(table[0].a),
+            _ => None,
+        }
     }
 }

@@ -3,10 +3,15 @@
 use serde::{Deserialize, Serialize};
 
 use super::file::{Reader, Writer};
-use super::{Curve, Effects, Form, Model, OutOfBounds};
+use super::{Curve, Curves, Effects, Form, Formula, Model, OutOfBounds, Shape};
+use crate::keys::Segments;
 use crate::{Error, Result};
 
 const MODEL: &str = "model";
+pub(super) const KNOTS: &str = "model.knots";
+const COEFFICIENTS: &str = "model.coefficients";
+const SEGMENT_FIELDS: &str = "model.segments.fields";
+const SEGMENT_CODES: &str = "model.segments.codes";
 
 #[derive(Serialize, Deserialize)]
 struct Manifest {
@@ -18,7 +23,9 @@ struct Manifest {
 #[serde(rename_all = "snake_case")]
 enum StoredForm {
     Direct { out_of_bounds: OutOfBounds },
+    Rate,
     Logistic,
+    Formula(Formula),
 }
 
 impl Model {
@@ -36,14 +43,24 @@ impl Model {
     }
 
     pub(crate) fn write(&self, file: &mut Writer) {
-        file.put::<f64, _>("model.knots", &self.curve.knots().collect::<Vec<_>>());
-        let form = match &self.form {
-            Form::Direct(out_of_bounds) => StoredForm::Direct { out_of_bounds: *out_of_bounds },
-            Form::Logistic(effects) => {
-                effects.write(file);
-                StoredForm::Logistic
+        let form = match &self.shape {
+            Shape::Curve(curve, form) => {
+                file.put::<f64, _>(KNOTS, &curve.knots().collect::<Vec<_>>());
+                form.write(file)
+            }
+            Shape::Curves(curves, form) => {
+                curves.write(file);
+                form.write(file)
+            }
+            Shape::Formulas(table, formula) => {
+                file.put::<f64, _>(COEFFICIENTS, table);
+                StoredForm::Formula(*formula)
             }
         };
+        if let Some(Segments { fields, tuples }) = &self.segments {
+            file.put_fields(SEGMENT_FIELDS, fields);
+            file.put::<u32, _>(SEGMENT_CODES, tuples.all_codes());
+        }
         file.put_json(MODEL, &Manifest { form, source: self.source.clone() });
     }
 
@@ -52,12 +69,53 @@ impl Model {
             return Ok(None);
         }
         let Manifest { form, source } = file.get_json(MODEL)?;
-        let curve = Curve::new(&file.get::<f64, _>("model.knots")?)
-            .ok_or_else(|| file.invalid("model.knots"))?;
-        let form = match form {
-            StoredForm::Direct { out_of_bounds } => Form::Direct(out_of_bounds),
-            StoredForm::Logistic => Form::Logistic(Effects::read(file)?),
+        let segments = file.has(SEGMENT_FIELDS).then(|| read_segments(file)).transpose()?;
+        let count = segments.as_ref().map(|segments| 1 + segments.tuples.len());
+        let shape = match form {
+            StoredForm::Direct { out_of_bounds } => {
+                read_curves(file, Form::Direct(out_of_bounds), count)?
+            }
+            StoredForm::Rate => read_curves(file, Form::Rate, count)?,
+            StoredForm::Logistic => read_curves(file, Form::Logistic(Effects::read(file)?), count)?,
+            StoredForm::Formula(formula) => {
+                let table = file.get::<f64, _>(COEFFICIENTS)?;
+                let is_valid = table.iter().all(|row| formula.admits(row));
+                file.require(COEFFICIENTS, is_valid && table.len() == count.unwrap_or(1))?;
+                Shape::Formulas(table, formula)
+            }
         };
-        Ok(Some(Self::new(curve, form).with_source(source)))
+        Ok(Some(Self::of_shape(shape, segments).with_source(source)))
     }
+}
+
+impl Form {
+    fn write(&self, file: &mut Writer) -> StoredForm {
+        match self {
+            Self::Direct(out_of_bounds) => StoredForm::Direct { out_of_bounds: *out_of_bounds },
+            Self::Rate => StoredForm::Rate,
+            Self::Logistic(effects) => {
+                effects.write(file);
+                StoredForm::Logistic
+            }
+        }
+    }
+}
+
+fn read_segments(file: &Reader) -> Result<Segments> {
+    let fields = file.get_fields(SEGMENT_FIELDS)?;
+    file.require(SEGMENT_FIELDS, fields.len() > 0)?;
+    let tuples = file.get_tuples(SEGMENT_CODES, &fields.dictionaries.iter().collect::<Vec<_>>())?;
+    Ok(Segments { fields, tuples })
+}
+
+/// One curve, or a table of `count`.
+fn read_curves(file: &Reader, form: Form, count: Option<usize>) -> Result<Shape> {
+    let Some(count) = count else {
+        let curve = Curve::new(&file.get::<f64, _>(KNOTS)?).ok_or_else(|| file.invalid(KNOTS))?;
+        return Ok(Shape::Curve(curve, form));
+    };
+    let curves = Curves::read(file)?;
+    let has_effects = matches!(&form, Form::Logistic(effects) if effects.fields.len() > 0);
+    file.require(SEGMENT_CODES, curves.len() == count && !has_effects)?;
+    Ok(Shape::Curves(curves, form))
 }

@@ -1,6 +1,7 @@
 //! Properties checked against naive oracles. `tuned` lowers every threshold here, so a few hundred
 //! rows reach the paths meant for millions. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` widen a run.
 
+mod by_segment;
 mod calibration;
 mod curves;
 mod files;

@@ -1,0 +1,90 @@
+//! Fits without segments, and the models made of one or many of them.
+//!
+//! A fit is left as bare numbers, since a [`Curve`]'s index costs more than a small fit does.
+
+use super::{Coefficients, Curve, Curves, Effects, Form, Formula, Model, Shape};
+use crate::keys::{Fields, Segments};
+use crate::{Error, Result};
+
+/// One function from score to prediction.
+pub(crate) enum Part {
+    /// A logistic form's effects must be [`Effects::none`].
+    Knots(Vec<[f64; 2]>, Form),
+    Formula(Formula, Coefficients),
+}
+
+pub(super) fn not_finite() -> Error {
+    Error::Invalid("the fit's sums are not finite".into())
+}
+
+impl Shape {
+    fn without_parts_like(part: &Part) -> Self {
+        match part {
+            Part::Knots(_, form) => Self::Curves(Curves::default(), form.clone()),
+            Part::Formula(formula, _) => Self::Formulas(Vec::new(), *formula),
+        }
+    }
+
+    fn push(&mut self, part: Part) -> Result<()> {
+        match (self, part) {
+            (Self::Curves(curves, _), Part::Knots(knots, _)) => curves.push(&knots),
+            (Self::Formulas(table, formula), Part::Formula(_, row)) => {
+                formula.admits(&row).then(|| table.push(row)).ok_or_else(not_finite)
+            }
+            _ => unreachable!("one calibrator makes one kind of part"),
+        }
+    }
+}
+
+impl Model {
+    pub(crate) fn of_part(part: Part) -> Result<Self> {
+        if let Part::Knots(knots, form) = part {
+            return Ok(Self::new(Curve::new(&knots).ok_or_else(not_finite)?, form));
+        }
+        let mut shape = Shape::without_parts_like(&part);
+        shape.push(part).map(|()| Self::of_shape(shape, None))
+    }
+
+    /// The model in which some of `segments`, each given once by its number, have their `own`
+    /// parts, and `fallback` serves all others. The parts must be of one kind. Only the keys of
+    /// those segments are kept.
+    pub(crate) fn by_segment(
+        segments: &Segments,
+        fallback: Part,
+        own: impl IntoIterator<Item = (u32, Part)>,
+    ) -> Result<Self> {
+        let Fields { names, dictionaries } = &segments.fields;
+        if names.is_empty() {
+            return Self::of_part(own.into_iter().next().map_or(fallback, |(_, part)| part));
+        }
+        let mut kept = Segments::new(Fields::new(names.iter().map(String::as_str))?);
+        for ((name, all), kept) in names.iter().zip(dictionaries).zip(&mut kept.fields.dictionaries)
+        {
+            kept.accept(name, all.kind())?;
+        }
+        let (mut shape, mut codes) = (Shape::without_parts_like(&fallback), vec![0; names.len()]);
+        shape.push(fallback)?;
+        for (number, part) in own {
+            for (field, dictionary) in kept.fields.dictionaries.iter_mut().enumerate() {
+                codes[field] = dictionary.add(segments.key(number, field));
+            }
+            if kept.tuples.add(|field| codes[field]).is_multiple_of(1 << 12) {
+                crate::threads::checkpoint()?;
+            }
+            shape.push(part)?;
+        }
+        Ok(Self::of_shape(shape, Some(kept)))
+    }
+
+    /// The one curve of a model without fields.
+    pub(crate) fn into_part(self) -> Part {
+        match self.shape {
+            Shape::Curve(curve, Form::Logistic(effects)) => {
+                let knots = curve.knots().map(|[x, y]| [x, effects.base.logit(y)]);
+                Part::Knots(knots.collect(), Form::Logistic(Effects::none()))
+            }
+            Shape::Curve(curve, form) => Part::Knots(curve.knots().collect(), form),
+            _ => unreachable!("a learner's model has one curve"),
+        }
+    }
+}

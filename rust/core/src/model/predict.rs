@@ -1,0 +1,224 @@
+//! Predicting with a model: a block of rows at a time, or one score.
+
+use super::rates::with_tails;
+use super::{Form, Model, OutOfBounds, Shape};
+use crate::columns::{BLOCK, Column, Domain, Float, blocks};
+use crate::keys::{Fields, Keys, MAX_FIELDS, SegmentReader, TypedKey};
+use crate::simd::math::{ln, logit, odds};
+use crate::simd::{self, NO_RANGE, vectorized};
+use crate::{Error, Result, threads, tuned};
+
+const GRAIN: usize = tuned(1 << 14, 24);
+const SCORE: &str = "score";
+
+/// Some rows of a call, and the codes of their keys by field.
+#[derive(Clone, Copy)]
+struct Batch<'b> {
+    scores: &'b Column<'b>,
+    start: usize,
+    codes: &'b [[u32; BLOCK]],
+}
+
+impl Model {
+    /// Writes the prediction for each score to `output`. Fields are found in `segments` by name,
+    /// and other columns are ignored.
+    ///
+    /// # Panics
+    /// If `output` is not as long as `scores`.
+    pub fn predict<T: Float>(
+        &self,
+        scores: &Column,
+        segments: &[Keys],
+        output: &mut [T],
+    ) -> Result<()> {
+        assert_eq!(scores.len(), output.len());
+        let (fields, domain) = (self.fields(), self.shape.domain());
+        let columns = fields.select(segments, scores)?;
+        let tasks = threads::spans(scores.len(), GRAIN.max(scores.len() / 64).min(1 << 22));
+        let outputs = threads::pieces(output, tasks.clone().map(|rows| rows.len()));
+        let new_reader = |_| SegmentReader::new(columns.iter().copied());
+        threads::map_with(tasks.zip(outputs), new_reader, |reader, (rows, output)| {
+            let mut values = [0.0; BLOCK];
+            for (rows, output) in blocks(rows).zip(output.chunks_mut(BLOCK)) {
+                let (start, values) = (rows.start, &mut values[..rows.len()]);
+                scores.read(start, values, domain)?;
+                let codes = reader.codes(fields, start, values.len())?;
+                self.predict_block(Batch { scores, start, codes }, values)?;
+                vectorized!(
+                    output
+                        .iter_mut()
+                        .zip(&*values)
+                        .for_each(|(output, &value)| *output = T::nearest(value))
+                );
+            }
+            Ok(())
+        })?;
+        Ok(())
+    }
+
+    /// Turns up to a block of valid scores into predictions.
+    fn predict_block(&self, batch: Batch, values: &mut [f64]) -> Result<()> {
+        let mut buffer;
+        let numbers = match &self.segments {
+            Some(segments) => {
+                buffer = [0; BLOCK];
+                segments.tuples.look_up(|field| &batch.codes[field], &mut buffer[..values.len()]);
+                Some(&buffer[..values.len()])
+            }
+            None => None,
+        };
+        match &self.shape {
+            Shape::Curve(curve, form) => {
+                form.apply(batch, values, Ends::Shared(curve.ends()), |values| curve.apply(values))
+            }
+            Shape::Curves(curves, form) => {
+                let numbers = numbers.unwrap_or_default();
+                let ends = Ends::ByRow(&|row| curves.ends(numbers[row]));
+                form.apply(batch, values, ends, |values| curves.apply(numbers, values))
+            }
+            Shape::Formulas(table, formula) => {
+                formula.apply(table, numbers, values);
+                Ok(())
+            }
+        }
+    }
+
+    /// The prediction for one score, given a key for each field in order.
+    pub fn predict_one(&self, score: f64, key: &[TypedKey]) -> Result<f64> {
+        let Fields { names, dictionaries } = self.fields();
+        let column = || Column::new(SCORE, std::slice::from_ref(&score));
+        if !(0.0..=1.0).contains(&score) {
+            column().read(0, &mut [0.0], self.shape.domain())?;
+        }
+        if key.len() != names.len() && !names.is_empty() {
+            return Err(Error::Invalid(format!(
+                "key has {} values, but the fields are {names:?}",
+                key.len()
+            )));
+        }
+        let mut codes = [0; MAX_FIELDS];
+        for (((code, key), name), dictionary) in
+            codes.iter_mut().zip(key).zip(names).zip(dictionaries)
+        {
+            dictionary.admit(name, key.kind)?;
+            *code = dictionary.code(key.key);
+        }
+        let number = self.segments.as_ref().map_or(0, |all| all.tuples.number(|i| codes[i]));
+        let (form, value) = match &self.shape {
+            Shape::Curve(curve, form) => (form, curve.at(form.position(score))),
+            Shape::Curves(curves, form) => (form, curves.at(number, form.position(score))),
+            Shape::Formulas(table, formula) => {
+                return Ok(formula.rate(score, table[number as usize]));
+            }
+        };
+        let ends = || match &self.shape {
+            Shape::Curve(curve, _) => curve.ends(),
+            Shape::Curves(curves, _) => curves.ends(number),
+            Shape::Formulas(..) => unreachable!("a formula has no form"),
+        };
+        match form {
+            Form::Logistic(effects) => Ok(effects.rate(&codes, value)),
+            Form::Rate => Ok(with_tails(score, value, ends())),
+            Form::Direct(OutOfBounds::Clip) => Ok(value),
+            Form::Direct(_) if covers(ends(), score) => Ok(value),
+            Form::Direct(OutOfBounds::Nan) => Ok(f64::NAN),
+            Form::Direct(OutOfBounds::Raise) => Err(uncovered(&column(), 0, ends())),
+        }
+    }
+}
+
+/// The first and the last knot of each row's curve.
+#[derive(Clone, Copy)]
+enum Ends<'e> {
+    Shared([[f64; 2]; 2]),
+    ByRow(&'e dyn Fn(usize) -> [[f64; 2]; 2]),
+}
+
+impl Ends<'_> {
+    fn of(self, row: usize) -> [[f64; 2]; 2] {
+        match self {
+            Self::Shared(ends) => ends,
+            Self::ByRow(ends) => ends(row),
+        }
+    }
+
+    /// The rows whose scores lie beyond them.
+    fn outside(self, scores: &[f64]) -> Vec<usize> {
+        if let Self::Shared(ends) = self {
+            let (least, greatest) = simd::cover(NO_RANGE, scores);
+            if covers(ends, least) && covers(ends, greatest) {
+                return Vec::new();
+            }
+        }
+        (0..scores.len()).filter(|&row| !covers(self.of(row), scores[row])).collect()
+    }
+}
+
+fn covers([[low, _], [high, _]]: [[f64; 2]; 2], score: f64) -> bool {
+    (low..=high).contains(&score)
+}
+
+fn uncovered(scores: &Column, row: usize, [[low, _], [high, _]]: [[f64; 2]; 2]) -> Error {
+    scores.refuse(row, &format!("the fit covers only {low:?} to {high:?}"))
+}
+
+impl Shape {
+    fn domain(&self) -> Domain {
+        match self {
+            Self::Curve(_, Form::Direct(_)) | Self::Curves(_, Form::Direct(_)) => Domain::Real,
+            Self::Curve(..) | Self::Curves(..) => Domain::Probability,
+            Self::Formulas(_, formula) => formula.domain(),
+        }
+    }
+}
+
+impl Form {
+    /// Where the curve is read for `score`.
+    #[inline]
+    fn position(&self, score: f64) -> f64 {
+        if let Self::Logistic(_) = self { logit(score) } else { score }
+    }
+
+    /// Turns scores into predictions, given a `curve` that replaces positions with its values.
+    #[inline]
+    fn apply(
+        &self,
+        batch: Batch,
+        values: &mut [f64],
+        ends: Ends,
+        curve: impl FnOnce(&mut [f64]),
+    ) -> Result<()> {
+        match self {
+            Self::Direct(OutOfBounds::Clip) => curve(values),
+            Self::Direct(policy) => {
+                let outside = ends.outside(values);
+                if let (OutOfBounds::Raise, Some(&row)) = (policy, outside.first()) {
+                    return Err(uncovered(batch.scores, batch.start + row, ends.of(row)));
+                }
+                curve(values);
+                outside.into_iter().for_each(|row| values[row] = f64::NAN);
+            }
+            Self::Rate => {
+                let scores = &mut [0.0; BLOCK][..values.len()];
+                scores.copy_from_slice(values);
+                curve(values);
+                if let Ends::Shared(ends) = ends {
+                    simd::update(values, scores, move |y, score| with_tails(score, y, ends));
+                } else {
+                    let rows: [_; BLOCK] = std::array::from_fn(|row| {
+                        scores.get(row).map_or_else(Default::default, |&x| (x, ends.of(row)))
+                    });
+                    simd::update(values, &rows, |y, (score, ends)| with_tails(score, y, ends));
+                }
+            }
+            Self::Logistic(effects) => {
+                // Each step is a loop of its own, since the processor overlaps only short ones.
+                simd::apply(values, odds);
+                simd::apply(values, ln);
+                curve(values);
+                effects.apply(batch.codes, values);
+            }
+        }
+        Ok(())
+    }
+}
