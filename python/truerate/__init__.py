@@ -4,6 +4,7 @@ from importlib import import_module
 from types import ModuleType
 
 from ._native import __version__
+from .bayes_sir import BayesSIR
 from .calibrator import load
 from .errors import (
     ConvergenceWarning,
@@ -32,6 +33,7 @@ from .table import Table
 from .threads import get_num_threads, set_num_threads
 
 __all__ = [
+    "BayesSIR",
     "CalibratorStore",
     "ConvergenceWarning",
     "Isotonic",

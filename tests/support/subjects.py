@@ -146,8 +146,9 @@ PRESORTED = _calibrator(
 )
 SMOOTH = _calibrator("SmoothIsotonic", tr.SmoothIsotonic, **_SHRUNK)
 SEGMENT = _calibrator("SegmentCalibrator", tr.SegmentCalibrator, segmented=True, **_SHRUNK)
+BAYES_SIR = _calibrator("BayesSIR", tr.BayesSIR, segmented=True, **_SHRUNK)
 RECOMMENDED = [SMOOTH, SEGMENT]
-TALLIED = [STREAMING, *RECOMMENDED]
+TALLIED = [STREAMING, *RECOMMENDED, BAYES_SIR]
 CALIBRATORS = [ISOTONIC, PRESORTED, *TALLIED]
 
 PAVA = Subject(

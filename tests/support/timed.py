@@ -12,7 +12,7 @@ from .subjects import PROBE
 HOUR = 3600
 START = 1_704_067_200  # 2024-01-01, in UTC
 
-SEGMENTED = [tr.SegmentCalibrator]
+SEGMENTED = [tr.SegmentCalibrator, tr.BayesSIR]
 FORGETFUL = [
     *(partial(kind, half_life="1h") for kind in [tr.StreamingIsotonic, *SEGMENTED]),
     *(partial(kind, half_life="1h", fast_half_life="5m") for kind in SEGMENTED),

@@ -75,8 +75,8 @@ impl Fit {
     }
 }
 
-/// `method` is "streaming", "presorted", or the pooled calibrator's crosses: "auto" or lists of
-/// fields.
+/// `method` is "streaming", "presorted", "bayes_sir", or the pooled calibrator's crosses: "auto" or
+/// lists of fields.
 fn parse_method(method: &Any) -> PyResult<Method> {
     if !method.is_instance_of::<PyString>() {
         return Ok(Method::Pooled(Crosses::Listed(method.extract()?)));
@@ -87,6 +87,7 @@ fn parse_method(method: &Any) -> PyResult<Method> {
         &[
             ("streaming", Method::Streaming),
             ("presorted", Method::Presorted),
+            ("bayes_sir", Method::BayesSir),
             ("auto", Method::Pooled(Crosses::Auto)),
         ],
     )

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+use super::bayes_sir;
 use super::pooled::{self, Crosses};
 use super::presorted::Presorted;
 use super::segment_tally::SegmentTally;
@@ -22,6 +23,8 @@ pub enum Method {
     Presorted,
     /// One smooth curve, with shrunken offsets and slopes for segments if there are any.
     Pooled(Crosses),
+    /// A curve for each segment, shrunk towards the others' range by range.
+    BayesSir,
 }
 
 impl Method {
@@ -125,13 +128,13 @@ impl Learner {
         let state = match settings.method {
             Method::Streaming => State::Streaming(Streaming::new()),
             Method::Presorted => State::Presorted(Presorted::new()),
-            Method::Pooled(_) => State::Pooled(None),
+            Method::Pooled(_) | Method::BayesSir => State::Pooled(None),
         };
         let manifest = Manifest { settings, rows_seen: 0, source: None };
         Self { manifest, state, clock: None, tidy_size: 0 }
     }
 
-    /// A learner that has seen just `rows`. Only [`Method::Pooled`] reads `segments`. `source` tags
+    /// A learner that has seen just `rows`. The isotonic methods ignore `segments`. `source` tags
     /// the base model that made the scores. Whether any rows lie too far ahead in time depends on
     /// what came before, so it is for [`Self::append`] and [`Self::fit`] to refuse those.
     pub fn of_rows(
@@ -146,8 +149,10 @@ impl Learner {
         let state = match &settings.method {
             Method::Streaming => State::Streaming(Streaming::of_rows(rows, ageing.slow)?),
             Method::Presorted => State::Presorted(Presorted::of_rows(rows)?),
-            Method::Pooled(crosses) => {
-                crosses.check(segments)?;
+            method @ (Method::Pooled(_) | Method::BayesSir) => {
+                if let Method::Pooled(crosses) = method {
+                    crosses.check(segments)?;
+                }
                 State::Pooled(Some(Box::new(SegmentTally::of_rows(rows, segments, ageing)?)))
             }
         };
@@ -277,6 +282,7 @@ impl Learner {
             (State::Pooled(Some(state)), Method::Pooled(crosses)) if !state.is_empty() => {
                 pooled::fit(state, crosses)
             }
+            (State::Pooled(Some(state)), _) if !state.is_empty() => bayes_sir::fit(state),
             _ => Err(Error::Empty("no row with weight has been seen".into())),
         };
         Ok(model?.with_source(self.manifest.source.clone()))
@@ -303,7 +309,9 @@ impl Learner {
         let state = match method {
             Method::Streaming => State::Streaming(Streaming::read(file)?),
             Method::Presorted => State::Presorted(Presorted::read(file)?),
-            Method::Pooled(_) => State::Pooled(SegmentTally::read(file)?.map(Box::new)),
+            Method::Pooled(_) | Method::BayesSir => {
+                State::Pooled(SegmentTally::read(file)?.map(Box::new))
+            }
         };
         Ok(Some(Self { manifest, clock, tidy_size: state.size(), state }))
     }

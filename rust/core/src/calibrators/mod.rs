@@ -1,6 +1,7 @@
 //! Fitting a [`Model`](crate::Model): at once with [`Isotonic`], or batch by batch with a
 //! [`Learner`].
 
+mod bayes_sir;
 mod isotonic;
 mod learner;
 mod pooled;

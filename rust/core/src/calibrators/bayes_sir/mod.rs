@@ -1,0 +1,186 @@
+//! Bayes-SIR: smoothed isotonic regression for each segment, of rates that are shrunk towards
+//! those of the other segments.
+//!
+//! Scores are cut into ranges that all segments share. In each, the segments' rates are taken to
+//! come from a beta distribution, and a segment's rate is its posterior mean. SIR then pools those
+//! rates and joins them. Two things are added so that nothing needs tuning:
+//!
+//! - Within a range, rates follow the curve of all rows. So a wide range does not flatten the
+//!   curve, and a segment is not blamed for where in the range its scores lie.
+//! - There are 1, 2, 4 and 8 ranges in turn, and each segment averages the four results by how well
+//!   they explain its rows.
+
+mod bins;
+mod prior;
+
+use self::bins::Bins;
+use self::prior::{Group, Prior};
+use super::segment_tally::SegmentTally;
+use super::sir::curve_of_bins;
+use crate::model::Part;
+use crate::ranking::Span;
+use crate::simd::math::{logit, sigmoid};
+use crate::tally::{SampleSums, Sampling, Tallied};
+use crate::{Model, Result, threads, tuned};
+
+const MOST_RANGES: usize = 8;
+/// Segments that are worth a thread.
+const GRAIN: usize = tuned(256, 2);
+/// Steps of expectation-maximisation for how common each number of ranges is.
+const SHARE_STEPS: usize = 50;
+
+pub(super) fn fit(tally: &SegmentTally) -> Result<Model> {
+    let cells = tally.by_segment.in_order();
+    let segments: Vec<_> = cells.chunk_by(|a, b| a.segment == b.segment).collect();
+    let totals: Vec<SampleSums> = segments.iter().map(|cells| total(cells)).collect();
+    let overall = total(&tally.by_score.in_order());
+    let sampling =
+        Sampling::of(if totals.is_empty() { std::slice::from_ref(&overall) } else { &totals });
+    let bins = Bins::new(&tally.by_score, &overall, sampling.unit(&overall))?;
+
+    let ranges = 1 << bins.len().min(MOST_RANGES).ilog2();
+    let mut groups = vec![Group::default(); segments.len() * ranges];
+    fill_in_parallel(&mut groups, ranges, |segment, groups| {
+        let unit = sampling.unit(&totals[segment]);
+        for cell in segments[segment] {
+            let (bin, rate) = bins.look_up(cell);
+            groups[bin * ranges / bins.len()] += Group::of(&cell.summary.sums, rate, unit);
+        }
+    })?;
+    let posterior = Posterior::new(&bins, &groups, ranges)?;
+
+    let numbers = || segments.iter().map(|cells| cells[0].segment);
+    let own = numbers().enumerate().map(|(i, number)| (number, posterior.curve(Some(i))));
+    Model::by_segment(&tally.segments, posterior.curve(None), own)
+}
+
+fn total(cells: &[Tallied<SampleSums>]) -> SampleSums {
+    let mut total = SampleSums::default();
+    cells.iter().for_each(|cell| total += cell.summary);
+    total
+}
+
+/// Has `fill` write `width` items of `output` for each segment.
+fn fill_in_parallel<T: Send>(
+    output: &mut [T],
+    width: usize,
+    fill: impl Fn(usize, &mut [T]) + Sync,
+) -> Result<()> {
+    let tasks = output.chunks_mut(GRAIN * width).enumerate();
+    threads::map(tasks, |(task, output)| {
+        (task * GRAIN..).zip(output.chunks_mut(width)).for_each(|(i, output)| fill(i, output));
+        Ok(())
+    })
+    .map(drop)
+}
+
+/// One way to cut the scores into ranges.
+struct Level {
+    priors: Vec<Prior>,
+    /// The share of segments that it describes best.
+    share: f64,
+}
+
+struct Posterior<'a> {
+    bins: &'a Bins,
+    /// For each segment, its rows in each range of the finest level.
+    groups: &'a [Group],
+    ranges: usize,
+    levels: Vec<Level>,
+    /// For each segment and level, the likelihood of its rows, relative to the greatest.
+    evidence: Vec<f64>,
+}
+
+/// A segment's `groups`, joined into `count` ranges.
+fn joined(groups: &[Group], count: usize) -> impl Iterator<Item = Group> {
+    groups.chunks(groups.len() / count).map(Group::sum)
+}
+
+impl<'a> Posterior<'a> {
+    fn new(bins: &'a Bins, groups: &'a [Group], ranges: usize) -> Result<Self> {
+        let level_count = ranges.ilog2() as usize + 1;
+        let mut levels = Vec::new();
+        for count in (0..level_count).map(|level| 1 << level) {
+            let width = ranges / count;
+            let priors = threads::map(0..count, |range| {
+                let part = |own: &[Group]| Group::sum(&own[range * width..][..width]);
+                Prior::fit(groups.chunks(ranges).map(part))
+            })?;
+            levels.push(Level { priors, share: 1.0 / level_count as f64 });
+        }
+
+        let mut evidence = vec![0.0; groups.len() / ranges * level_count];
+        fill_in_parallel(&mut evidence, level_count, |segment, evidence| {
+            for (Level { priors, .. }, evidence) in levels.iter().zip(&mut *evidence) {
+                let own = joined(&groups[segment * ranges..][..ranges], priors.len());
+                *evidence = priors.iter().zip(own).map(|(prior, own)| prior.evidence(own)).sum();
+            }
+            let best = evidence.iter().copied().fold(f64::MIN, f64::max);
+            evidence.iter_mut().for_each(|evidence| *evidence = (*evidence - best).exp());
+        })?;
+
+        let mut posterior = Self { bins, groups, ranges, levels, evidence };
+        for _ in 0..SHARE_STEPS {
+            threads::checkpoint()?;
+            posterior.update_shares();
+        }
+        Ok(posterior)
+    }
+
+    fn update_shares(&mut self) {
+        // One imagined segment for each level keeps it in play.
+        let mut counts = vec![1.0; self.levels.len()];
+        let segments = self.groups.len() / self.ranges;
+        for segment in 0..segments {
+            counts.iter_mut().zip(self.chances(Some(segment))).for_each(|(n, chance)| *n += chance);
+        }
+        for (level, count) in self.levels.iter_mut().zip(&counts) {
+            level.share = count / (segments + counts.len()) as f64;
+        }
+    }
+
+    /// The chance that each level describes a segment, or one that has not been seen.
+    fn chances(&self, segment: Option<usize>) -> impl Iterator<Item = f64> {
+        let count = self.levels.len();
+        let joint = self.levels.iter().enumerate().map(move |(i, level)| {
+            level.share * segment.map_or(1.0, |segment| self.evidence[segment * count + i])
+        });
+        let scale = joint.clone().sum::<f64>().recip();
+        joint.map(move |joint| joint * scale)
+    }
+
+    /// The curve of a segment, or of one that has not been seen.
+    fn curve(&self, segment: Option<usize>) -> Part {
+        let no_rows = [Group::default(); MOST_RANGES];
+        let groups = segment.map_or(&no_rows[..], |segment| &self.groups[segment * self.ranges..]);
+        let (groups, bins) = (&groups[..self.ranges], self.bins.len());
+        let mut logits: Vec<f64> = self.bins.knots().iter().map(|&[_, rate]| logit(rate)).collect();
+        for (Level { priors, .. }, chance) in self.levels.iter().zip(self.chances(segment)) {
+            let mut shifts = [0.0; MOST_RANGES];
+            let own = joined(groups, priors.len());
+            for ((shift, prior), own) in shifts.iter_mut().zip(priors).zip(own) {
+                *shift = chance * prior.shift(own);
+            }
+            for (bin, logit) in logits.iter_mut().enumerate() {
+                *logit += between_ranges(&shifts[..priors.len()], (bin as f64 + 0.5) / bins as f64);
+            }
+        }
+        let finest = &self.levels[self.levels.len() - 1].priors;
+        let span = |(bin, (&[score, _], logit)): (usize, (&[f64; 2], f64))| {
+            let (range, rate) = (bin * self.ranges / bins, sigmoid(logit));
+            let weight = groups[range].rows + finest[range].rows(rate);
+            Span { low: score, high: score, weight, sum: weight * rate }
+        };
+        let spans: Vec<Span> = self.bins.knots().iter().zip(logits).enumerate().map(span).collect();
+        curve_of_bins(&spans)
+    }
+}
+
+/// The value at `position`, from 0 to 1, of the straight lines between `values`, which stand at the
+/// middles of equal ranges.
+fn between_ranges(values: &[f64], position: f64) -> f64 {
+    let last = values.len() - 1;
+    let place = (position * values.len() as f64 - 0.5).clamp(0.0, last as f64);
+    let (from, to) = (values[place as usize], values[last.min(place as usize + 1)]);
+    from + place.fract() * (to - from)
+}
