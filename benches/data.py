@@ -78,6 +78,12 @@ class Log:
         ids = rng.integers(max(self.rows // ROWS_PER_GROUP, 1), size=self.rows)
         return as_strings("user", ids) if self.traits.string_keys else ids
 
+    @cached_property
+    def time(self) -> Array:
+        """Rising datetimes over one day."""
+        ticks = np.linspace(0, 86_400e6, self.rows).astype("timedelta64[us]")
+        return np.datetime64("2024-01-01", "us") + ticks
+
     @property
     def segments(self) -> dict[str, Any]:
         return {"media": self.media, "format": self.format}

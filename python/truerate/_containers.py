@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 _POLARS_ONLY = ("Object", "Int128", "UInt128")
 _EPOCH = dt.datetime(1970, 1, 1)
+EPOCHS = (_EPOCH, _EPOCH.replace(tzinfo=dt.UTC))
 _MICROSECOND = dt.timedelta(microseconds=1)
 _NOT_A_TIME = -(2**63)
 

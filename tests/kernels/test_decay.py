@@ -176,7 +176,7 @@ def test_a_saved_stream_carries_on(new, tmp_path):
         assert copy.get_params() == stream.get_params()
         with pytest.raises(ValueError, match="zone"):
             update(copy, log[first], np.datetime64(START, "s"))
-        assert_same_fit(update(copy, log[rest], time[rest]), stream, log)
+        assert_identical(predict(update(copy, log[rest], time[rest]), log), predict(stream, log))
 
 
 @pytest.mark.parametrize("half_life", [timedelta(hours=1.5), np.timedelta64(90, "m")])

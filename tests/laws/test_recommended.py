@@ -7,7 +7,7 @@ from hypothesis import given
 import truerate as tr
 from support.logs import Log, click_log, expit, small_log
 from support.strategies import PROBABILITIES, REAL_WEIGHTS, logs
-from support.subjects import RECOMMENDED, each
+from support.subjects import BAYES_SIR, RECOMMENDED, each
 from truerate.datasets import simulate_ad_log
 
 ORDINARY = expit(np.linspace(-9, 9, 73))
@@ -43,19 +43,19 @@ def assert_inside_and_rising(subject, log):
         assert (np.diff(rates[(rates > 1e-6) & (rates < 1 - 1e-6)]) > 0).all()
 
 
-@each(RECOMMENDED)
+@each([*RECOMMENDED, BAYES_SIR])
 @given(log=logs(scores=PROBABILITIES, weights=REAL_WEIGHTS))
 def test_inside_and_rising_on_small_logs(subject, log):
     assert_inside_and_rising(subject, log)
 
 
-@each(RECOMMENDED)
+@each([*RECOMMENDED, BAYES_SIR])
 @pytest.mark.parametrize("name", HOSTILE)
 def test_inside_and_rising_on_hostile_logs(subject, name):
     assert_inside_and_rising(subject, HOSTILE[name])
 
 
-@each(RECOMMENDED)
+@each([*RECOMMENDED, BAYES_SIR])
 @pytest.mark.parametrize("log", [CLICKS, small_log(20_000)], ids=["rare", "common"])
 def test_the_fitted_rows_are_predicted_to_their_own_total(subject, log):
     rates = subject.predict(subject.fit(log), log)

@@ -4,6 +4,7 @@ Each function takes lists of valid input, and uses a different algorithm from th
 checks. An undefined figure is NaN. Tables are dicts of lists.
 """
 
+from .bayes_sir import shrunken_rates
 from .bins import bin_edges, ece, reliability
 from .decay import remainders
 from .isotonic import isotonic, pava
@@ -24,4 +25,5 @@ __all__ = [
     "pcoc",
     "reliability",
     "remainders",
+    "shrunken_rates",
 ]

@@ -73,7 +73,7 @@ impl<'py> Objects<'py> {
     }
 
     #[inline(always)]
-    pub fn scalar(&self, row: usize) -> PyResult<Scalar<'py>> {
+    fn scalar(&self, row: usize) -> PyResult<Scalar<'py>> {
         let object = self.get(row)?;
         breathe(object.py(), row)?;
         Scalar::new(object)

@@ -7,6 +7,7 @@ use arrow_schema::DataType;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use pyo3::types::PyString;
 use truerate::Values;
 use truerate::time::{Ticks, Times, parse_duration};
@@ -15,6 +16,7 @@ use super::arrow::{self, Chunks};
 use super::numbers::{Numbers, Storage};
 use super::objects::Objects;
 use super::{Scalar, Source, Unwrapped, adapters};
+use crate::call::breathe;
 use crate::errors::{bad_type, bad_value, raise, shown, wrong_type};
 
 const TIME_TYPES: &str = "datetimes, or seconds since 1970";
@@ -43,7 +45,7 @@ impl<'py> TimeColumn<'py> {
             let (storage, ticks) = column(argument, given)?;
             return Ok(Self { argument, held: Held::Column(storage), ticks });
         }
-        let (seconds, ticks) = one_time(argument, 0, &scalar, || Ok(given.clone()))?;
+        let (seconds, ticks) = one_time(argument, 0, &scalar, given)?;
         Ok(Self { argument, held: Held::Constant(seconds), ticks })
     }
 
@@ -113,22 +115,41 @@ fn decoded_ticks<'py>(chunks: &Chunks) -> Storage<'py> {
 fn of_objects<'py>(argument: &str, objects: &Objects<'py>) -> PyResult<(Storage<'py>, Ticks)> {
     let (mut times, mut first) = (Vec::with_capacity(objects.len()), None);
     for row in 0..objects.len() {
-        let (seconds, ticks) = one_time(argument, row, &objects.scalar(row)?, || objects.get(row))?;
+        let object = objects.get(row)?;
+        breathe(object.py(), row)?;
+        let (seconds, ticks) = match plain_datetime(&object)? {
+            Some(time) => time,
+            None => one_time(argument, row, &Scalar::new(object.clone())?, &object)?,
+        };
         if first.get_or_insert(ticks).is_zoned() != ticks.is_zoned() {
             let rule = "datetimes without a zone cannot be mixed with zoned ones or epoch seconds";
-            return Err(bad_value(argument, row, shown(&objects.get(row)?), rule));
+            return Err(bad_value(argument, row, shown(&object), rule));
         }
         times.push(seconds);
     }
     Ok((Storage::Doubles(times), first.unwrap_or(Ticks::EpochSeconds)))
 }
 
+/// The seconds since 1970 of a `datetime.datetime`, many times sooner than a [`Scalar`] has them.
+fn plain_datetime(object: &Bound<PyAny>) -> PyResult<Option<(f64, Ticks)>> {
+    static EPOCHS: PyOnceLock<[Py<PyAny>; 2]> = PyOnceLock::new();
+    let py = object.py();
+    let epochs = EPOCHS.get_or_try_init(py, || adapters(py)?.getattr("EPOCHS")?.extract())?;
+    if !object.get_type().is(epochs[0].bind(py).get_type()) {
+        return Ok(None);
+    }
+    let zoned = !object.call_method0(intern!(py, "utcoffset"))?.is_none();
+    let elapsed = object.sub(&epochs[usize::from(zoned)])?;
+    let seconds = elapsed.call_method0(intern!(py, "total_seconds"))?.extract()?;
+    Ok(Some((seconds, datetime((SECOND, zoned)))))
+}
+
 /// A scalar as seconds since 1970. Errors show the `object` that it was read from.
-fn one_time<'py>(
+fn one_time(
     argument: &str,
     row: usize,
     scalar: &Scalar,
-    object: impl FnOnce() -> PyResult<Bound<'py, PyAny>>,
+    object: &Bound<PyAny>,
 ) -> PyResult<(f64, Ticks)> {
     match *scalar {
         Scalar::Time(nanoseconds, zoned) => {
@@ -137,7 +158,7 @@ fn one_time<'py>(
         Scalar::Integer(seconds) => Ok((seconds as f64, Ticks::EpochSeconds)),
         Scalar::Float(seconds, _) if !seconds.is_nan() => Ok((seconds, Ticks::EpochSeconds)),
         Scalar::Missing | Scalar::Float(..) => Err(missing_time(argument, row)),
-        _ => Err(bad_type(argument, row, &object()?, &format!("times must be {TIME_TYPES}"))),
+        _ => Err(bad_type(argument, row, object, &format!("times must be {TIME_TYPES}"))),
     }
 }
 

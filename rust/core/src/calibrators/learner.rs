@@ -106,6 +106,8 @@ struct Manifest {
     settings: Settings,
     rows_seen: u64,
     source: Option<String>,
+    /// The size of the state when it was last rid of what had decayed.
+    tidy_size: usize,
 }
 
 /// What a calibrator has seen so far. Every change is all or nothing.
@@ -115,8 +117,6 @@ pub struct Learner {
     state: State,
     /// `None` unless there is a half-life, and a row with weight has been seen.
     clock: Option<Clock>,
-    /// The size of the state when it was last rid of what had decayed.
-    tidy_size: usize,
 }
 
 const NAME: &str = "state";
@@ -130,8 +130,8 @@ impl Learner {
             Method::Presorted => State::Presorted(Presorted::new()),
             Method::Pooled(_) | Method::BayesSir => State::Pooled(None),
         };
-        let manifest = Manifest { settings, rows_seen: 0, source: None };
-        Self { manifest, state, clock: None, tidy_size: 0 }
+        let manifest = Manifest { settings, rows_seen: 0, source: None, tidy_size: 0 };
+        Self { manifest, state, clock: None }
     }
 
     /// A learner that has seen just `rows`. The isotonic methods ignore `segments`. `source` tags
@@ -156,9 +156,13 @@ impl Learner {
                 State::Pooled(Some(Box::new(SegmentTally::of_rows(rows, segments, ageing)?)))
             }
         };
-        let manifest =
-            Manifest { settings, rows_seen: rows.len() as u64, source: source.map(String::from) };
-        Ok(Self { manifest, state, clock, tidy_size: 0 })
+        let manifest = Manifest {
+            settings,
+            rows_seen: rows.len() as u64,
+            source: source.map(String::from),
+            tidy_size: 0,
+        };
+        Ok(Self { manifest, state, clock })
     }
 
     /// [`Self::of_rows`] and its model; unlike a batch, these rows must have some weight.
@@ -257,9 +261,11 @@ impl Learner {
     /// has doubled, so the cost of that is spread thinly over the batches.
     fn set_clock(&mut self, clock: Option<Clock>, passed: bool) {
         self.clock = clock;
-        if let Some(clock) = clock.filter(|_| passed || self.state.size() > 2 * self.tidy_size) {
+        if let Some(clock) = clock
+            .filter(|_| passed || self.state.size() > self.manifest.tidy_size.saturating_mul(2))
+        {
             self.state.fade(clock.for_tidying());
-            self.tidy_size = self.state.size();
+            self.manifest.tidy_size = self.state.size();
         }
     }
 
@@ -313,7 +319,7 @@ impl Learner {
                 State::Pooled(SegmentTally::read(file)?.map(Box::new))
             }
         };
-        Ok(Some(Self { manifest, clock, tidy_size: state.size(), state }))
+        Ok(Some(Self { manifest, clock, state }))
     }
 }
 
@@ -333,6 +339,7 @@ impl Manifest {
             settings: self.settings.clone(),
             rows_seen: self.rows_seen.saturating_add(rows),
             source,
+            tidy_size: self.tidy_size,
         })
     }
 }

@@ -163,14 +163,17 @@ impl<S: Summary> Tally<S> {
         at_most(at_least(tallied.summary.sums().mean_score(), low), high)
     }
 
+    /// The two parts are kept apart, so that a tally carries on from a file with the same bits.
     pub fn write(&self, name: &str, file: &mut Writer) {
-        let sorted = self.in_order();
+        let unsettled = settled::sorted(&self.table);
+        let cells = || self.settled.iter().chain(&unsettled);
         let places: Vec<[u32; 2]> =
-            sorted.iter().map(|tallied| [tallied.segment, tallied.cell]).collect();
-        let summaries: Vec<S> = sorted.iter().map(|tallied| tallied.summary).collect();
+            cells().map(|tallied| [tallied.segment, tallied.cell]).collect();
+        let summaries: Vec<S> = cells().map(|tallied| tallied.summary).collect();
         file.put::<u32, _>(&format!("{name}.cells"), &places);
         file.put::<f64, _>(&format!("{name}.sums"), &summaries);
         file.put::<f64, _>(&format!("{name}.factors"), &[self.factors]);
+        file.put::<u64, u64>(&format!("{name}.settled"), &[self.settled.len() as u64]);
     }
 
     /// Reads a tally whose every cell and its sums must pass `is_valid`.
@@ -182,14 +185,22 @@ impl<S: Summary> Tally<S> {
     ) -> Result<Self> {
         let places = file.get::<u32, [u32; 2]>(&format!("{name}.cells"))?;
         let summaries = file.get::<f64, S>(&format!("{name}.sums"))?;
+        let settled = file.get::<u64, u64>(&format!("{name}.settled"))?;
+        let [settled] = settled[..] else { return Err(file.invalid(name)) };
         file.require(name, places.len() == summaries.len())?;
         let mut tally = Self::new(cells, file.get_factors(&format!("{name}.factors"))?);
         for ([segment, cell], summary) in places.into_iter().zip(summaries) {
             let Sums { weight, positives, .. } = *summary.sums();
             let is_finite = weight > 0.0 && weight.is_finite() && positives.is_finite();
-            file.require(name, is_finite && is_valid(&Tallied { segment, cell, summary }))?;
-            tally.add_cell(Tallied { segment, cell, summary });
+            let cell = Tallied { segment, cell, summary };
+            file.require(name, is_finite && is_valid(&cell))?;
+            if (tally.settled.len() as u64) < settled {
+                tally.settled.push(cell);
+            } else {
+                *tally.table.entry(cell.id()) += summary;
+            }
         }
+        file.require(name, tally.settled.is_sorted_by(|a, b| a.id() < b.id()))?;
         Ok(tally)
     }
 }

@@ -42,7 +42,7 @@ impl<S: Summary> Tally<S> {
     }
 }
 
-fn sorted<S: Summary>(table: &IdTable<S>) -> Vec<Tallied<S>> {
+pub(super) fn sorted<S: Summary>(table: &IdTable<S>) -> Vec<Tallied<S>> {
     let mut ids = memory::with_capacity(table.len());
     ids.extend(table.iter().map(|(id, _)| id));
     ids.sort_unstable();

@@ -15,6 +15,7 @@ mod pooled;
 mod ranking;
 mod refusals;
 mod store;
+mod tallies;
 
 use proptest::test_runner::{Config, RngSeed};
 

@@ -126,7 +126,7 @@ fn presorted_refuses_overlapping_batches() {
         Learner::of_rows(Method::Presorted, &Rows::new(&label, &score), &[], None).unwrap()
     };
     let (mut learner, overlapping) = (learn([2.0, 4.0]), learn([3.0, 5.0]));
-    assert_blames(&learner.append(overlapping, "score").unwrap_err(), "score", 0);
+    assert_blames(&learner.append(overlapping.clone(), "score").unwrap_err(), "score", 0);
     assert!(matches!(learner.merge(&overlapping), Err(Error::Invalid(_))));
     assert_eq!(state(&learner), state(&learn([2.0, 4.0])));
 }
