@@ -96,7 +96,11 @@ impl State {
     }
 
     fn withstands(&self, fades: Paces<Option<Fade>>) -> bool {
-        matches!(self, Self::Pooled(Some(state)) if state.withstands(fades))
+        match (self, fades.slow) {
+            (Self::Streaming(state), Some(fade)) => state.withstands(fade),
+            (Self::Pooled(Some(state)), _) => state.withstands(fades),
+            _ => true,
+        }
     }
 }
 

@@ -73,8 +73,9 @@ impl SegmentTally {
         // The other way takes a few bytes for each row, which fewer cells would not repay.
         let most_cells = MANY_CELLS.max(rows.len() / 128);
         let is_small = |tally: &Self| tally.by_segment.len() <= most_cells;
-        let tally_range = |range: Range<usize>| {
+        let tally_range = |(range, room): (Range<usize>, usize)| {
             let mut part = self.clone();
+            part.by_segment.reserve(room);
             let (mut reader, mut numbers) = (SegmentReader::new(columns.iter()), [1; BLOCK]);
             let (mut slow, mut fast) = (ageing.slow.map(Ages::new), ageing.fast.map(Ages::new));
             for start in range.clone().step_by(MANY_CELLS / 4) {
@@ -103,7 +104,11 @@ impl SegmentTally {
         let grain = if columns.is_empty() { TALLY_GRAIN.div_ceil(32) } else { TALLY_GRAIN };
         let parts = threads::spans(rows.len(), grain.max(rows.len() / 16).min(4 * TALLY_GRAIN));
         let (mut total, fits) = (None::<Self>, Cell::new(true));
-        threads::for_each_ordered(parts.take_while(|_| fits.get()), tally_range, |part| {
+        // Parts are alike, so the last one shows how large a table the next will need.
+        let room = Cell::new(0);
+        let parts = parts.take_while(|_| fits.get()).map(|range| (range, room.get()));
+        threads::for_each_ordered(parts, tally_range, |part| {
+            room.set(part.by_segment.len());
             fits.set(fits.get() && is_small(&part));
             match &mut total {
                 _ if !fits.get() => {}

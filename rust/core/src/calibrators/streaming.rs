@@ -45,8 +45,14 @@ impl Streaming {
 
     /// Brings this state to a later time.
     pub fn fade(&mut self, fade: Fade) {
-        *self = Self::of_tally(self.tally().into_owned());
-        self.halves[0].fade(fade);
+        let [first, second] = &mut self.halves;
+        first.merge(&std::mem::replace(second, Tally::new(CELLS, Factors::ONE)), |segment| segment);
+        first.fade(fade);
+    }
+
+    /// Whether [`Self::fade`] would do nothing.
+    pub fn withstands(&self, fade: Fade) -> bool {
+        self.halves[1].is_empty() && self.halves[0].withstands(fade)
     }
 
     fn tally(&self) -> Cow<'_, Tally<Sums>> {

@@ -65,6 +65,11 @@ impl<S: Summary> Tally<S> {
         self.table.len() + self.settled.len()
     }
 
+    /// Makes room for `cells` to be added.
+    pub fn reserve(&mut self, cells: usize) {
+        self.table.reserve(cells.min(self.table_limit()));
+    }
+
     pub fn factors(&self) -> Factors {
         self.factors
     }
@@ -126,7 +131,7 @@ impl<S: Summary> Tally<S> {
             self.factors.common(other.factors)
         });
         let change = self.factors.over(other.factors);
-        self.table.reserve(other.len().min(self.table_limit()));
+        self.reserve(other.len());
         let unsettled = other.table.iter().map(|(id, summary)| Tallied::of(id, summary));
         for cell in other.settled.iter().copied().chain(unsettled) {
             let summary = cell.summary.rescaled(change).decayed(step.other);

@@ -23,7 +23,11 @@ use crate::simd::math::{logit, sigmoid};
 use crate::tally::{SampleSums, Sampling, Tallied};
 use crate::{Model, Result, threads, tuned};
 
-const MOST_RANGES: usize = 8;
+const LEVELS: usize = 4;
+const MOST_RANGES: usize = 1 << (LEVELS - 1);
+/// One number for each level; zero for those that have more ranges than there are bins.
+type ByLevel = [f64; LEVELS];
+
 /// Segments that are worth a thread.
 const GRAIN: usize = tuned(256, 2);
 /// Steps of expectation-maximisation for how common each number of ranges is.
@@ -74,21 +78,17 @@ fn fill_in_parallel<T: Send>(
     .map(drop)
 }
 
-/// One way to cut the scores into ranges.
-struct Level {
-    priors: Vec<Prior>,
-    /// The share of segments that it describes best.
-    share: f64,
-}
-
 struct Posterior<'a> {
     bins: &'a Bins,
     /// For each segment, its rows in each range of the finest level.
     groups: &'a [Group],
     ranges: usize,
-    levels: Vec<Level>,
-    /// For each segment and level, the likelihood of its rows, relative to the greatest.
-    evidence: Vec<f64>,
+    /// For each way to cut the scores, the prior in each of its ranges.
+    levels: Vec<Vec<Prior>>,
+    /// The share of segments that each level describes best.
+    shares: ByLevel,
+    /// For each segment, the likelihood of its rows, relative to the greatest.
+    evidence: Vec<ByLevel>,
 }
 
 /// A segment's `groups`, joined into `count` ranges.
@@ -98,55 +98,27 @@ fn joined(groups: &[Group], count: usize) -> impl Iterator<Item = Group> {
 
 impl<'a> Posterior<'a> {
     fn new(bins: &'a Bins, groups: &'a [Group], ranges: usize) -> Result<Self> {
-        let level_count = ranges.ilog2() as usize + 1;
-        let mut levels = Vec::new();
-        for count in (0..level_count).map(|level| 1 << level) {
+        let level = |count: usize| {
             let width = ranges / count;
-            let priors = threads::map(0..count, |range| {
+            threads::map(0..count, |range| {
                 let part = |own: &[Group]| Group::sum(&own[range * width..][..width]);
                 Prior::fit(groups.chunks(ranges).map(part))
-            })?;
-            levels.push(Level { priors, share: 1.0 / level_count as f64 });
-        }
+            })
+        };
+        let levels = (0..=ranges.ilog2()).map(|i| level(1 << i)).collect::<Result<Vec<_>>>()?;
 
-        let mut evidence = vec![0.0; groups.len() / ranges * level_count];
-        fill_in_parallel(&mut evidence, level_count, |segment, evidence| {
-            for (Level { priors, .. }, evidence) in levels.iter().zip(&mut *evidence) {
+        let mut evidence = vec![[0.0; LEVELS]; groups.len() / ranges];
+        fill_in_parallel(evidence.as_flattened_mut(), LEVELS, |segment, evidence| {
+            let evidence = &mut evidence[..levels.len()];
+            for (priors, evidence) in levels.iter().zip(&mut *evidence) {
                 let own = joined(&groups[segment * ranges..][..ranges], priors.len());
                 *evidence = priors.iter().zip(own).map(|(prior, own)| prior.evidence(own)).sum();
             }
             let best = evidence.iter().copied().fold(f64::MIN, f64::max);
             evidence.iter_mut().for_each(|evidence| *evidence = (*evidence - best).exp());
         })?;
-
-        let mut posterior = Self { bins, groups, ranges, levels, evidence };
-        for _ in 0..SHARE_STEPS {
-            threads::checkpoint()?;
-            posterior.update_shares();
-        }
-        Ok(posterior)
-    }
-
-    fn update_shares(&mut self) {
-        // One imagined segment for each level keeps it in play.
-        let mut counts = vec![1.0; self.levels.len()];
-        let segments = self.groups.len() / self.ranges;
-        for segment in 0..segments {
-            counts.iter_mut().zip(self.chances(Some(segment))).for_each(|(n, chance)| *n += chance);
-        }
-        for (level, count) in self.levels.iter_mut().zip(&counts) {
-            level.share = count / (segments + counts.len()) as f64;
-        }
-    }
-
-    /// The chance that each level describes a segment, or one that has not been seen.
-    fn chances(&self, segment: Option<usize>) -> impl Iterator<Item = f64> {
-        let count = self.levels.len();
-        let joint = self.levels.iter().enumerate().map(move |(i, level)| {
-            level.share * segment.map_or(1.0, |segment| self.evidence[segment * count + i])
-        });
-        let scale = joint.clone().sum::<f64>().recip();
-        joint.map(move |joint| joint * scale)
+        let shares = shares(&evidence, levels.len())?;
+        Ok(Self { bins, groups, ranges, levels, shares, evidence })
     }
 
     /// The curve of a segment, or of one that has not been seen.
@@ -155,7 +127,8 @@ impl<'a> Posterior<'a> {
         let groups = segment.map_or(&no_rows[..], |segment| &self.groups[segment * self.ranges..]);
         let (groups, bins) = (&groups[..self.ranges], self.bins.len());
         let mut logits: Vec<f64> = self.bins.knots().iter().map(|&[_, rate]| logit(rate)).collect();
-        for (Level { priors, .. }, chance) in self.levels.iter().zip(self.chances(segment)) {
+        let chances = segment.map_or(self.shares, |i| chances(self.shares, self.evidence[i]));
+        for (priors, chance) in self.levels.iter().zip(chances) {
             let mut shifts = [0.0; MOST_RANGES];
             let own = joined(groups, priors.len());
             for ((shift, prior), own) in shifts.iter_mut().zip(priors).zip(own) {
@@ -165,7 +138,7 @@ impl<'a> Posterior<'a> {
                 *logit += between_ranges(&shifts[..priors.len()], (bin as f64 + 0.5) / bins as f64);
             }
         }
-        let finest = &self.levels[self.levels.len() - 1].priors;
+        let finest = &self.levels[self.levels.len() - 1];
         let span = |(bin, (&[score, _], logit)): (usize, (&[f64; 2], f64))| {
             let (range, rate) = (bin * self.ranges / bins, sigmoid(logit));
             let weight = groups[range].rows + finest[range].rows(rate);
@@ -174,6 +147,30 @@ impl<'a> Posterior<'a> {
         let spans: Vec<Span> = self.bins.knots().iter().zip(logits).enumerate().map(span).collect();
         curve_of_bins(&spans)
     }
+}
+
+/// The chance that each level describes a segment with this `evidence`.
+#[inline(always)]
+fn chances(shares: ByLevel, evidence: ByLevel) -> ByLevel {
+    let joint: ByLevel = std::array::from_fn(|level| shares[level] * evidence[level]);
+    let scale = joint.iter().sum::<f64>().recip();
+    joint.map(|joint| joint * scale)
+}
+
+/// The share of segments that each of the first `levels` describes, by expectation-maximisation.
+fn shares(evidence: &[ByLevel], levels: usize) -> Result<ByLevel> {
+    // One imagined segment for each level keeps it in play.
+    let imagined: ByLevel = std::array::from_fn(|level| f64::from(level < levels));
+    let mut shares = imagined;
+    for _ in 0..SHARE_STEPS {
+        threads::checkpoint()?;
+        let counts = evidence.iter().fold(imagined, |counts, &evidence| {
+            let chances = chances(shares, evidence);
+            std::array::from_fn(|level| counts[level] + chances[level])
+        });
+        shares = counts.map(|count| count / (evidence.len() + levels) as f64);
+    }
+    Ok(shares)
 }
 
 /// The value at `position`, from 0 to 1, of the straight lines between `values`, which stand at the

@@ -2,7 +2,9 @@
 
 use std::ops::AddAssign;
 
+use crate::columns::{BLOCK, blocks};
 use crate::simd::math::{at_least, at_most};
+use crate::simd::{self, vectorized};
 use crate::tally::Sums;
 use crate::{Result, threads};
 
@@ -55,6 +57,48 @@ impl Group {
     }
 }
 
+/// The groups of one range that have rows, as columns.
+#[derive(Default)]
+struct Sample {
+    rows: Vec<f64>,
+    positives: Vec<f64>,
+    expected_rates: Vec<f64>,
+}
+
+impl Sample {
+    fn new(groups: impl Iterator<Item = Group>) -> Self {
+        let mut sample = Self::default();
+        for group in groups.filter(|group| group.rows > 0.0) {
+            sample.rows.push(group.rows);
+            sample.positives.push(group.positives);
+            sample.expected_rates.push(group.expected_rate());
+        }
+        sample
+    }
+
+    /// The sums of what `terms` makes of each group's rows, positives and expected rate.
+    fn sum<const N: usize>(&self, terms: impl Fn(f64, f64, f64) -> [f64; N] + Copy) -> [f64; N] {
+        let (mut sums, mut columns) = ([0.0; N], [[0.0; BLOCK]; N]);
+        for block in blocks(0..self.rows.len()) {
+            let [rows, positives, rates] =
+                [&self.rows, &self.positives, &self.expected_rates].map(|all| &all[block.clone()]);
+            vectorized!({
+                let (terms, columns) = (terms, &mut columns);
+                for (i, ((&rows, &positives), &rate)) in
+                    (0..BLOCK).zip(rows.iter().zip(positives).zip(rates))
+                {
+                    let terms = terms(rows, positives, rate);
+                    (0..N).for_each(|term| columns[term][i] = terms[term]);
+                }
+            });
+            for (sum, column) in sums.iter_mut().zip(&columns) {
+                *sum += simd::sum(&column[..block.len()]);
+            }
+        }
+        sums
+    }
+}
+
 /// For a group that is expected to have the rate p, the prior's mean μ has `odds_ratio` times the
 /// odds of p, and α + β = 1 / (`variance` × μ(1 − μ)).
 #[derive(Clone, Copy)]
@@ -68,13 +112,12 @@ impl Prior {
     /// By moments, with each group weighed by its precision, so that those rich in data decide and
     /// no giant decides alone.
     pub fn fit(groups: impl Iterator<Item = Group>) -> Result<Self> {
-        let groups: Vec<_> =
-            groups.filter(|group| group.rows > 0.0).map(|g| (g, g.expected_rate())).collect();
+        let sample = Sample::new(groups);
         let mut prior = Self { odds_ratio: 1.0, variance: 0.1 };
         for _ in 0..ROUNDS {
             threads::checkpoint()?;
-            prior.odds_ratio *= prior.odds_step(&groups);
-            prior.variance = prior.variance_of(&groups);
+            prior.odds_ratio *= prior.odds_step(&sample);
+            prior.variance = prior.variance_of(&sample);
         }
         Ok(prior)
     }
@@ -86,33 +129,37 @@ impl Prior {
     }
 
     /// The odds that were seen, over those that this prior expects.
-    fn odds_step(self, groups: &[(Group, f64)]) -> f64 {
+    fn odds_step(self, sample: &Sample) -> f64 {
+        let [positives, negatives, expected_positives, expected_negatives] = sample.sum(
+            #[inline(always)]
+            move |rows, positives, expected_rate| {
+                let mean = self.mean(expected_rate);
+                let weight = 1.0 / (1.0 + self.variance * rows * mean * (1.0 - mean));
+                let (rows, positives) = (weight * rows, weight * positives);
+                [positives, at_least(rows - positives, 0.0), rows * mean, rows * (1.0 - mean)]
+            },
+        );
         // Four imagined rows, half positive as expected, hold the ratio near 1 while data are few.
         let imagined = 4.0 * self.mean(0.5);
-        let (mut seen, mut expected) = ([2.0, 2.0], [imagined, 4.0 - imagined]);
-        for &(group, rate) in groups {
-            let mean = self.mean(rate);
-            let weight = 1.0 / (1.0 + self.variance * group.rows * mean * (1.0 - mean));
-            seen[0] += weight * group.positives;
-            seen[1] += weight * group.negatives();
-            expected[0] += weight * group.rows * mean;
-            expected[1] += weight * group.rows * (1.0 - mean);
-        }
-        seen[0] / expected[0] * (expected[1] / seen[1])
+        (positives + 2.0) / (expected_positives + imagined)
+            * ((expected_negatives + 4.0 - imagined) / (negatives + 2.0))
     }
 
     /// The spread that binomial noise does not explain. One row alone says nothing of it.
-    fn variance_of(self, groups: &[(Group, f64)]) -> f64 {
-        let (mut excess, mut per_variance) = (0.0, 0.0);
-        for &(group, rate) in groups {
-            let mean = self.mean(rate);
-            let (spread, pairs) = (mean * (1.0 - mean), at_least(1.0 - 1.0 / group.rows, 0.0));
-            let information = group.rows * spread;
-            let weight = pairs / (1.0 + self.variance * information).powi(2);
-            let noise = group.positives * (1.0 - mean).powi(2) + group.negatives() * mean * mean;
-            excess += weight * ((group.positives - group.rows * mean).powi(2) - noise);
-            per_variance += weight * pairs * information.powi(2) / (1.0 + self.variance * spread);
-        }
+    fn variance_of(self, sample: &Sample) -> f64 {
+        let [excess, per_variance] = sample.sum(
+            #[inline(always)]
+            move |rows, positives, expected_rate| {
+                let mean = self.mean(expected_rate);
+                let (spread, pairs) = (mean * (1.0 - mean), at_least(1.0 - 1.0 / rows, 0.0));
+                let (information, residual) = (rows * spread, positives - rows * mean);
+                let inflation = 1.0 + self.variance * information;
+                let weight = pairs / (inflation * inflation);
+                let noise = positives * (1.0 - 2.0 * mean) + rows * mean * mean;
+                let gain = pairs * information * information / (1.0 + self.variance * spread);
+                [weight * (residual * residual - noise), weight * gain]
+            },
+        );
         at_most(at_least(excess / per_variance, VARIANCES.0), VARIANCES.1)
     }
 
