@@ -4,7 +4,9 @@ Each function takes lists of valid input, and uses a different algorithm from th
 checks. An undefined figure is NaN. Tables are dicts of lists.
 """
 
+from .bayes_sir import shrunken_rates
 from .bins import bin_edges, ece, reliability
+from .decay import remainders
 from .isotonic import isotonic, pava
 from .means import brier, log_loss, normalized_entropy, pcoc
 from .ranking import auc, auc_by_group, gauc
@@ -22,4 +24,6 @@ __all__ = [
     "pava",
     "pcoc",
     "reliability",
+    "remainders",
+    "shrunken_rates",
 ]

@@ -1,6 +1,7 @@
 //! Fitting a [`Model`](crate::Model): at once with [`Isotonic`], or batch by batch with a
 //! [`Learner`].
 
+mod bayes_sir;
 mod isotonic;
 mod learner;
 mod pooled;
@@ -8,10 +9,11 @@ mod presorted;
 mod saved;
 mod segment_tally;
 mod sigmoid;
+mod sir;
 mod streaming;
 
 pub use isotonic::Isotonic;
-pub use learner::{Learner, Method};
+pub use learner::{Learner, Method, Settings};
 pub use pooled::Crosses;
 pub use saved::Saved;
 pub use sigmoid::Sigmoid;

@@ -4,9 +4,14 @@
 //! of overlapping score ranges do not merge: merge the tallies, then fit.
 
 mod cells;
+mod crowded;
+mod decay;
+mod settled;
 mod sums;
 
 pub(crate) use cells::Cells;
+pub(crate) use crowded::Crowd;
+pub(crate) use decay::Ages;
 pub(crate) use sums::{SampleSums, Sampling, Summary, Sums};
 
 use crate::Result;
@@ -14,31 +19,55 @@ use crate::columns::{BLOCK, Block, Factors, Rows};
 use crate::keys::IdTable;
 use crate::model::file::{Reader, Writer};
 use crate::simd::math::{at_least, at_most};
-use crate::simd::{self, memory, vectorized};
+use crate::simd::{self, vectorized};
+use crate::time::Step;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Tally<S: Summary> {
     pub cells: Cells,
     /// The sums by segment, in the high half of the id, and cell.
     table: IdTable<S>,
+    /// Earlier sums, in order. A cell may be both here and in the table.
+    settled: Vec<Tallied<S>>,
     factors: Factors,
 }
 
 /// One cell of one segment.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, bytemuck::Zeroable)]
 pub(crate) struct Tallied<S> {
     pub segment: u32,
     pub cell: u32,
     pub summary: S,
 }
 
+impl<S> Tallied<S> {
+    fn of(id: u64, summary: S) -> Self {
+        Self { segment: (id >> 32) as u32, cell: id as u32, summary }
+    }
+
+    #[inline(always)]
+    fn id(&self) -> u64 {
+        u64::from(self.segment) << 32 | u64::from(self.cell)
+    }
+}
+
 impl<S: Summary> Tally<S> {
     pub fn new(cells: Cells, factors: Factors) -> Self {
-        Self { cells, table: IdTable::default(), factors }
+        Self { cells, table: IdTable::default(), settled: Vec::new(), factors }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.table.len() == 0
+        self.len() == 0
+    }
+
+    /// The number of cells that hold rows, of which some may be counted twice.
+    pub fn len(&self) -> usize {
+        self.table.len() + self.settled.len()
+    }
+
+    /// Makes room for `cells` to be added.
+    pub fn reserve(&mut self, cells: usize) {
+        self.table.reserve(cells.min(self.table_limit()));
     }
 
     pub fn factors(&self) -> Factors {
@@ -55,6 +84,16 @@ impl<S: Summary> Tally<S> {
 
     /// Adds rows that have this tally's factors. Without `segments` all are in segment 0.
     pub fn add(&mut self, block: &Block, segments: Option<&[u32]>) {
+        self.add_summaries(block, segments, S::of_row(block));
+    }
+
+    #[inline(always)]
+    fn add_summaries(
+        &mut self,
+        block: &Block,
+        segments: Option<&[u32]>,
+        summary: impl Fn(usize) -> S,
+    ) {
         let (cells, ids) = (self.cells, &mut [0; BLOCK][..block.len]);
         simd::map(block.scores(), ids, move |score| cells.of(score));
         vectorized!({
@@ -62,53 +101,65 @@ impl<S: Summary> Tally<S> {
                 *id |= u64::from(segment) << 32;
             }
         });
-        self.table.add_all(ids, S::of_row(block));
+        self.table.add_all(ids, summary);
     }
 
     #[inline(always)]
-    fn add_to(&mut self, id: u64, summary: S) {
-        if !summary.is_vacant() {
-            *self.table.entry(id) += summary;
+    fn add_cell(&mut self, cell: Tallied<S>) {
+        if !cell.summary.is_vacant() {
+            *self.table.entry(cell.id()) += cell.summary;
+            self.settle_if_large();
         }
     }
 
     /// Adds `other`, whose segments have the numbers here that `renumber` gives.
     pub fn merge(&mut self, other: &Self, renumber: impl Fn(u32) -> u32) {
+        self.merge_aged(other, Step::default(), renumber);
+    }
+
+    /// [`Self::merge`] of a tally whose sums are as of another time.
+    pub fn merge_aged(&mut self, other: &Self, step: Step, renumber: impl Fn(u32) -> u32) {
+        if let Some(fade) = step.own {
+            self.fade(fade);
+        }
         if other.is_empty() {
             return;
         }
-        let factors =
-            if self.is_empty() { other.factors } else { self.factors.common(other.factors) };
-        if factors != self.factors {
-            let own = std::mem::replace(self, Self::new(self.cells, factors));
-            self.add_tally(&own, |segment| segment);
-        }
-        self.add_tally(other, renumber);
-    }
-
-    fn add_tally(&mut self, other: &Self, renumber: impl Fn(u32) -> u32) {
+        self.rescale(if self.is_empty() {
+            other.factors
+        } else {
+            self.factors.common(other.factors)
+        });
         let change = self.factors.over(other.factors);
-        self.table.reserve(other.table.len());
-        for (id, summary) in other.table.iter() {
-            self.add_to(
-                u64::from(renumber((id >> 32) as u32)) << 32 | id & 0xFFFF_FFFF,
-                summary.rescaled(change),
-            );
+        self.reserve(other.len());
+        let unsettled = other.table.iter().map(|(id, summary)| Tallied::of(id, summary));
+        for cell in other.settled.iter().copied().chain(unsettled) {
+            let summary = cell.summary.rescaled(change).decayed(step.other);
+            self.add_cell(Tallied { segment: renumber(cell.segment), summary, ..cell });
         }
     }
 
-    /// The cells that hold rows, by segment and then by score.
+    /// Brings the sums under other factors.
+    pub fn rescale(&mut self, factors: Factors) {
+        if factors != self.factors {
+            let change = factors.over(std::mem::replace(&mut self.factors, factors));
+            self.change_cells(|cell| cell.summary = cell.summary.rescaled(change));
+        }
+    }
+
+    /// Applies a `change` that keeps the cells in order, and drops those that it empties.
+    fn change_cells(&mut self, change: impl Fn(&mut Tallied<S>)) {
+        self.settle();
+        self.settled.retain_mut(|cell| {
+            change(cell);
+            !cell.summary.is_vacant()
+        });
+        self.settled.shrink_to_fit();
+    }
+
+    /// A copy of [`Self::in_order`].
     pub fn sorted(&self) -> Vec<Tallied<S>> {
-        let mut ids = memory::with_capacity(self.table.len());
-        ids.extend(self.table.iter().map(|(id, _)| id));
-        ids.sort_unstable();
-        let mut sorted = memory::with_capacity(ids.len());
-        sorted.extend(ids.iter().map(|&id| Tallied {
-            segment: (id >> 32) as u32,
-            cell: id as u32,
-            summary: self.table.get(id),
-        }));
-        sorted
+        self.in_order().into_owned()
     }
 
     /// The weighted mean score of a cell, held inside it against rounding and overflow.
@@ -117,14 +168,17 @@ impl<S: Summary> Tally<S> {
         at_most(at_least(tallied.summary.sums().mean_score(), low), high)
     }
 
+    /// The two parts are kept apart, so that a tally carries on from a file with the same bits.
     pub fn write(&self, name: &str, file: &mut Writer) {
-        let sorted = self.sorted();
+        let unsettled = settled::sorted(&self.table);
+        let cells = || self.settled.iter().chain(&unsettled);
         let places: Vec<[u32; 2]> =
-            sorted.iter().map(|tallied| [tallied.segment, tallied.cell]).collect();
-        let summaries: Vec<S> = sorted.iter().map(|tallied| tallied.summary).collect();
+            cells().map(|tallied| [tallied.segment, tallied.cell]).collect();
+        let summaries: Vec<S> = cells().map(|tallied| tallied.summary).collect();
         file.put::<u32, _>(&format!("{name}.cells"), &places);
         file.put::<f64, _>(&format!("{name}.sums"), &summaries);
         file.put::<f64, _>(&format!("{name}.factors"), &[self.factors]);
+        file.put::<u64, u64>(&format!("{name}.settled"), &[self.settled.len() as u64]);
     }
 
     /// Reads a tally whose every cell and its sums must pass `is_valid`.
@@ -136,14 +190,22 @@ impl<S: Summary> Tally<S> {
     ) -> Result<Self> {
         let places = file.get::<u32, [u32; 2]>(&format!("{name}.cells"))?;
         let summaries = file.get::<f64, S>(&format!("{name}.sums"))?;
+        let settled = file.get::<u64, u64>(&format!("{name}.settled"))?;
+        let [settled] = settled[..] else { return Err(file.invalid(name)) };
         file.require(name, places.len() == summaries.len())?;
         let mut tally = Self::new(cells, file.get_factors(&format!("{name}.factors"))?);
         for ([segment, cell], summary) in places.into_iter().zip(summaries) {
             let Sums { weight, positives, .. } = *summary.sums();
             let is_finite = weight > 0.0 && weight.is_finite() && positives.is_finite();
-            file.require(name, is_finite && is_valid(&Tallied { segment, cell, summary }))?;
-            tally.add_to(u64::from(segment) << 32 | u64::from(cell), summary);
+            let cell = Tallied { segment, cell, summary };
+            file.require(name, is_finite && is_valid(&cell))?;
+            if (tally.settled.len() as u64) < settled {
+                tally.settled.push(cell);
+            } else {
+                *tally.table.entry(cell.id()) += summary;
+            }
         }
+        file.require(name, tally.settled.is_sorted_by(|a, b| a.id() < b.id()))?;
         Ok(tally)
     }
 }

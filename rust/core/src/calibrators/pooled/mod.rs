@@ -11,7 +11,6 @@
 mod basis;
 mod chain;
 mod curve;
-mod explain;
 mod layout;
 mod likelihood;
 mod matrix;
@@ -21,8 +20,6 @@ mod segments;
 mod solver;
 mod term;
 
-pub use explain::Contribution;
-pub(super) use explain::explain;
 pub use layout::Crosses;
 pub(super) use recent::recent_shifts;
 
