@@ -80,7 +80,7 @@ impl Model {
     pub(crate) fn into_part(self) -> Part {
         match self.shape {
             Shape::Curve(curve, Form::Logistic(effects)) => {
-                let knots = curve.knots().map(|[x, y]| [x, effects.base.logit(y)]);
+                let knots = curve.knots().map(|[x, y]| [x, effects.logit(&[], y)]);
                 Part::Knots(knots.collect(), Form::Logistic(Effects::none()))
             }
             Shape::Curve(curve, form) => Part::Knots(curve.knots().collect(), form),
