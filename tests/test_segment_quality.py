@@ -115,3 +115,70 @@ def test_an_unseen_combination_keeps_the_effects_of_its_known_fields():
     assert tr.pcoc(held_out["true_rate"], rates) == pytest.approx(1, abs=0.12)
     new_media = logit(calibrator.predict([0.05] * 4, {"media": 99, "format": [0, 1, 2, 3]}))
     assert np.diff(new_media) == pytest.approx([0.3] * 3, abs=0.1)
+
+
+@pytest.mark.parametrize("rate", [0.03, 0.5])
+def test_a_field_of_many_unbiased_sparse_keys_changes_next_to_nothing(rate):
+    rng = np.random.default_rng(0)
+    scores, users = expit(rng.normal(logit(rate), 1, 100_000)), rng.integers(0, 15_000, 100_000)
+    clicks = rng.random(len(scores)) < scores
+    rates = tr.SegmentCalibrator().fit(scores, clicks, segments=users).predict(scores, users)
+    assert np.std(logit(rates) - logit(tr.SmoothIsotonic().fit(scores, clicks).predict(scores))) < 0.01
+
+
+def test_one_small_segment_that_is_far_off_is_not_flattened_with_the_rest():
+    log = world(lambda x, media, form: x + 2 * ((media == 7) & (form == 3)), media=250, formats=8)
+    shifts = logit(fit(log).predict(log["pctr"], log)) - logit(log["pctr"])
+    is_odd = (log["media"] == 7) & (log["format"] == 3)
+    assert shifts[is_odd].mean() == pytest.approx(2, abs=0.35)
+    assert shifts[~is_odd].std() < 0.03
+
+
+@pytest.mark.parametrize(
+    "shape", [lambda x: 0.3 * np.abs(x + 2.6), lambda x: 0.4 * np.tanh(2 * (x + 2.6))],
+    ids=["bend", "wave"],
+)
+def test_each_segment_gets_its_own_shape(shape):
+    log = world(lambda x, media, form: x + np.where(media % 2, 1, -1) * shape(x), rows=1_000_000)
+    errors = logit(fit(log).predict(log["pctr"], log)) - logit(log["true_rate"])
+    x, weights = logit(log["pctr"]), log["true_rate"]
+    best_line = np.polyval(np.polyfit(x, shape(x), 1, w=weights**0.5), x)
+    left_by_a_line = np.average((shape(x) - best_line) ** 2, weights=weights)
+    assert np.average(errors**2, weights=weights) < 0.3 * left_by_a_line
+
+
+def test_ten_fields_find_the_one_cross_that_matters():
+    rng = np.random.default_rng(0)
+    fields = {f"f{i}": rng.integers(0, 2 + (i < 2), 200_000) for i in range(10)}
+    scores = expit(rng.normal(-3, 0.8, 200_000))
+    truth = expit(logit(scores) + 0.4 * (fields["f2"] ^ fields["f7"]) + 0.3 * fields["f0"])
+    fitted = tr.SegmentCalibrator().fit(scores, rng.random(len(truth)) < truth, segments=fields)
+    assert np.std(logit(fitted.predict(scores, fields)) - logit(truth)) < 0.04
+    crosses = [term for term in fitted.explain((0,) * 10)["term"] if "×" in term]  # noqa: RUF001
+    assert "f2 × f7" in crosses  # noqa: RUF001
+    assert len(crosses) < 10
+
+
+@pytest.mark.parametrize("new", [tr.SmoothIsotonic, tr.SegmentCalibrator])
+def test_a_few_rows_barely_move_the_score(new):
+    scores = np.geomspace(0.001, 0.004, 200)
+    options = {} if new is tr.SmoothIsotonic else {"segments": np.arange(200) % 7}
+    rates = new().fit(scores, np.zeros(200), **options).predict(scores, **options)
+    # Half a click was expected, so seeing none says little.
+    assert rates / scores == pytest.approx(np.full(200, 0.85), abs=0.15)
+
+
+def test_the_quick_correction_follows_a_shock_and_rests_without_one():
+    log = world(lambda x, media, form: x, rows=1_000_000)
+    hour, rng = np.linspace(0, 24, len(log["pctr"])), np.random.default_rng(1)
+    options = {"segments": {name: log[name] for name in FIELDS}, "time": 1.7e9 + 3600 * hour}
+
+    def shifts(clicks):
+        calibrator = tr.SegmentCalibrator(half_life="24h", fast_half_life="3h")
+        calibrator.fit(log["pctr"], clicks, **options)
+        rates = calibrator.predict([0.05] * 4, {"media": np.arange(4), "format": 0})
+        return logit(rates) - logit(0.05)
+
+    assert shifts(log["click"]) == pytest.approx([0] * 4, abs=0.03)
+    shocked = expit(logit(log["pctr"]) + 0.5 * ((log["media"] == 2) & (hour > 22)))
+    assert shifts(rng.random(len(hour)) < shocked) == pytest.approx([0, 0, 0.5, 0], abs=0.12)

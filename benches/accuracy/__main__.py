@@ -23,6 +23,9 @@ LEAST_SAVING = 0.25
 #: Where they are not: the most points by which to trail the best single curve.
 MOST_LAG = 0.02
 
+#: Sparse worlds vary most from seed to seed, and the trees take minutes on a dense one.
+SEEDS = {"sparse": 5, "dense": 2}
+
 Losses = dict[str, Array]
 
 
@@ -50,10 +53,11 @@ def print_table(first: str, rows: dict[str, dict[str, float]], digits: int) -> N
     print(markdown([first, *names], cells), end="\n\n")
 
 
-def simulated(worlds: list[World], seeds: range, run: Callable[[Task], Losses]) -> None:
+def simulated(worlds: list[World], first_seed: int, run: Callable[[Task], Losses]) -> None:
     table, verdicts = {}, []
     for world in worlds:
         for density in DENSITIES:
+            seeds = range(first_seed, first_seed + SEEDS[density])
             runs = [run(world.task(density, seed)) for seed in seeds]
             points = {name: 100 * np.mean([r[name].mean() for r in runs]) for name in runs[0]}
             table[f"{world.name}, {density}"] = points
@@ -78,7 +82,6 @@ def on_real_logs(tasks: Iterable[Task], run: Callable[[Task], Losses]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="?", default="", help='part of a world\'s name, or "real"')
-    parser.add_argument("--seeds", type=int, default=3, help="how many; default: %(default)s")
     parser.add_argument("--first-seed", type=int, default=FIRST_REPORTED_SEED)
     parser.add_argument("--cache", help="a folder that keeps the other libraries' predictions")
     options = parser.parse_args()
@@ -87,7 +90,7 @@ def main() -> None:
         return contest(task, Memory(options.cache, verbose=0))
 
     if worlds := [world for world in WORLDS if options.only in world.name]:
-        simulated(worlds, range(options.first_seed, options.first_seed + options.seeds), run)
+        simulated(worlds, options.first_seed, run)
     if options.only in ("", "real") and (folder := os.environ.get("TRUERATE_DATA")):
         on_real_logs(real.tasks(Path(folder)), run)
 
