@@ -40,7 +40,7 @@ def test_serves_a_calibrator_or_its_model(subject):
     expected = subject.predict(calibrator)
     for store in (tr.CalibratorStore(calibrator), tr.CalibratorStore(calibrator.model_)):
         assert_identical(subject.predict(store), expected)
-        keys = PROBE.key if subject is SEGMENT else [None] * len(PROBE)
+        keys = PROBE.key if "key" in subject.arguments else [None] * len(PROBE)
         assert_close(list(map(store.predict_one, PROBE.score, keys)), expected)
 
 

@@ -5,6 +5,7 @@ from types import ModuleType
 
 from ._native import __version__
 from .calibrator import load
+from .curves import ILPS, SIR, Beta, Platt, PriorCorrection
 from .errors import (
     ConvergenceWarning,
     MissingGroupWarning,
@@ -25,6 +26,7 @@ from .metrics import (
     reliability,
 )
 from .model import Model
+from .per_segment import PerSegment
 from .pooled import SegmentCalibrator, SmoothIsotonic
 from .report import Report, evaluate
 from .store import CalibratorStore
@@ -32,6 +34,9 @@ from .table import Table
 from .threads import get_num_threads, set_num_threads
 
 __all__ = [
+    "ILPS",
+    "SIR",
+    "Beta",
     "CalibratorStore",
     "ConvergenceWarning",
     "Isotonic",
@@ -39,6 +44,9 @@ __all__ = [
     "Model",
     "ModelFileError",
     "NotFittedError",
+    "PerSegment",
+    "Platt",
+    "PriorCorrection",
     "Report",
     "SegmentCalibrator",
     "SmoothIsotonic",

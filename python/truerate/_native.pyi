@@ -19,7 +19,9 @@ __all__ = [
     "calibration_curve",
     "ece",
     "evaluate",
+    "fit_per_segment",
     "fit_sigmoid",
+    "fit_single",
     "gauc",
     "get_num_threads",
     "isotonic_knots",
@@ -30,6 +32,7 @@ __all__ = [
     "pava",
     "pcoc",
     "precision_recall_curve",
+    "prior_correction",
     "reliability",
     "roc_curve",
     "set_num_threads",
@@ -65,6 +68,27 @@ def reliability(
     /,
 ) -> _Columns: ...
 def pava(y: Column, weight: Column, increasing: bool, /) -> Floats: ...
+def fit_single(
+    fit: Fit,
+    kind: str,
+    parameters: dict[str, Any],
+    y_score: Column,
+    y_true: Column,
+    weight: Column,
+    /,
+) -> None: ...
+def fit_per_segment(
+    fit: Fit,
+    kind: str,
+    parameters: dict[str, Any],
+    min_positives: float,
+    y_score: Column,
+    y_true: Column,
+    weight: Column,
+    segments: Segments,
+    /,
+) -> None: ...
+def prior_correction(negative_rate: float, inverse: bool, /) -> Model: ...
 def evaluate(
     label: Column,
     score: Column,
@@ -104,6 +128,10 @@ class Model:
     def source(self) -> str | None: ...
     @property
     def knot_count(self) -> int: ...
+    @property
+    def segment_count(self) -> int: ...
+    @property
+    def odds_factor(self) -> float | None: ...
     @property
     def version(self) -> int | None: ...
     def predict(self, y_score: Column, segments: Segments, /) -> Floats: ...

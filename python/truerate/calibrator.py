@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -21,7 +22,7 @@ class Calibrator:
     _fit: _native.Fit
 
     def __init_subclass__(cls) -> None:
-        if cls.__module__.startswith(f"{__package__}."):
+        if cls.__module__.startswith(f"{__package__}.") and not cls.__name__.startswith("_"):
             cls._kinds[cls.__name__] = cls
 
     def __init__(self, **parameters: Any) -> None:
@@ -37,8 +38,11 @@ class Calibrator:
         """The immutable model of every row so far. Later fits do not change it."""
         return Model(self._solved())
 
+    def _model(self) -> _native.Model | None:
+        return self._fit.model()
+
     def _solved(self) -> _native.Model:
-        model = self._fit.model()
+        model = self._model()
         if model is None:
             raise NotFittedError(f"this {type(self).__name__} has seen no rows yet; call fit first")
         return model
@@ -55,11 +59,18 @@ class Calibrator:
         else:
             model.save(path)
 
+    def _recipe(self) -> tuple[str, dict[str, Any]]:
+        """The name of the nearest class that is truerate's own, and its parameters."""
+        kind = next(cls for cls in type(self).__mro__ if self._kinds.get(cls.__name__) is cls)
+        return kind.__name__, {name: getattr(self, name) for name in _defaults(kind)}
+
     def _settings(self) -> str:
-        kind = next(cls for cls in type(self).__mro__ if cls in self._kinds.values())
-        parameters = {name: getattr(self, name) for name in _defaults(kind)}
-        settings = {"kind": kind.__name__, "parameters": parameters, "rows_seen": self.rows_seen}
-        return json.dumps(settings, default=lambda value: np.asarray(value).tolist())
+        return json.dumps(_plain(self) | {"rows_seen": self.rows_seen}, default=_plain)
+
+    @classmethod
+    def _of_settings(cls, settings: dict[str, Any]) -> "Calibrator":
+        """A blank calibrator of whichever kind `settings` name."""
+        return cls._kinds[settings["kind"]]._from_settings(settings["parameters"])
 
     @classmethod
     def _from_settings(cls, parameters: dict[str, Any]) -> Self:
@@ -67,16 +78,31 @@ class Calibrator:
         return cls(**parameters)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's parameters, by name."""
-        return {name: getattr(self, name) for name in _defaults(type(self))}
+        """The constructor's parameters; with `deep`, an inner calibrator's too, as `outer__inner`."""
+        own = {name: getattr(self, name) for name in _defaults(type(self))}
+        return own | {
+            f"{outer}__{inner}": value
+            for outer, calibrator in own.items()
+            if deep and isinstance(calibrator, Calibrator)
+            for inner, value in calibrator.get_params().items()
+        }
 
     def set_params(self, **parameters: Any) -> Self:
         """Change parameters. A change forgets the fit, which was made with the old ones."""
-        known = list(_defaults(type(self)))
+        own = {name: parameters.get(name, getattr(self, name)) for name in _defaults(type(self))}
+        known = list(type(self)(**own).get_params())
         if unknown := [name for name in parameters if name not in known]:
             raise ValueError(f"{type(self).__name__} has no parameters {unknown}; it has {known}")
-        for name, value in parameters.items():
-            setattr(self, name, value)
+        for name, value in own.items():
+            prefix = f"{name}__"
+            inner = {
+                k.removeprefix(prefix): v for k, v in parameters.items() if k.startswith(prefix)
+            }
+            if inner and (current := value.get_params()) != current | inner:
+                # A changed copy, since other calibrators may share the inner one.
+                value = type(value)(**value.get_params(deep=False)).set_params(**inner)
+            if name in parameters or inner:
+                setattr(self, name, value)
         return self
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -91,11 +117,11 @@ class Calibrator:
         vars(self).update(state, _fit=_read(state["_fit"])[0])
 
     def __sklearn_is_fitted__(self) -> bool:
-        return self._fit.model() is not None
+        return self._model() is not None
 
     def __repr__(self) -> str:
         defaults = _defaults(type(self))
-        changed = [f"{k}={v!r}" for k, v in self.get_params().items() if v != defaults[k]]
+        changed = [f"{k}={v!r}" for k, v in self.get_params(deep=False).items() if v != defaults[k]]
         seen = f" <{self.rows_seen:,} rows seen>" if self.rows_seen else ""
         return f"{type(self).__name__}({', '.join(changed)}){seen}"
 
@@ -117,6 +143,14 @@ class Mergeable(Calibrator):
         return self
 
 
+def _plain(value: object) -> Any:
+    """A calibrator, or a parameter that JSON has no type for, in the types that it has."""
+    if isinstance(value, Calibrator):
+        return dict(zip(("kind", "parameters"), value._recipe(), strict=True))
+    return np.asarray(value).tolist()
+
+
+@cache
 def _defaults(kind: type[Calibrator]) -> dict[str, Any]:
     return {name: value.default for name, value in inspect.signature(kind).parameters.items()}
 
@@ -129,7 +163,7 @@ def _read(content: bytes) -> tuple[_native.Fit, Calibrator | None]:
     try:
         settings = json.loads(text)
         fit.restore_rows_seen(settings["rows_seen"])
-        return fit, Calibrator._kinds[settings["kind"]]._from_settings(settings["parameters"])
+        return fit, Calibrator._of_settings(settings)
     except (KeyError, TypeError, ValueError, OverflowError, RecursionError) as error:
         message = f"the file holds a calibrator that this release cannot read: {text:.200}"
         raise ModelFileError(message) from error

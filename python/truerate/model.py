@@ -8,7 +8,7 @@ from ._types import Column, Floats, Path, Segments
 
 
 class Model:
-    """A fitted curve and, for a segment calibrator, the effects of its keys.
+    """A fitted function from score to rate and, for a segment calibrator, from keys too.
 
     It comes from a calibrator's `model_`, from `load`, or from a store's `snapshot()`. It never
     changes, so any number of threads may share it.
@@ -62,6 +62,12 @@ class Model:
         return self
 
     def __repr__(self) -> str:
-        details = {"fields": self.fields, "source": self.source, "version": self.version}
+        details = {
+            "fields": self.fields,
+            "segments": self._core.segment_count,
+            "source": self.source,
+            "version": self.version,
+        }
         shown = [f", {name}={value!r}" for name, value in details.items() if value]
-        return f"<Model of {self._core.knot_count:,} knots{''.join(shown)}>"
+        size = f"{knots:,} knots" if (knots := self._core.knot_count) else "a formula"
+        return f"<Model of {size}{''.join(shown)}>"

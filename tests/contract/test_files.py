@@ -60,7 +60,7 @@ def test_a_fitted_copy_carries_on_by_itself(subject, how, path):
     calibrator = subject.fit(EARLY)
     twin = COPIES[how](calibrator, path)
     assert type(twin) is type(calibrator)
-    assert (twin.get_params(), twin.rows_seen) == (calibrator.get_params(), len(EARLY))
+    assert (repr(twin.get_params()), twin.rows_seen) == (repr(calibrator.get_params()), len(EARLY))
     assert_identical(subject.predict(twin), subject(EARLY))
     if subject.streams:
         subject.update(LATE, into=twin)
@@ -75,7 +75,7 @@ def test_unfitted_and_empty_copies_can_be_fitted(subject, how, path):
     blanks = [subject.new(), subject.update(EARLY[:0])] if subject.streams else [subject.new()]
     for blank in blanks:
         twin = COPIES[how](blank, path)
-        assert (twin.get_params(), twin.rows_seen) == (blank.get_params(), 0)
+        assert (repr(twin.get_params()), twin.rows_seen) == (repr(blank.get_params()), 0)
         with pytest.raises(tr.NotFittedError):
             subject.predict(twin)
         (subject.update if subject.streams else subject.fit)(EARLY, into=twin)

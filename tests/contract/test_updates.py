@@ -164,7 +164,7 @@ def test_sources_do_not_mix(subject):
 @each(CALIBRATORS)
 def test_parameters_rebuild_the_calibrator(subject):
     calibrator = subject.new()
-    rebuilt = type(calibrator)(**calibrator.get_params())
+    rebuilt = type(calibrator)(**calibrator.get_params(deep=False))
     assert repr(rebuilt) == repr(calibrator)
     assert repr(rebuilt).startswith(type(calibrator).__name__)
     with pytest.raises(ValueError, match="colour"):

@@ -77,13 +77,28 @@ def measure(library, case, log):
     return metric(*columns, sample_weight=log.weight, **settings(case["inputs"]))
 
 
+def segments(keys):
+    """A key that is a list has a value for each of two fields."""
+    if not isinstance(keys[0], list):
+        return keys
+    return {"first": [key[0] for key in keys], "second": [key[1] for key in keys]}
+
+
 def run(case):
     inputs = case["inputs"]
     log = held_as_described(read_log(inputs), inputs)
-    if case["function"] != "isotonic":
-        return measure(tr, case, log)
-    fitted = tr.Isotonic(**settings(inputs)).fit(log.score, log.label, log.weight)
-    return fitted.predict(new_scores(inputs))
+    match case["function"]:
+        case "isotonic":
+            calibrator = tr.Isotonic(**settings(inputs))
+        case "platt":
+            calibrator = tr.Platt(input="score")
+        case "segments":
+            calibrator = tr.PerSegment(tr.Isotonic(), min_positives=0)
+            calibrator.fit(log.score, log.label, segments=segments(log.key))
+            return calibrator.predict(new_scores(inputs), segments(inputs["new_groups"]))
+        case _:
+            return measure(tr, case, log)
+    return calibrator.fit(log.score, log.label, log.weight).predict(new_scores(inputs))
 
 
 def assert_expected(actual, case):
@@ -98,7 +113,7 @@ def has_answer(case):
 
 @cases(has_answer)
 def test_answer(case):
-    missing_group = None in case["inputs"].get("groups", [])
+    missing_group = case["function"] == "gauc" and None in case["inputs"]["groups"]
     with pytest.warns(tr.MissingGroupWarning) if missing_group else nullcontext():
         assert_expected(run(case), case)
 
@@ -106,7 +121,7 @@ def test_answer(case):
 @cases(lambda case: case["expected"] == "error")
 def test_error(case):
     with pytest.raises(
-        (ValueError, TypeError), match=r"y_true|y_score|sample_weight|empty|no rows"
+        (ValueError, TypeError), match=r"y_true|y_score|sample_weight|segments|empty|no rows"
     ):
         run(case)
 
@@ -128,11 +143,18 @@ def test_answer_from_batches(case):
 def test_the_oracle_gives_the_answer(case):
     inputs = case["inputs"]
     log = read_log(inputs).map(lambda column: np.array(column).tolist())
-    if case["function"] == "isotonic":
-        probe = new_scores(inputs).tolist()
-        answer = reference.isotonic(
-            log.score, log.label, probe, sample_weight=log.weight, **settings(inputs)
-        )
-    else:
-        answer = measure(reference, case, log)
+    probe, weight = new_scores(inputs).tolist(), {"sample_weight": log.weight}
+    match case["function"]:
+        case "isotonic":
+            answer = reference.isotonic(log.score, log.label, probe, **weight, **settings(inputs))
+        case "platt":
+            answer = reference.platt(log.score, log.label, probe, **weight, input="score")
+        case "segments":
+            own = [[key == new for key in inputs["groups"]] for new in inputs["new_groups"]]
+            answer = [
+                reference.isotonic(log.score, log.label, [score], sample_weight=rows)[0]
+                for score, rows in zip(probe, own, strict=True)
+            ]
+        case _:
+            answer = measure(reference, case, log)
     assert_expected(answer, case)

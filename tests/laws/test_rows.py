@@ -52,13 +52,13 @@ def assert_only_sums_scale(subject, log, scale):
     subject.assert_agree(scaled, subject(log))
 
 
-@each(SUMMARIES)
+@each(SUMMARIES, lambda subject: not subject.counts_weights)
 @given(log=logs(weighted=True), exponent=st.sampled_from([-990, -600, -3, 5, 600, 990]))
 def test_weights_scale_by_powers_of_two(subject, log, exponent):
     assert_only_sums_scale(subject, log, 2.0**exponent)
 
 
-@each(SUMMARIES)
+@each(SUMMARIES, lambda subject: not subject.counts_weights)
 @pytest.mark.parametrize("scale", [1e-300, 0.1, 10, 1e300])
 def test_weights_scale_by_anything(subject, scale):
     assert_only_sums_scale(subject, click_log(5000, weighted=True), scale)

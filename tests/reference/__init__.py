@@ -5,6 +5,7 @@ checks. An undefined figure is NaN. Tables are dicts of lists.
 """
 
 from .bins import bin_edges, ece, reliability
+from .curves import ilps_knots, ilps_loss, negative_rate, platt, sir
 from .isotonic import isotonic, pava
 from .means import brier, log_loss, normalized_entropy, pcoc
 from .ranking import auc, auc_by_group, gauc
@@ -16,10 +17,15 @@ __all__ = [
     "brier",
     "ece",
     "gauc",
+    "ilps_knots",
+    "ilps_loss",
     "isotonic",
     "log_loss",
+    "negative_rate",
     "normalized_entropy",
     "pava",
     "pcoc",
+    "platt",
     "reliability",
+    "sir",
 ]

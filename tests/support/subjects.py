@@ -33,6 +33,7 @@ class Subject:
     any_score: bool = False  # not only probabilities
     any_target: bool = False  # not only labels in [0, 1]
     shrinks: bool = False  # reads weights as sampling weights, and is solved by iteration
+    counts_weights: bool = False  # has a size or a smoothing that is measured in weight
     takes_log_options: bool = False  # impressions and log_negative_rate
 
     def __call__(self, log, **options):
@@ -148,7 +149,23 @@ SMOOTH = _calibrator("SmoothIsotonic", tr.SmoothIsotonic, **_SHRUNK)
 SEGMENT = _calibrator("SegmentCalibrator", tr.SegmentCalibrator, segmented=True, **_SHRUNK)
 RECOMMENDED = [SMOOTH, SEGMENT]
 TALLIED = [STREAMING, *RECOMMENDED]
-CALIBRATORS = [ISOTONIC, PRESORTED, *TALLIED]
+PLATT = _calibrator("Platt", tr.Platt, counts_weights=True)
+SIR = _calibrator("SIR", partial(tr.SIR, bin_size=3), counts_weights=True)
+PER_SEGMENT = _calibrator(
+    "PerSegment", lambda: tr.PerSegment(tr.Isotonic(), min_positives=0), segmented=True, **_EXACT
+)
+CURVES = [
+    PLATT,
+    _calibrator(
+        "Platt-score", partial(tr.Platt, input="score"), any_score=True, counts_weights=True
+    ),
+    _calibrator("Beta", tr.Beta, counts_weights=True),
+    _calibrator("PriorCorrection", tr.PriorCorrection, counts_weights=True),
+    SIR,
+    _calibrator("ILPS", tr.ILPS, shrinks=True),
+    PER_SEGMENT,
+]
+CALIBRATORS = [ISOTONIC, PRESORTED, *TALLIED, *CURVES]
 
 PAVA = Subject(
     name="pava",
@@ -158,12 +175,13 @@ PAVA = Subject(
 )
 PREDICTORS = [
     *(_predictor(c, c.name, lambda fitted: fitted) for c in [ISOTONIC, *TALLIED]),
+    *(_predictor(c, c.name, lambda fitted: fitted) for c in [PLATT, SIR, PER_SEGMENT]),
     _predictor(SEGMENT, "Model", lambda fitted: fitted.model_),
     _predictor(SEGMENT, "CalibratorStore", tr.CalibratorStore),
 ]
 
 # Those whose result describes the log as a whole, whatever its order.
-SUMMARIES = [*METRICS, ISOTONIC, *TALLIED]
+SUMMARIES = [*METRICS, ISOTONIC, *TALLIED, *CURVES]
 # Those that accept rows in any order.
 UNORDERED = [*SUMMARIES, PAVA, *PREDICTORS]
 EVERYTHING = [*UNORDERED, PRESORTED]

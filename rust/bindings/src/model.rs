@@ -69,6 +69,16 @@ impl Model {
     }
 
     #[getter]
+    fn segment_count(&self) -> usize {
+        self.core().segment_count()
+    }
+
+    #[getter]
+    fn odds_factor(&self) -> Option<f64> {
+        self.core().odds_factor()
+    }
+
+    #[getter]
     fn version(&self) -> Option<u64> {
         if let Owner::Snapshot(release) = &self.0 { Some(release.version()) } else { None }
     }

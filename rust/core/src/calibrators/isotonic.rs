@@ -1,7 +1,7 @@
 //! Exact isotonic regression.
 
 use crate::columns::{Domain, Rows};
-use crate::model::{Curve, Form, OutOfBounds};
+use crate::model::{Curve, Form, OutOfBounds, Part, not_finite};
 use crate::pava::{Pool, isotonic_pools};
 use crate::ranking::Span;
 use crate::{Error, Model, Result};
@@ -33,6 +33,10 @@ impl Default for Isotonic {
 impl Isotonic {
     /// The model that is flat across each pool of scores and straight between pools.
     pub fn fit(&self, rows: &Rows) -> Result<Model> {
+        Model::of_part(self.fit_part(rows)?)
+    }
+
+    pub(super) fn fit_part(&self, rows: &Rows) -> Result<Part> {
         let Self { y_min, y_max, .. } = *self;
         if !(y_min <= y_max && y_min < f64::INFINITY && y_max > f64::NEG_INFINITY) {
             return Err(Error::Invalid(format!(
@@ -44,13 +48,17 @@ impl Isotonic {
             let pools = isotonic_pools(&rows)?;
             rows.require_weight(pools.len() as f64)?;
             let level = |mean| rows.label_scale.undo(mean).clamp(y_min, y_max);
-            Ok(Model::new(step_curve(&pools, level)?, Form::Direct(self.out_of_bounds)))
+            Ok(Part::Knots(step_knots(&pools, level), Form::Direct(self.out_of_bounds)))
         })
     }
 }
 
 /// The curve with a knot at both ends of each pool, at the `level` of its mean.
 pub(super) fn step_curve(pools: &[Span], level: impl Fn(f64) -> f64) -> Result<Curve> {
+    Curve::new(&step_knots(pools, level)).ok_or_else(not_finite)
+}
+
+fn step_knots(pools: &[Span], level: impl Fn(f64) -> f64) -> Vec<[f64; 2]> {
     let mut knots: Vec<[f64; 2]> = Vec::with_capacity(2 * pools.len());
     for pool in pools {
         let y = level(pool.mean()).clamp(f64::MIN, f64::MAX);
@@ -60,5 +68,5 @@ pub(super) fn step_curve(pools: &[Span], level: impl Fn(f64) -> f64) -> Result<C
             }
         }
     }
-    Curve::new(&knots).ok_or_else(|| Error::Invalid("the fit's sums are not finite".into()))
+    knots
 }

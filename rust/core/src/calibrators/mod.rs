@@ -1,21 +1,32 @@
-//! Fitting a [`Model`](crate::Model): at once with [`Isotonic`], or batch by batch with a
-//! [`Learner`].
+//! Fitting a [`Model`](crate::Model): at once with [`Single`] or [`PerSegment`], or batch by batch
+//! with a [`Learner`].
 
+mod beta;
+mod ilps;
 mod isotonic;
 mod learner;
+mod newton;
+mod outline;
+mod per_segment;
 mod pooled;
 mod presorted;
+mod prior;
+mod regression;
 mod saved;
 mod segment_tally;
 mod sigmoid;
+mod single;
 mod sir;
 mod streaming;
 
 pub use isotonic::Isotonic;
 pub use learner::{Learner, Method};
+pub use per_segment::PerSegment;
 pub use pooled::Crosses;
+pub use prior::prior_correction;
 pub use saved::Saved;
 pub use sigmoid::Sigmoid;
+pub use single::Single;
 
 /// Rows that a task tallies. Each task fills a table of its own, which must then be merged.
 const TALLY_GRAIN: usize = crate::tuned(1 << 20, 24);

@@ -1,20 +1,12 @@
-//! Platt's fit: a logistic regression on one score, towards smoothed labels.
-//!
-//! Damped Newton steps in doubles, measured from the score at which the loss curves most. There the
-//! slope and the level are nearly independent, however narrow the scores or far from zero.
+//! Platt's fit: a logistic regression on one score, or on its logit, towards smoothed labels.
 
+use super::outline::{Extent, Outline};
+use super::regression::{Bowl, Feature, Plane, Regression, Slopes, Target};
 use crate::Result;
-use crate::columns::{BLOCK, Block, Domain, Rows};
-use crate::metrics::totals;
-use crate::simd::math::{at_least, exp, exponent, ln, power_of_two};
-use crate::simd::{self, NO_RANGE, vectorized};
-
-const GRAIN: usize = 1 << 14;
-const MAX_PASSES: usize = 300;
-/// A step that promises less than this share of the loss is the last; it squares the error.
-const LAST_GAIN: f64 = 1e-11;
-/// The share of its promised gain that a step must deliver.
-const SUFFICIENT_GAIN: f64 = 1e-4;
+use crate::columns::{Domain, Rows};
+use crate::model::{Coefficients, Formula, Part};
+use crate::simd;
+use crate::simd::math::{exponent, logit, power_of_two};
 
 /// The curve 1 / (1 + e^−(`slope` × score + `intercept`)).
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,160 +19,74 @@ pub struct Sigmoid {
     pub converged: bool,
 }
 
-/// The logit `level + slope × (x − centre)` of a score x in the problem's unit.
-#[derive(Clone, Copy)]
-struct Line {
-    centre: f64,
-    level: f64,
-    slope: f64,
-}
-
-/// The loss of a line, and Newton's step from it.
-struct Step {
-    loss: f64,
-    /// The same line, about a better centre.
-    from: Line,
-    level: f64,
-    slope: f64,
-    /// How fast the loss falls at the start of the step.
-    gain: f64,
-}
-
-impl Step {
-    fn taken(&self, share: f64) -> Line {
-        let Line { centre, level, slope } = self.from;
-        Line { centre, level: level + share * self.level, slope: slope + share * self.slope }
-    }
-}
-
-struct Problem<'a> {
-    rows: &'a Rows<'a>,
-    /// A power of two that brings every score near or below 1, so that no square overflows.
-    unit: f64,
-    negative_target: f64,
-    positive_target: f64,
-}
-
-impl Problem<'_> {
-    /// The weight, the loss, its two first derivatives and its three second ones.
-    fn sums(&self, line: Line, block: &Block) -> [f64; 7] {
-        let mut terms = [[0.0; BLOCK]; 5];
-        let [losses, offsets, errors, curvatures, moments] = &mut terms;
-        let (scores, labels, weights) = (block.scores(), block.labels(), block.weights());
-        let (unit, low) = (self.unit, self.negative_target);
-        let (len, spread) = (block.len.min(BLOCK), self.positive_target - low);
-        let (scores, labels, weights) = (&scores[..len], &labels[..len], &weights[..len]);
-        vectorized!({
-            for i in 0..len {
-                // The unit does not bound the scores of rows without weight.
-                let offset = if weights[i] > 0.0 { scores[i] * unit - line.centre } else { 0.0 };
-                let logit = line.level + line.slope * offset;
-                let target = low + spread * labels[i];
-                let odds = exp(-logit.abs());
-                let likelier = 1.0 / (1.0 + odds);
-                let rate = if logit > 0.0 { likelier } else { odds * likelier };
-                losses[i] = at_least(logit, 0.0) - target * logit + ln(1.0 + odds);
-                offsets[i] = offset;
-                errors[i] = weights[i] * (rate - target);
-                curvatures[i] = weights[i] * odds * likelier * likelier;
-                moments[i] = curvatures[i] * offset;
-            }
-        });
-        [
-            block.total_weight(),
-            block.weigh(losses),
-            simd::sum(&errors[..len]),
-            simd::dot(&errors[..len], offsets),
-            simd::sum(&curvatures[..len]),
-            simd::sum(&moments[..len]),
-            simd::dot(&moments[..len], offsets),
-        ]
-    }
-
-    fn step(&self, line: Line, scores_differ: bool) -> Result<Step> {
-        let [_, loss, by_level, by_slope, curvature, moment, second_moment] =
-            totals(self.rows, GRAIN, |block| self.sums(line, block))?;
-        let shift = moment / curvature;
-        let by_slope = by_slope - shift * by_level;
-        let variance = at_least(second_moment - shift * moment, second_moment * f64::EPSILON);
-        let level = -by_level / curvature;
-        let slope = if scores_differ && variance > 0.0 { -by_slope / variance } else { 0.0 };
-        // The centre can move only by whole units in its last place.
-        let centre = line.centre + shift;
-        let moved = centre - line.centre;
-        Ok(Step {
-            loss,
-            from: Line { centre, level: line.level + line.slope * moved, ..line },
-            level: level + slope * (moved - shift),
-            slope,
-            gain: -(level * by_level + slope * by_slope),
-        })
-    }
-
-    /// The best line found from `start`, and whether it is the best of all.
-    fn solve(&self, start: Line, scores_differ: bool) -> Result<(Line, bool)> {
-        let (mut step, mut share) = (self.step(start, scores_differ)?, 1.0);
-        for _ in 0..MAX_PASSES {
-            if step.gain <= LAST_GAIN * step.loss {
-                return Ok((step.taken(1.0), true));
-            }
-            let next = self.step(step.taken(share), scores_differ)?;
-            if next.loss <= step.loss - SUFFICIENT_GAIN * share * step.gain && next.gain.is_finite()
-            {
-                (step, share) = (next, 1.0);
-            } else {
-                share /= 4.0;
-            }
-        }
-        Ok((step.from, false))
-    }
-}
-
-/// The least and the greatest score that has weight.
-fn score_range(rows: &Rows) -> Result<(f64, f64)> {
-    let mut range = NO_RANGE;
-    rows.for_each_block(0..rows.len(), |block| {
-        if block.weighted {
-            let rows = block.scores().iter().zip(block.weights());
-            for (&score, _) in rows.filter(|(_, weight)| **weight > 0.0) {
-                range = (range.0.min(score), range.1.max(score));
-            }
-        } else {
-            range = simd::cover(range, block.scores());
-        }
-        crate::threads::checkpoint()
-    })?;
-    Ok(range)
-}
-
 impl Sigmoid {
     /// The curve of least log loss. With a weight P of positives and N of negatives, the labels 1
     /// and 0 count as (P + 1) / (P + 2) and 1 / (N + 2), which keeps the slope finite.
     pub fn fit(rows: &Rows) -> Result<Self> {
-        rows.run(Domain::Label, Domain::Real, |rows| {
-            let (least, greatest) = score_range(rows)?;
-            let unit = power_of_two(-exponent(greatest.max(-least)).clamp(-1000, 1000));
-            let [weight, positives, negatives, scores] = totals(rows, GRAIN, |block| {
-                let mut weights = [0.0; BLOCK];
-                let mut class = |positive| simd::sum(block.class_weights(positive, &mut weights));
-                let (positives, negatives) = (class(true), class(false));
-                for (scaled, score) in weights.iter_mut().zip(block.scores()) {
-                    *scaled = score.clamp(least.min(greatest), greatest.max(least)) * unit;
-                }
-                [block.total_weight(), positives, negatives, block.weigh(&weights)]
-            })?;
-            let [positives, negatives] = [positives, negatives].map(|w| rows.weight_scale.undo(w));
-            let problem = Problem {
-                rows,
-                unit,
-                negative_target: 1.0 / (negatives + 2.0),
-                positive_target: 1.0 - 1.0 / (positives + 2.0),
-            };
-            let level = positives.ln_1p() - negatives.ln_1p();
-            let start = Line { centre: scores / weight, level, slope: 0.0 };
-            let (Line { centre, level, slope }, converged) =
-                problem.solve(start, least < greatest)?;
-            Ok(Self { slope: slope * unit, intercept: level - slope * centre, converged })
-        })
+        let (line, unit, converged) = line_in_score(rows)?;
+        Ok(Self { slope: line.slopes[0] * unit, intercept: line.intercept(), converged })
     }
+}
+
+pub(super) const LOGIT: Feature = &|scores| simd::apply(scores, logit);
+
+const ANY_SLOPE: Slopes<1> = Slopes::Free(|&Bowl { gradient: [by_slope], hessian, .. }| {
+    [if hessian[0][0] > 0.0 { -by_slope / hessian[0][0] } else { 0.0 }]
+});
+
+/// The outline of running rows, which must have weight.
+pub(super) fn outline(rows: &Rows) -> Result<Outline> {
+    let outline = Outline::of(rows)?;
+    rows.require_weight(outline.weight()).map(|()| outline)
+}
+
+fn smoothed_labels(outline: &Outline) -> Target {
+    let base = 1.0 / (outline.negatives + 2.0);
+    Target { base, label: 1.0 - 1.0 / (outline.positives + 2.0) - base, score: 0.0 }
+}
+
+/// The line in the score times a unit, that unit, and whether the fit converged.
+fn line_in_score(rows: &Rows) -> Result<(Plane<1>, f64, bool)> {
+    rows.run(Domain::Label, Domain::Real, |rows| {
+        let outline = outline(rows)?;
+        let held @ (least, greatest) = outline.scores.all;
+        // This brings every score near or below 1, so that no square overflows.
+        let unit = power_of_two(-exponent(greatest.max(-least)).clamp(-1000, 1000));
+        let regression = Regression {
+            features: [&|scores| simd::apply(scores, move |score| score * unit)],
+            held,
+            target: smoothed_labels(&outline),
+            slopes: if least < greatest { ANY_SLOPE } else { Slopes::Fixed(0.0) },
+        };
+        regression.fit(rows).map(|(line, converged)| (line, unit, converged))
+    })
+}
+
+pub(super) fn fit_scores(rows: &Rows) -> Result<(Part, bool)> {
+    let (Plane { centre: [centre], level, slopes: [slope] }, unit, converged) =
+        line_in_score(rows)?;
+    let finite = |value: f64| value.clamp(f64::MIN, f64::MAX);
+    let line = Coefficients::new(finite(slope * unit), finite(centre / unit), level);
+    Ok((Part::Formula(Formula::Line, line), converged && (slope * unit).is_finite()))
+}
+
+/// The slope in log odds, if `scores` are too alike to fit one. It keeps the order of other scores,
+/// unless there are only 0s or only 1s, which say nothing of those.
+pub(super) fn slope_without_spread(scores: Extent) -> Option<f64> {
+    const LEAST_SPREAD: f64 = 1e-9;
+    let (low, high) = scores.held();
+    let spread = logit(scores.all.1.clamp(low, high)) - logit(scores.all.0.clamp(low, high));
+    (spread < LEAST_SPREAD).then_some(f64::from(scores.has_inner()))
+}
+
+pub(super) fn fit_logits(rows: &Rows) -> Result<(Part, bool)> {
+    rows.run(Domain::Label, Domain::Probability, |rows| {
+        let outline = outline(rows)?;
+        let held @ (low, high) = outline.scores.held();
+        let slopes = slope_without_spread(outline.scores).map_or(ANY_SLOPE, Slopes::Fixed);
+        let target = smoothed_labels(&outline);
+        let (line, converged) = Regression { features: [LOGIT], held, target, slopes }.fit(rows)?;
+        let line = Coefficients { a: line.slopes[0], b: 0.0, c: line.intercept(), low, high };
+        Ok((Part::Formula(Formula::LogitLine, line), converged))
+    })
 }

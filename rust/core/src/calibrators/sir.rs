@@ -1,9 +1,74 @@
 //! Smoothed isotonic regression (Deng et al. 2020): bins of equal size, pooled until their rates
 //! rise, and straight lines between the middles of their ranges.
 
+use crate::columns::{Domain, Rows};
+use crate::metrics::totals;
 use crate::model::{Form, Part};
 use crate::pava::{Pool, pool_all};
-use crate::ranking::Span;
+use crate::ranking::{Span, Survey, walk};
+use crate::simd::math::power_of_two;
+use crate::{Error, Result};
+
+pub(super) fn fit(bin_size: f64, rows: &Rows) -> Result<Part> {
+    if !(bin_size > 0.0 && bin_size.is_finite()) {
+        return Err(Error::Invalid(format!("bin_size must be positive; got {bin_size:?}")));
+    }
+    rows.run(Domain::Label, Domain::Probability, |rows| {
+        let mut pools = pool_all(bins(bin_size, rows)?);
+        rows.require_weight(pools.len() as f64)?;
+        if let [only] = &mut pools[..] {
+            let [weight, scores] =
+                totals(rows, 1 << 16, |block| [block.total_weight(), block.weigh(block.scores())])?;
+            let mean = (scores / weight).max(only.low).min(only.high);
+            (only.low, only.high) = (mean, mean);
+        }
+        // Back in the weights' own unit, as far as sums can hold that.
+        let unit = rows.weight_scale.undo(1.0).clamp(power_of_two(-500), power_of_two(500));
+        for pool in &mut pools {
+            (pool.weight, pool.sum) = (pool.weight * unit, pool.sum * unit);
+        }
+        Ok(curve_of_bins(&pools))
+    })
+}
+
+/// A bin ends at each score where the weight so far reaches a multiple of `bin_size`, so equal
+/// scores stay together. A bin that this leaves under half full joins the next, and the rows that
+/// are left over join the last.
+fn bins(bin_size: f64, rows: &Rows) -> Result<Vec<Span>> {
+    // Weights such as 0.1 add up inexactly; a sum this close to a multiple has reached it.
+    let slack = if rows.is_weighted() { 1.0 - 1e-13 } else { 1.0 };
+    let size = bin_size * rows.weight_scale.factor * slack;
+    // Says of each weight in turn whether it reaches another multiple.
+    let counter = || {
+        let (mut cumulative, mut next) = (0.0, size);
+        move |weight: f64| {
+            cumulative += weight;
+            let reaches = cumulative >= next || weight >= size;
+            if reaches {
+                next = ((cumulative / size).floor() + 1.0) * size;
+                next = if next > cumulative { next } else { next + size };
+            }
+            reaches
+        }
+    };
+    let holds_an_edge =
+        |survey: &Survey| survey.cells.iter().map(|cell| cell.weight).map(counter()).collect();
+    // More cells leave fewer rows to sort, but are slower to fill once they outgrow the cache.
+    let cell_rows = (bin_size.sqrt() as usize).clamp(16, 1 << 10);
+    let (mut bins, mut open, mut reaches) = (Vec::new(), None::<Span>, counter());
+    walk(rows, rows.len() / cell_rows + 1, holds_an_edge, <[Span]>::to_vec, |spans| {
+        for span in spans {
+            let bin = open.take().map_or(span, |bin| bin.joined(span));
+            match reaches(span.weight) && bin.weight >= size / 2.0 {
+                true => bins.push(bin),
+                false => open = Some(bin),
+            }
+        }
+    })?;
+    let last = bins.pop().into_iter().chain(open).reduce(Span::joined);
+    bins.extend(last);
+    Ok(bins)
+}
 
 /// The curve of `bins`, which have weight, are in order of score, and may touch but not overlap. A
 /// bin's rate is its `sum` over its `weight`, which is in rows.

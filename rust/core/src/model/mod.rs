@@ -17,7 +17,7 @@ use curves::Curves;
 pub(crate) use effects::{Cross, Effect, Effects, MIN_SLOPE};
 pub use file::FORMAT_VERSION;
 pub(crate) use formula::{Coefficients, Formula, beta_features};
-pub(crate) use parts::Part;
+pub(crate) use parts::{Part, not_finite};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;

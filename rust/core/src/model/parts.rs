@@ -13,7 +13,7 @@ pub(crate) enum Part {
     Formula(Formula, Coefficients),
 }
 
-pub(super) fn not_finite() -> Error {
+pub(crate) fn not_finite() -> Error {
     Error::Invalid("the fit's sums are not finite".into())
 }
 

@@ -1,0 +1,153 @@
+//! First looks at the rows of a fit: their extremes and totals, or their sums in cells of score.
+
+use std::f64::consts::E;
+
+use super::TALLY_GRAIN;
+use crate::columns::{BLOCK, Block, Rows};
+use crate::simd::math::{at_least, at_most};
+use crate::simd::{self, NO_RANGE};
+use crate::tally::{Cells, Summary, Tally};
+use crate::{Result, threads, tuned};
+
+const GRAIN: usize = tuned(1 << 15, 24);
+
+/// The least and the greatest of some scores.
+#[derive(Clone, Copy)]
+pub(super) struct Extent {
+    pub all: (f64, f64),
+    /// Of those that are neither 0 nor 1.
+    inner: (f64, f64),
+}
+
+#[inline(always)]
+fn union(a: (f64, f64), b: (f64, f64)) -> (f64, f64) {
+    (at_most(a.0, b.0), at_least(a.1, b.1))
+}
+
+/// The range of just `score` if `counts`, and otherwise of nothing.
+#[inline(always)]
+fn only(score: f64, counts: bool) -> (f64, f64) {
+    std::hint::select_unpredictable(counts, (score, score), NO_RANGE)
+}
+
+impl Extent {
+    pub const EMPTY: Self = Self { all: NO_RANGE, inner: NO_RANGE };
+
+    #[inline(always)]
+    pub fn with(self, score: f64) -> Self {
+        self.joined(Self { all: (score, score), inner: only(score, score != 0.0 && score != 1.0) })
+    }
+
+    #[inline(always)]
+    fn joined(self, other: Self) -> Self {
+        Self { all: union(self.all, other.all), inner: union(self.inner, other.inner) }
+    }
+
+    pub fn has_inner(self) -> bool {
+        self.inner.0 <= self.inner.1
+    }
+
+    /// The range that probabilities are held in, before logarithms are taken. If any is 0 or 1, it
+    /// counts as one logit beyond the others. At its own logit it would decide a slope alone.
+    pub fn held(self) -> (f64, f64) {
+        const NEARLY_CERTAIN: f64 = 1e-9;
+        let (low, high) =
+            if self.has_inner() { self.inner } else { (NEARLY_CERTAIN, 1.0 - NEARLY_CERTAIN) };
+        let with_odds_times = |p: f64, factor: f64| factor * p / (factor * p + (1.0 - p));
+        (
+            if self.all.0 == 0.0 { with_odds_times(low, 1.0 / E) } else { 0.0 },
+            if self.all.1 == 1.0 { with_odds_times(high, E) } else { 1.0 },
+        )
+    }
+}
+
+/// Of the rows that have weight. Sums are in the unit of the weights as given.
+#[derive(Clone, Copy)]
+pub(super) struct Outline {
+    pub scores: Extent,
+    /// The least score of a positive and the greatest of a negative, until those have crossed.
+    border: (f64, f64),
+    pub positives: f64,
+    pub negatives: f64,
+    /// Σ weight × score × (1 − score): for rare events, how many the scores expect.
+    pub expected: f64,
+}
+
+impl Outline {
+    const EMPTY: Self = Self {
+        scores: Extent::EMPTY,
+        border: NO_RANGE,
+        positives: 0.0,
+        negatives: 0.0,
+        expected: 0.0,
+    };
+
+    /// The rows must be running.
+    pub fn of(rows: &Rows) -> Result<Self> {
+        let parts = threads::map(threads::spans(rows.len(), GRAIN), |range| {
+            let (mut part, mut buffer) = (Self::EMPTY, [0.0; BLOCK]);
+            rows.for_each_block(range, |block| {
+                part.add(block, &mut buffer);
+                Ok(())
+            })?;
+            Ok(part)
+        })?;
+        let total = parts.into_iter().fold(Self::EMPTY, |total, part| Self {
+            scores: total.scores.joined(part.scores),
+            border: union(total.border, part.border),
+            positives: total.positives + part.positives,
+            negatives: total.negatives + part.negatives,
+            expected: total.expected + part.expected,
+        });
+        let [positives, negatives, expected] = [total.positives, total.negatives, total.expected]
+            .map(|sum| rows.weight_scale.undo(sum));
+        Ok(Self { positives, negatives, expected, ..total })
+    }
+
+    fn add(&mut self, block: &Block, buffer: &mut [f64; BLOCK]) {
+        self.positives += simd::sum(block.class_weights(true, buffer));
+        self.negatives += simd::sum(block.class_weights(false, buffer));
+        self.expected += simd::sum(block.map(buffer, |p, _, weight| weight * p * (1.0 - p)));
+        let (least, greatest) = simd::cover(NO_RANGE, block.scores());
+        let Self { mut scores, mut border, .. } = *self;
+        if least < scores.inner.0 || greatest > scores.inner.1 || self.is_separated() {
+            for (score, label, weight) in (0..block.len).map(|i| block.row(i)) {
+                if weight > 0.0 {
+                    scores = scores.with(score);
+                    let sides = (only(score, label > 0.0).0, only(score, label < 1.0).1);
+                    border = union(border, sides);
+                }
+            }
+        }
+        (self.scores, self.border) = (scores, border);
+    }
+
+    pub fn weight(&self) -> f64 {
+        self.positives + self.negatives
+    }
+
+    /// Whether no negative has a higher score than any positive.
+    pub fn is_separated(&self) -> bool {
+        self.border.1 <= self.border.0
+    }
+}
+
+/// The mean score and the sums of each cell that has weight, in order. Cells are under 1% wide. The
+/// rows must be running.
+pub(super) fn score_cells<S: Summary>(rows: &Rows) -> Result<Vec<(f64, S)>>
+where
+    Tally<S>: Send,
+{
+    let empty = || Tally::<S>::new(Cells { bits: 7 }, rows.factors());
+    let grain = TALLY_GRAIN.div_ceil(32).max(rows.len() / 16).min(4 * TALLY_GRAIN);
+    let parts = threads::map(threads::spans(rows.len(), grain), |range| {
+        let mut part = empty();
+        part.add_rows(rows, range).map(|()| part)
+    })?;
+    let merged = parts.into_iter().reduce(|mut total, part| {
+        total.merge(&part, |segment| segment);
+        total
+    });
+    let tally = merged.unwrap_or_else(empty);
+    Ok(tally.sorted().iter().map(|cell| (tally.mean_score(cell), cell.summary)).collect())
+}
