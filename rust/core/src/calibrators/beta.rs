@@ -27,12 +27,12 @@ pub(super) fn fit(rows: &Rows) -> Result<(Part, bool)> {
 }
 
 /// The labels themselves, if a rising fit of them stays finite. With one class, or with classes that
-/// a free slope could part, they move towards their scores by about one positive in all.
+/// a free slope could part, they move towards their scores by at most one row's worth in all.
 pub(super) fn bounded_target(outline: &Outline, has_free_slope: bool) -> Target {
     const LEAST_SHARE: f64 = 1e-9;
     let rarer = outline.positives.min(outline.negatives);
     let is_unbounded = rarer == 0.0 || (has_free_slope && outline.is_separated());
-    let share = (1.0 / (1.0 + outline.expected.max(rarer))).max(LEAST_SHARE);
+    let share = (1.0 / (1.0 + outline.misses)).max(LEAST_SHARE);
     let share = if is_unbounded { share } else { 0.0 };
     Target { base: 0.0, label: 1.0 - share, score: share }
 }

@@ -166,7 +166,7 @@ impl<'p> Problem<'p> {
             let scale = 1.0 / (1.0 - LEAST_SLOPE);
             let (excess, by_height) =
                 ((slope(&heights, k) - LEAST_SLOPE) * scale, scale * per_gap(k));
-            let terms = [excess - 1.0 - ln(excess), 1.0 - 1.0 / excess, 1.0 / (excess * excess)];
+            let terms = [excess - ln(excess), 1.0 - 1.0 / excess, 1.0 / (excess * excess)];
             system.add(k, [-by_height, by_height], terms.map(|term| strength / last as f64 * term));
         }
         for k in 1..last {

@@ -69,8 +69,8 @@ pub(super) struct Outline {
     border: (f64, f64),
     pub positives: f64,
     pub negatives: f64,
-    /// Σ weight × score × (1 − score): for rare events, how many the scores expect.
-    pub expected: f64,
+    /// Σ weight × the chance that the score gives to the other class.
+    pub misses: f64,
 }
 
 impl Outline {
@@ -79,7 +79,7 @@ impl Outline {
         border: NO_RANGE,
         positives: 0.0,
         negatives: 0.0,
-        expected: 0.0,
+        misses: 0.0,
     };
 
     /// The rows must be running.
@@ -97,17 +97,17 @@ impl Outline {
             border: union(total.border, part.border),
             positives: total.positives + part.positives,
             negatives: total.negatives + part.negatives,
-            expected: total.expected + part.expected,
+            misses: total.misses + part.misses,
         });
-        let [positives, negatives, expected] = [total.positives, total.negatives, total.expected]
+        let [positives, negatives, misses] = [total.positives, total.negatives, total.misses]
             .map(|sum| rows.weight_scale.undo(sum));
-        Ok(Self { positives, negatives, expected, ..total })
+        Ok(Self { positives, negatives, misses, ..total })
     }
 
     fn add(&mut self, block: &Block, buffer: &mut [f64; BLOCK]) {
         self.positives += simd::sum(block.class_weights(true, buffer));
         self.negatives += simd::sum(block.class_weights(false, buffer));
-        self.expected += simd::sum(block.map(buffer, |p, _, weight| weight * p * (1.0 - p)));
+        self.misses += simd::sum(block.map(buffer, |p, y, w| w * (y * (1.0 - p) + (1.0 - y) * p)));
         let (least, greatest) = simd::cover(NO_RANGE, block.scores());
         let Self { mut scores, mut border, .. } = *self;
         if least < scores.inner.0 || greatest > scores.inner.1 || self.is_separated() {

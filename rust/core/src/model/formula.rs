@@ -61,7 +61,8 @@ macro_rules! with_step {
                 let [rising, steepening] = beta_features(k.held(p));
                 k.a * rising + k.b * steepening + k.c
             },
-            OddsFactor: |p, k| k.a * p / (k.a * p + (1.0 - p)))
+            // In this order, no rounding makes it fall.
+            OddsFactor: |p, k| 1.0 / (1.0 + (1.0 - p) / (k.a * p)))
     };
     (@ $formula:expr, $step:ident, $body:expr, $($name:ident: |$x:ident, $k:ident| $value:expr),*) => {
         match $formula {
