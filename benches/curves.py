@@ -79,7 +79,9 @@ def _numpy_sir(score: Array, label: Array) -> Predict:
     ordered = np.sort(score)
     starts = np.arange(max(len(score) // BIN_SIZE, 1)) * BIN_SIZE
     ends = np.append(starts[1:], len(score))
-    positives = np.diff(np.sort(score[label == 1]).searchsorted(ordered[ends - 1], "right"), prepend=0)
+    positives = np.diff(
+        np.sort(score[label == 1]).searchsorted(ordered[ends - 1], "right"), prepend=0
+    )
     pools = isotonic_regression(positives / (ends - starts), weights=ends - starts)
     first, last = pools.blocks[:-1], pools.blocks[1:] - 1
     middles = (ordered[starts[first]] + ordered[ends[last] - 1]) / 2

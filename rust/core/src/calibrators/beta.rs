@@ -1,15 +1,15 @@
 //! Beta calibration (Kull et al. 2017): logit rate = a ln p − b ln(1 − p) + c, with a, b ≥ 0.
 
-use super::outline::Outline;
+use super::outline::{Outline, pull_to_scores};
 use super::regression::{Bowl, Regression, Slopes, Target};
-use super::sigmoid::{outline, slope_without_spread};
+use super::sigmoid::slope_without_spread;
 use crate::columns::{Domain, Rows};
 use crate::model::{Coefficients, Formula, Part, beta_features};
 use crate::{Result, simd};
 
 pub(super) fn fit(rows: &Rows) -> Result<(Part, bool)> {
     rows.run(Domain::Label, Domain::Probability, |rows| {
-        let outline = outline(rows)?;
+        let outline = Outline::of(rows)?;
         let held @ (low, high) = outline.scores.held();
         let fixed = slope_without_spread(outline.scores);
         let regression = Regression {
@@ -26,15 +26,12 @@ pub(super) fn fit(rows: &Rows) -> Result<(Part, bool)> {
     })
 }
 
-/// The labels themselves, if a rising fit of them stays finite. With one class, or with classes that
-/// a free slope could part, they move towards their scores by at most one row's worth in all.
-pub(super) fn bounded_target(outline: &Outline, has_free_slope: bool) -> Target {
-    const LEAST_SHARE: f64 = 1e-9;
-    let rarer = outline.positives.min(outline.negatives);
-    let is_unbounded = rarer == 0.0 || (has_free_slope && outline.is_separated());
-    let share = (1.0 / (1.0 + outline.misses)).max(LEAST_SHARE);
-    let share = if is_unbounded { share } else { 0.0 };
-    Target { base: 0.0, label: 1.0 - share, score: share }
+/// The labels themselves, unless there is one class, or a free slope could part the two.
+fn bounded_target(outline: &Outline, has_free_slope: bool) -> Target {
+    let has_one_class = outline.positives.min(outline.negatives) == 0.0;
+    let is_unbounded = has_one_class || (has_free_slope && outline.is_separated());
+    let pull = if is_unbounded { pull_to_scores(outline.misses) } else { 0.0 };
+    Target { base: 0.0, label: 1.0 - pull, score: pull }
 }
 
 /// The step to the bottom of `bowl` among the slopes that are not negative.

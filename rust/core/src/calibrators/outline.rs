@@ -61,6 +61,12 @@ impl Extent {
     }
 }
 
+/// How far labels move towards their scores where a fit of them would be infinite, given the weight
+/// of their `misses`. In all they move by about one row.
+pub(super) fn pull_to_scores(misses: f64) -> f64 {
+    (1.0 / (1.0 + misses)).max(1e-9)
+}
+
 /// Of the rows that have weight. Sums are in the unit of the weights as given.
 #[derive(Clone, Copy)]
 pub(super) struct Outline {
@@ -82,7 +88,7 @@ impl Outline {
         misses: 0.0,
     };
 
-    /// The rows must be running.
+    /// The rows must be running. It is an error if none has weight.
     pub fn of(rows: &Rows) -> Result<Self> {
         let parts = threads::map(threads::spans(rows.len(), GRAIN), |range| {
             let (mut part, mut buffer) = (Self::EMPTY, [0.0; BLOCK]);
@@ -99,8 +105,9 @@ impl Outline {
             negatives: total.negatives + part.negatives,
             misses: total.misses + part.misses,
         });
-        let [positives, negatives, misses] = [total.positives, total.negatives, total.misses]
-            .map(|sum| rows.weight_scale.undo(sum));
+        rows.require_weight(total.positives + total.negatives)?;
+        let [positives, negatives, misses] =
+            [total.positives, total.negatives, total.misses].map(|sum| rows.weight_scale.undo(sum));
         Ok(Self { positives, negatives, misses, ..total })
     }
 
@@ -120,10 +127,6 @@ impl Outline {
             }
         }
         (self.scores, self.border) = (scores, border);
-    }
-
-    pub fn weight(&self) -> f64 {
-        self.positives + self.negatives
     }
 
     /// Whether no negative has a higher score than any positive.

@@ -1,16 +1,18 @@
 //! The correction for a model that was trained on a sample of its negatives (He et al. 2014).
 
-use super::beta::bounded_target;
-use super::outline::Outline;
-use super::regression::{Regression, Slopes};
-use super::sigmoid::{LOGIT, outline};
-use crate::columns::{BLOCK, Domain, Rows};
-use crate::model::{Coefficients, Formula, Part};
-use crate::{Error, Model, Result, simd};
+use fearless_simd::{f64x8, prelude::*};
 
+use super::outline::pull_to_scores;
+use crate::columns::{Domain, Rows, Term, Vectors};
+use crate::model::{Coefficients, Formula, Part};
+use crate::simd::LANES;
+use crate::simd::math::power_of_two;
+use crate::{Error, Model, Result, threads, tuned};
+
+const GRAIN: usize = tuned(1 << 15, 24);
 /// Each has a reciprocal that is also here.
 const LEAST_RATE: f64 = 1.0 / GREATEST_RATE;
-const GREATEST_RATE: f64 = simd::math::power_of_two(1000);
+const GREATEST_RATE: f64 = power_of_two(1000);
 
 /// The model that multiplies each score's odds by `negative_rate`, or with `inverse` divides them.
 pub fn prior_correction(negative_rate: f64, inverse: bool) -> Result<Model> {
@@ -33,35 +35,91 @@ fn odds_times(factor: f64) -> Part {
 }
 
 /// The correction by the `given` rate, or else by the one of least log loss.
-pub(super) fn fit(given: Option<f64>, rows: &Rows) -> Result<(Part, bool)> {
+pub(super) fn fit(given: Option<f64>, rows: &Rows) -> Result<Part> {
     given.map_or(Ok(()), check)?;
     rows.run(Domain::Label, Domain::Probability, |rows| {
-        let outline = outline(rows)?;
-        if given.is_some() || !outline.scores.has_inner() {
-            return Ok((odds_times(given.unwrap_or(1.0)), true));
+        let Totals { mut observed, predicted, .. } = totals(rows, 1.0)?;
+        if given.is_some() || observed == [0.0; 2] {
+            return Ok(odds_times(given.unwrap_or(1.0)));
         }
-        if 0.0 < outline.scores.all.0 && outline.scores.all.1 < 1.0 {
-            return estimate(rows, &outline);
+        if let Some(absent) = observed.iter().position(|&weight| weight == 0.0) {
+            let pull = pull_to_scores(rows.weight_scale.undo(predicted[absent]));
+            observed = [0, 1].map(|class| observed[class] * (1.0 - pull) + predicted[class] * pull);
         }
-        // No rate moves a score of 0 or 1, so those rows say nothing of it.
-        let leave_out_certain = |start: usize, weights: &mut [f64]| {
-            let scores = &mut [0.0; BLOCK][..weights.len()];
-            if rows.score.read(start, scores, Domain::Probability).is_ok() {
-                simd::update(
-                    weights,
-                    scores,
-                    |weight, p| if p > 0.0 && p < 1.0 { weight } else { 0.0 },
-                );
-            }
+        let log_odds = |sums: [f64; 2]| {
+            sums[1].max(f64::MIN_POSITIVE).ln() - sums[0].max(f64::MIN_POSITIVE).ln()
         };
-        let rows = rows.filtered(&leave_out_certain);
-        estimate(&rows, &self::outline(&rows)?)
+        estimate(rows, observed, log_odds(observed) - log_odds(predicted)).map(odds_times)
     })
 }
 
-fn estimate(rows: &Rows, outline: &Outline) -> Result<(Part, bool)> {
-    let (held, target) = (outline.scores.all, bounded_target(outline, false));
-    let regression = Regression { features: [LOGIT], held, target, slopes: Slopes::Fixed(1.0) };
-    let (line, converged) = regression.fit(rows)?;
-    Ok((odds_times(line.intercept().exp().clamp(LEAST_RATE, GREATEST_RATE)), converged))
+/// The rate at which the predictions add up to what was `observed`. Their sum rises with the rate
+/// and takes no logarithms, so this is a search for a root: along the tangent from the log rate
+/// `start`, and by halving wherever that does poorly.
+fn estimate(rows: &Rows, observed: [f64; 2], start: f64) -> Result<f64> {
+    /// A step along the tangent squares the error.
+    const LAST_STEP: f64 = 1e-5;
+    const TANGENT_STEPS: usize = 12;
+    let (mut low, mut high) = (LEAST_RATE.ln(), GREATEST_RATE.ln());
+    let mut log_rate = start.clamp(low, high);
+    for pass in 0.. {
+        let Totals { predicted, slope, .. } = totals(rows, log_rate.exp())?;
+        // The rarer class has the more digits to spare.
+        let excess = match observed[1] < observed[0] {
+            true => predicted[1] - observed[1],
+            false => observed[0] - predicted[0],
+        };
+        *(if excess > 0.0 { &mut high } else { &mut low }) = log_rate;
+        let step = if excess == 0.0 { 0.0 } else { -excess / slope };
+        if step.abs() < LAST_STEP || high - low < LAST_STEP {
+            log_rate = (log_rate + step).max(low).min(high);
+            break;
+        }
+        let is_useful = pass < TANGENT_STEPS && (low..high).contains(&(log_rate + step));
+        log_rate = if is_useful { log_rate + step } else { (low + high) / 2.0 };
+    }
+    Ok(log_rate.exp().clamp(LEAST_RATE, GREATEST_RATE))
+}
+
+/// Weights of negatives and then of positives. No rate moves a score of 0 or 1, so those rows are
+/// left out.
+struct Totals {
+    observed: [f64; 2],
+    predicted: [f64; 2],
+    /// How fast the predicted positives rise with the log rate.
+    slope: f64,
+}
+
+/// [`Totals`] at one rate, by lane; the sweep itself keeps the slope.
+struct Corrected {
+    rate: f64,
+    sums: [[f64; LANES]; 4],
+}
+
+impl Term for Corrected {
+    #[inline(always)]
+    fn add<S: Simd>(&mut self, slope: f64x8<S>, rows: Vectors<S>) -> f64x8<S> {
+        let Vectors { score, label, weight, .. } = rows;
+        let (zero, one) = (f64x8::splat(score.simd, 0.0), f64x8::splat(score.simd, 1.0));
+        let (odds_for, odds_against) = (score * self.rate, one - score);
+        let weight = (score * odds_against).simd_gt(zero).select(weight, zero);
+        let scale = one / (odds_for + odds_against);
+        let shares = [one - label, label, odds_against * scale, odds_for * scale];
+        for (sum, share) in self.sums.iter_mut().zip(shares) {
+            (f64x8::load_array(score.simd, *sum) + weight * share).store_array(sum);
+        }
+        slope + weight * shares[2] * shares[3]
+    }
+}
+
+fn totals(rows: &Rows, rate: f64) -> Result<Totals> {
+    let parts = threads::map(threads::spans(rows.len(), GRAIN), |range| {
+        let mut term = Corrected { rate, sums: [[0.0; LANES]; 4] };
+        let [weight, _, slope] = rows.sweep(range, &mut term)?;
+        let [a, b, c, d] = term.sums.map(|lanes| lanes.iter().sum());
+        Ok([a, b, c, d, weight, slope])
+    })?;
+    let total = |i: usize| parts.iter().map(|part| part[i]).sum::<f64>();
+    rows.require_weight(total(4))?;
+    Ok(Totals { observed: [0, 1].map(total), predicted: [2, 3].map(total), slope: total(5) })
 }

@@ -1,7 +1,7 @@
 //! Platt's fit: a logistic regression on one score, or on its logit, towards smoothed labels.
 
 use super::outline::{Extent, Outline};
-use super::regression::{Bowl, Feature, Plane, Regression, Slopes, Target};
+use super::regression::{Bowl, Plane, Regression, Slopes, Target};
 use crate::Result;
 use crate::columns::{Domain, Rows};
 use crate::model::{Coefficients, Formula, Part};
@@ -28,17 +28,9 @@ impl Sigmoid {
     }
 }
 
-pub(super) const LOGIT: Feature = &|scores| simd::apply(scores, logit);
-
 const ANY_SLOPE: Slopes<1> = Slopes::Free(|&Bowl { gradient: [by_slope], hessian, .. }| {
     [if hessian[0][0] > 0.0 { -by_slope / hessian[0][0] } else { 0.0 }]
 });
-
-/// The outline of running rows, which must have weight.
-pub(super) fn outline(rows: &Rows) -> Result<Outline> {
-    let outline = Outline::of(rows)?;
-    rows.require_weight(outline.weight()).map(|()| outline)
-}
 
 fn smoothed_labels(outline: &Outline) -> Target {
     let base = 1.0 / (outline.negatives + 2.0);
@@ -48,7 +40,7 @@ fn smoothed_labels(outline: &Outline) -> Target {
 /// The line in the score times a unit, that unit, and whether the fit converged.
 fn line_in_score(rows: &Rows) -> Result<(Plane<1>, f64, bool)> {
     rows.run(Domain::Label, Domain::Real, |rows| {
-        let outline = outline(rows)?;
+        let outline = Outline::of(rows)?;
         let held @ (least, greatest) = outline.scores.all;
         // This brings every score near or below 1, so that no square overflows.
         let unit = power_of_two(-exponent(greatest.max(-least)).clamp(-1000, 1000));
@@ -81,11 +73,13 @@ pub(super) fn slope_without_spread(scores: Extent) -> Option<f64> {
 
 pub(super) fn fit_logits(rows: &Rows) -> Result<(Part, bool)> {
     rows.run(Domain::Label, Domain::Probability, |rows| {
-        let outline = outline(rows)?;
+        let outline = Outline::of(rows)?;
         let held @ (low, high) = outline.scores.held();
         let slopes = slope_without_spread(outline.scores).map_or(ANY_SLOPE, Slopes::Fixed);
         let target = smoothed_labels(&outline);
-        let (line, converged) = Regression { features: [LOGIT], held, target, slopes }.fit(rows)?;
+        let (line, converged) =
+            Regression { features: [&|scores| simd::apply(scores, logit)], held, target, slopes }
+                .fit(rows)?;
         let line = Coefficients { a: line.slopes[0], b: 0.0, c: line.intercept(), low, high };
         Ok((Part::Formula(Formula::LogitLine, line), converged))
     })

@@ -47,7 +47,7 @@ impl Single {
             Self::Platt => sigmoid::fit_logits(rows),
             Self::PlattOnScore => sigmoid::fit_scores(rows),
             Self::Beta => beta::fit(rows),
-            Self::PriorCorrection(given) => prior::fit(*given, rows),
+            Self::PriorCorrection(given) => Ok((prior::fit(*given, rows)?, true)),
             Self::Sir { bin_size } => Ok((sir::fit(*bin_size, rows)?, true)),
             Self::Ilps => ilps::fit(rows),
         }

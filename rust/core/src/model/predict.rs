@@ -1,11 +1,11 @@
 //! Predicting with a model: a block of rows at a time, or one score.
 
-use super::rates::with_tails;
-use super::{Form, Model, OutOfBounds, Shape};
+use super::rates::{inside, with_tails};
+use super::{Curves, Form, Model, OutOfBounds, Shape};
 use crate::columns::{BLOCK, Column, Domain, Float, blocks};
 use crate::keys::{Fields, Keys, MAX_FIELDS, SegmentReader, TypedKey};
-use crate::simd::math::{ln, logit, odds};
-use crate::simd::{self, NO_RANGE, vectorized};
+use crate::simd::math::{at_least, ln, logit, odds};
+use crate::simd::{self, vectorized};
 use crate::{Error, Result, threads, tuned};
 
 const GRAIN: usize = tuned(1 << 14, 24);
@@ -73,7 +73,7 @@ impl Model {
             }
             Shape::Curves(curves, form) => {
                 let numbers = numbers.unwrap_or_default();
-                let ends = Ends::ByRow(&|row| curves.ends(numbers[row]));
+                let ends = Ends::ByRow(curves, numbers);
                 form.apply(batch, values, ends, |values| curves.apply(numbers, values))
             }
             Shape::Formulas(table, formula) => {
@@ -131,26 +131,31 @@ impl Model {
 #[derive(Clone, Copy)]
 enum Ends<'e> {
     Shared([[f64; 2]; 2]),
-    ByRow(&'e dyn Fn(usize) -> [[f64; 2]; 2]),
+    ByRow(&'e Curves, &'e [u32]),
 }
 
 impl Ends<'_> {
+    #[inline(always)]
     fn of(self, row: usize) -> [[f64; 2]; 2] {
         match self {
             Self::Shared(ends) => ends,
-            Self::ByRow(ends) => ends(row),
+            Self::ByRow(curves, numbers) => curves.ends(numbers[row]),
         }
     }
 
     /// The rows whose scores lie beyond them.
-    fn outside(self, scores: &[f64]) -> Vec<usize> {
-        if let Self::Shared(ends) = self {
-            let (least, greatest) = simd::cover(NO_RANGE, scores);
-            if covers(ends, least) && covers(ends, greatest) {
-                return Vec::new();
-            }
+    fn outside<'r>(
+        self,
+        scores: &[f64],
+        rows: &'r mut [u16; BLOCK],
+    ) -> impl Iterator<Item = usize> + use<'r> {
+        let gaps = &mut [0.0; BLOCK][..scores.len()];
+        let gap = |[[low, _], [high, _]]: [[f64; 2]; 2], x: f64| at_least(low - x, x - high);
+        match self {
+            Self::Shared(ends) => simd::map(scores, gaps, move |score| gap(ends, score)),
+            _ => (0..scores.len()).for_each(|row| gaps[row] = gap(self.of(row), scores[row])),
         }
-        (0..scores.len()).filter(|&row| !covers(self.of(row), scores[row])).collect()
+        simd::positive_positions(gaps, rows).iter().map(|&row| row.into())
     }
 }
 
@@ -191,25 +196,22 @@ impl Form {
         match self {
             Self::Direct(OutOfBounds::Clip) => curve(values),
             Self::Direct(policy) => {
-                let outside = ends.outside(values);
-                if let (OutOfBounds::Raise, Some(&row)) = (policy, outside.first()) {
+                let rows = &mut [0; BLOCK];
+                let mut outside = ends.outside(values, rows).peekable();
+                if let (OutOfBounds::Raise, Some(&row)) = (policy, outside.peek()) {
                     return Err(uncovered(batch.scores, batch.start + row, ends.of(row)));
                 }
                 curve(values);
-                outside.into_iter().for_each(|row| values[row] = f64::NAN);
+                outside.for_each(|row| values[row] = f64::NAN);
             }
             Self::Rate => {
                 let scores = &mut [0.0; BLOCK][..values.len()];
                 scores.copy_from_slice(values);
                 curve(values);
-                if let Ends::Shared(ends) = ends {
-                    simd::update(values, scores, move |y, score| with_tails(score, y, ends));
-                } else {
-                    let rows: [_; BLOCK] = std::array::from_fn(|row| {
-                        scores.get(row).map_or_else(Default::default, |&x| (x, ends.of(row)))
-                    });
-                    simd::update(values, &rows, |y, (score, ends)| with_tails(score, y, ends));
+                for row in ends.outside(scores, &mut [0; BLOCK]) {
+                    values[row] = with_tails(scores[row], values[row], ends.of(row));
                 }
+                simd::apply(values, inside);
             }
             Self::Logistic(effects) => {
                 // Each step is a loop of its own, since the processor overlaps only short ones.
