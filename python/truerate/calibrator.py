@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from collections.abc import Callable
 from functools import cache
 from typing import Any, ClassVar, Self
 
@@ -78,7 +79,7 @@ class Calibrator:
         return cls(**parameters)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's parameters; with `deep`, an inner calibrator's too, as `outer__inner`."""
+        """The parameters by name; with `deep`, an inner calibrator's too, as `outer__inner`."""
         own = {name: getattr(self, name) for name in _defaults(type(self))}
         return own | {
             f"{outer}__{inner}": value
@@ -151,7 +152,7 @@ def _plain(value: object) -> Any:
 
 
 @cache
-def _defaults(kind: type[Calibrator]) -> dict[str, Any]:
+def _defaults(kind: Callable[..., Calibrator]) -> dict[str, Any]:
     return {name: value.default for name, value in inspect.signature(kind).parameters.items()}
 
 

@@ -22,8 +22,8 @@ class Platt(_OneCurve):
     """Platt scaling: the rate's log odds are a straight line in the score's.
 
     With `input="score"` the line is in the score itself, which may be any finite number. With P
-    positives and N negatives, the labels 1 and 0 count as (P + 1) / (P + 2) and 1 / (N + 2). Weights
-    are counts of rows, there too.
+    positives and N negatives, the labels 1 and 0 count as (P + 1) / (P + 2) and 1 / (N + 2).
+    Weights are counts of rows, there too.
 
     >>> Platt(input="score").fit([-1, -1, 1, 1], [0, 0, 1, 1]).predict([-1, 1]).round(6).tolist()
     [0.25, 0.75]

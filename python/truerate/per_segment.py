@@ -32,7 +32,8 @@ class PerSegment(Calibrator):
 
     @classmethod
     def _from_settings(cls, parameters: dict[str, Any]) -> Self:
-        return cls(**parameters | {"calibrator": cls._of_settings(parameters["calibrator"])})
+        calibrator = cls._of_settings(parameters["calibrator"])
+        return cls(calibrator, min_positives=parameters["min_positives"])
 
     def fit(
         self,
@@ -44,7 +45,8 @@ class PerSegment(Calibrator):
     ) -> Self:
         """Fit these rows, in place of any before.
 
-        `segments` is a mapping or frame of key columns, or one column, which is the field "segment".
+        `segments` is a mapping or frame of key columns, or one column, which is the field
+        "segment".
         """
         # Segments are fitted in the core, which could not honour a subclass's own methods.
         if type(self.calibrator) not in self._kinds.values():

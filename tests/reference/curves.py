@@ -92,10 +92,11 @@ def sir(y_score, y_true, new_score, *, sample_weight=None, bin_size=1000):
         xs = [total(rows, "predicted") / total(rows, "weight")]
     all_positive = ys[-1] == 1
     if ys[0] == 0:
-        ys[0] = min([xs[0] / (1 + weights[0] * xs[0]), *(y / 2 for y in ys[1:2])])
+        chance = ys[1] / 2 if ys[1:] else xs[0]
+        ys[0] = chance / (1 + weights[0] * chance)
     if all_positive:
-        miss = 1 - xs[-1]
-        ys[-1] = 1 - min([miss / (1 + weights[-1] * miss), *((1 - y) / 2 for y in ys[-2:-1])])
+        miss = (1 - ys[-2]) / 2 if ys[1:] else 1 - xs[0]
+        ys[-1] = 1 - miss / (1 + weights[-1] * miss)
 
     def predict(score):
         for (left, low), (right, high) in pairwise(zip(xs, ys, strict=True)):

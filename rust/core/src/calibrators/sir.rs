@@ -84,16 +84,16 @@ pub(crate) fn curve_of_bins(bins: &[Span]) -> Part {
         let mean: f64 = bins.iter().map(|bin| bin.weight / only.weight * middle(bin)).sum();
         knots[0][0] = mean.min(1.0);
     }
-    // A pool with no positives is shrunk from its score, as if one had been expected and seen
-    // besides; and likewise one with no negatives. Either stays clear of its neighbour.
+    // A pool with no positives is expected to have half its neighbour's rate, or else its score.
+    // That is shrunk, as if one more positive had been expected and seen. No negatives is the same.
     let shrunk = |chance: f64, pool: &Span| chance / (1.0 + pool.weight * chance);
     let last = knots.len() - 1;
     if let [score, 0.0] = knots[0] {
-        knots[0][1] = shrunk(score, &pools[0]).min(knots.get(1).map_or(1.0, |next| next[1] / 2.0));
+        knots[0][1] = shrunk(knots.get(1).map_or(score, |next| next[1] / 2.0), &pools[0]);
     }
     if pools[last].mean() >= 1.0 {
-        let room = last.checked_sub(1).map_or(1.0, |before| (1.0 - knots[before][1]) / 2.0);
-        knots[last][1] = 1.0 - shrunk(1.0 - knots[last][0], &pools[last]).min(room);
+        let before = last.checked_sub(1).map(|before| (1.0 - knots[before][1]) / 2.0);
+        knots[last][1] = 1.0 - shrunk(before.unwrap_or(1.0 - knots[last][0]), &pools[last]);
     }
     // The middles of ranges that are one double apart can round to the same.
     knots.dedup_by(|later, earlier| later[0] <= earlier[0]);

@@ -2,6 +2,7 @@
 //!
 //! A fit is left as bare numbers, since a [`Curve`]'s index costs more than a small fit does.
 
+use super::curve::between;
 use super::{Coefficients, Curve, Curves, Effects, Form, Formula, Model, Shape};
 use crate::keys::{Fields, Segments};
 use crate::{Error, Result};
@@ -80,11 +81,33 @@ impl Model {
     pub(crate) fn into_part(self) -> Part {
         match self.shape {
             Shape::Curve(curve, Form::Logistic(effects)) => {
-                let knots = curve.knots().map(|[x, y]| [x, effects.base.logit(y)]);
-                Part::Knots(knots.collect(), Form::Logistic(Effects::none()))
+                let knots = composed(&curve, &[], |value| effects.base.logit(value));
+                Part::Knots(knots, Form::Logistic(Effects::none()))
             }
             Shape::Curve(curve, form) => Part::Knots(curve.knots().collect(), form),
             _ => unreachable!("a learner's model has one curve"),
         }
     }
+}
+
+/// The knots of `outer` applied to a rising `curve`. `outer` is straight between its `bends`, which
+/// are in order.
+fn composed(curve: &Curve, bends: &[f64], outer: impl Fn(f64) -> f64) -> Vec<[f64; 2]> {
+    let mut knots: Vec<[f64; 2]> = Vec::new();
+    for [x, y] in curve.knots() {
+        if let Some(&[from_x, from_y]) = knots.last() {
+            let crossed = bends.iter().filter(|&&bend| from_y < bend && bend < y);
+            knots.extend(crossed.map(|&bend| [between([from_y, from_x], [y, x], bend), bend]));
+        }
+        knots.push([x, y]);
+    }
+    knots.dedup_by(|later, earlier| later[0] <= earlier[0]);
+    knots.into_iter().map(|[x, y]| [x, outer(y)]).collect()
+}
+
+#[test]
+fn a_composed_curve_has_a_knot_at_each_bend() {
+    let curve = Curve::new(&[[0.0, -4.0], [4.0, 4.0], [5.0, 5.0]]).unwrap();
+    let knots = composed(&curve, &[-2.0, 2.0, 9.0], |value| value + value.clamp(-2.0, 2.0));
+    assert_eq!(knots, [[0.0, -6.0], [1.0, -4.0], [3.0, 4.0], [4.0, 6.0], [5.0, 7.0]]);
 }
