@@ -67,6 +67,7 @@ def reliability(
     log_negative_rate: float | None,
     /,
 ) -> _Columns: ...
+def duration_in_microseconds(argument: str, given: Any, /) -> int: ...
 def pava(y: Column, weight: Column, increasing: bool, /) -> Floats: ...
 def fit_single(
     fit: Fit,
@@ -158,7 +159,7 @@ class Fit:
     ) -> None: ...
     def learn(
         self,
-        method: str | list[tuple[str, ...]],
+        settings: Any,
         afresh: bool,
         y_score: Column,
         y_true: Column,
@@ -167,6 +168,7 @@ class Fit:
         impressions: Column = None,
         log_negative_rate: float | None = None,
         source: str | None = None,
+        time: Any = None,
         /,
     ) -> None: ...
     def merge(self, other: Fit, /) -> None: ...

@@ -159,3 +159,8 @@ def test_a_clone_and_a_saved_state_refit_alike(inner, tmp_path):
     assert_identical(loaded.predict(SMALL.score, SMALL.key), expected)
     for twin in (loaded, cloned):
         assert_identical(fit(twin, SMALL).predict(SMALL.score, SMALL.key), expected)
+
+
+def test_a_half_life_is_refused_and_not_ignored():
+    with pytest.raises(ValueError, match="half_life"):
+        fit(tr.PerSegment(tr.StreamingIsotonic(half_life="24h")), SMALL)

@@ -6,6 +6,7 @@ checks. An undefined figure is NaN. Tables are dicts of lists.
 
 from .bins import bin_edges, ece, reliability
 from .curves import ilps_knots, ilps_loss, negative_rate, platt, sir
+from .decay import remainders
 from .isotonic import isotonic, pava
 from .means import brier, log_loss, normalized_entropy, pcoc
 from .ranking import auc, auc_by_group, gauc
@@ -27,5 +28,6 @@ __all__ = [
     "pcoc",
     "platt",
     "reliability",
+    "remainders",
     "sir",
 ]

@@ -20,7 +20,7 @@ mod sir;
 mod streaming;
 
 pub use isotonic::Isotonic;
-pub use learner::{Learner, Method};
+pub use learner::{Learner, Method, Settings};
 pub use per_segment::PerSegment;
 pub use pooled::Crosses;
 pub use prior::prior_correction;
