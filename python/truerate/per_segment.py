@@ -3,9 +3,9 @@
 from typing import Any, Self
 
 from . import _native
+from ._segmented import _checked
 from ._types import Column, Floats, Segments
 from .calibrator import Calibrator
-from .pooled import _checked
 
 
 class PerSegment(Calibrator):
