@@ -151,9 +151,12 @@ def _plain(value: object) -> Any:
     return np.asarray(value).tolist()
 
 
-@cache
-def _defaults(kind: Callable[..., Calibrator]) -> dict[str, Any]:
+def _read_defaults(kind: type[Calibrator]) -> dict[str, Any]:
     return {name: value.default for name, value in inspect.signature(kind).parameters.items()}
+
+
+# Reading a signature takes longer than a small fit.
+_defaults: Callable[..., dict[str, Any]] = cache(_read_defaults)
 
 
 def _read(content: bytes) -> tuple[_native.Fit, Calibrator | None]:
