@@ -73,7 +73,7 @@ impl SegmentTally {
         // The other way takes a few bytes for each row, which fewer cells would not repay.
         let most_cells = MANY_CELLS.max(rows.len() / 128);
         let is_small = |tally: &Self| tally.by_segment.len() <= most_cells;
-        let tally_range = |(range, room): (Range<usize>, usize)| {
+        let tally_range = |(range, room): (Range<usize>, usize)| -> Result<Self> {
             let mut part = self.clone();
             part.by_segment.reserve(room);
             let (mut reader, mut numbers) = (SegmentReader::new(columns.iter()), [1; BLOCK]);
@@ -107,16 +107,21 @@ impl SegmentTally {
         // Parts are alike, so the last one shows how large a table the next will need.
         let room = Cell::new(0);
         let parts = parts.take_while(|_| fits.get()).map(|range| (range, room.get()));
-        threads::for_each_ordered(parts, tally_range, |part| {
+        let take = |part: Result<Self>| {
+            // A part that stopped early may hold a bad row before this part's.
+            if !fits.get() {
+                return Ok(());
+            }
+            let part = part?;
+            fits.set(is_small(&part));
             room.set(part.by_segment.len());
-            fits.set(fits.get() && is_small(&part));
             match &mut total {
-                _ if !fits.get() => {}
-                Some(total) => total.merge(&part, Paces::default())?,
-                None => total = Some(part),
+                Some(total) if fits.get() => total.merge(&part, Paces::default())?,
+                _ => total = Some(part),
             }
             Ok(())
-        })?;
+        };
+        threads::for_each_ordered(parts, |part| Ok(tally_range(part)), take)?;
         Ok(fits.get().then(|| total.unwrap_or_else(|| self.clone())))
     }
 
