@@ -17,6 +17,7 @@ __all__ = [
     "average_precision",
     "brier",
     "calibration_curve",
+    "duration_in_microseconds",
     "ece",
     "evaluate",
     "fit_sigmoid",

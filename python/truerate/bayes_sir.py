@@ -7,10 +7,10 @@ from ._types import Duration
 class BayesSIR(Segmented):
     """`SIR` for each segment, on rates that start from what the other segments show.
 
-    In each range of scores, a beta prior is fitted to the rates of all segments, and a segment's
-    rate is (positives + α) / (rows + α + β). A segment is one combination of keys; an unseen one
-    gets the priors' curve. Unlike `SegmentCalibrator`, it learns nothing from a key that two
-    segments share. Weights are sampling weights: scaling them all changes nothing.
+    In each range of scores, a Beta(a, b) prior is fitted to the rates of all segments, and a
+    segment's rate is (positives + a) / (rows + a + b). A segment is one combination of keys; an
+    unseen one gets the priors' curve. Unlike `SegmentCalibrator`, it learns nothing from a key that
+    two segments share. Weights are sampling weights: scaling them all changes nothing.
 
     With a `half_life`, such as "24h", a row counts half as much each time that it gets that much
     older than the newest row. A shorter `fast_half_life` adds a quick correction from the latest

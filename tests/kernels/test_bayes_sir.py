@@ -37,16 +37,20 @@ def excess_loss(bias, rows):
     keys, x = np.arange(300).repeat(40), np.tile(np.linspace(-1.5, 1.5, 40), 300)
     scores, truth = expit(x - 4), expit(x - 4 + bias(rng.normal(0, 0.4, 300)[keys], x))
     counts = np.full(len(keys), rows)
-    fitted = tr.BayesSIR().fit(scores, rng.binomial(counts, truth), segments=keys, impressions=counts)
+    fitted = tr.BayesSIR().fit(
+        scores, rng.binomial(counts, truth), segments=keys, impressions=counts
+    )
 
     def loss(rates):
-        return np.sum(truth * np.log(truth / rates) + (1 - truth) * np.log((1 - truth) / (1 - rates)))
+        return np.sum(
+            truth * np.log(truth / rates) + (1 - truth) * np.log((1 - truth) / (1 - rates))
+        )
 
     return loss(fitted.predict(scores, keys)) / loss(scores)
 
 
 def test_a_small_segment_is_judged_by_all_its_rows_at_once():
-    """With 10 clicks each, the best share is 1 / (1 + 10 × 0.4²) = 0.38; by quarters, 0.71."""
+    """With 10 clicks each, the best share is 1 / (1 + 10 * 0.4²) = 0.38; by quarters, 0.71."""
     assert excess_loss(lambda effect, x: effect, rows=10) < 0.45
 
 

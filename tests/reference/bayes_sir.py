@@ -7,7 +7,7 @@ from itertools import combinations
 def shrunken_rates(segments):
     """Each segment is a list of labels, and all are equally long.
 
-    Two rows of one segment have the correlation 1 / (α + β + 1), which gives the prior's strength.
+    Two rows of one segment have the correlation 1 / (a + b + 1), which gives the prior's strength.
     """
     mean = Fraction(sum(map(sum, segments)), sum(map(len, segments)))
     pairs = [(a - mean) * (b - mean) for labels in segments for a, b in combinations(labels, 2)]
