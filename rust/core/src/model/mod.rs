@@ -14,7 +14,7 @@ mod stored;
 
 pub(crate) use curve::Curve;
 use curves::Curves;
-pub(crate) use effects::{Cross, Effect, Effects, MIN_SLOPE};
+pub(crate) use effects::{Cross, Effect, Effects, MIN_SLOPE, Shifts, Zones};
 pub use file::FORMAT_VERSION;
 pub(crate) use formula::{Coefficients, Formula, beta_features};
 pub(crate) use parts::Part;
