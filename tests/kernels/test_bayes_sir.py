@@ -67,6 +67,26 @@ def test_segments_that_differ_only_in_their_scores_share_a_curve():
     assert rates == pytest.approx(np.full(20, 0.03), rel=0.05)
 
 
+def test_the_quick_correction_follows_a_shock_overall_and_by_key():
+    """In the last two hours all rates double, and those of format 0 double again."""
+    rng = np.random.default_rng(3)
+    hour, media, form = np.indices((48, 10, 4)).reshape(3, -1)
+    truth = 0.01 * np.where(hour < 46, 1, np.where(form == 0, 4, 2))
+    rows, scores = np.full(len(hour), 50_000), np.full(len(hour), 0.02)
+    clicks, segments = rng.binomial(rows, truth), {"media": media, "format": form}
+
+    def rates(**half_lives):
+        fitted = tr.BayesSIR(**half_lives).fit(
+            scores, clicks, segments=segments, impressions=rows, time=1.7e9 + 3600 * hour
+        )
+        return fitted.predict([0.02] * 3, {"media": [3, 3, 99], "format": [0, 1, 1]})
+
+    assert (rates(half_life="24h") < 0.013).all()
+    shocked, other, unseen = rates(half_life="24h", fast_half_life="15m")
+    assert (shocked, other) == pytest.approx((0.04, 0.02), rel=0.05)
+    assert 0.018 < unseen < 0.03
+
+
 def test_without_fields_there_is_one_curve():
     log = click_log(100_000)
     rates = tr.BayesSIR().fit(log.score, log.label, segments={}).predict(log.score)

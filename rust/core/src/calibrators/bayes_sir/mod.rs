@@ -9,15 +9,19 @@
 //!   curve, and a segment is not blamed for where in the range its scores lie.
 //! - There are 1, 2, 4 and 8 ranges in turn, and each segment averages the four results by how well
 //!   they explain its rows.
+//!
+//! With a fast half-life, the quick correction is then built into the knots.
 
 mod bins;
 mod prior;
 
 use self::bins::Bins;
 use self::prior::{Group, Prior};
+use super::pooled::recent_shifts;
 use super::segment_tally::SegmentTally;
 use super::sir::curve_of_bins;
-use crate::model::Part;
+use crate::keys::{MAX_FIELDS, Segments, TypedKey};
+use crate::model::{Part, Shifts};
 use crate::ranking::Span;
 use crate::simd::math::{logit, sigmoid};
 use crate::tally::{SampleSums, Sampling, Tallied};
@@ -53,9 +57,32 @@ pub(super) fn fit(tally: &SegmentTally) -> Result<Model> {
     })?;
     let posterior = Posterior::new(&bins, &groups, ranges)?;
 
-    let numbers = || segments.iter().map(|cells| cells[0].segment);
-    let own = numbers().enumerate().map(|(i, number)| (number, posterior.curve(Some(i))));
-    Model::by_segment(&tally.segments, posterior.curve(None), own)
+    let model = |overall: f64, of_segment: &dyn Fn(u32) -> f64| {
+        let own = segments.iter().enumerate().map(|(i, cells)| {
+            let number = cells[0].segment;
+            (number, posterior.curve(Some(i), overall + of_segment(number)))
+        });
+        Model::by_segment(&tally.segments, posterior.curve(None, overall), own)
+    };
+    let slow = model(0.0, &|_| 0.0)?;
+    let logit_of = |number, score| logit(rate(&slow, &tally.segments, number, score));
+    let Some(Shifts { overall, by_field }) = recent_shifts(tally, logit_of)? else {
+        return Ok(slow);
+    };
+    drop(slow);
+    model(overall, &|number| {
+        let codes = tally.segments.tuples.codes(number);
+        by_field.iter().zip(codes).map(|(shifts, &code)| shifts[code as usize]).sum()
+    })
+}
+
+/// What `model` predicts for a valid score in one of the `segments` that it was made from.
+fn rate(model: &Model, segments: &Segments, number: u32, score: f64) -> f64 {
+    let (mut key, dictionaries) = ([TypedKey::MISSING; MAX_FIELDS], &segments.fields.dictionaries);
+    for (field, dictionary) in dictionaries.iter().enumerate() {
+        key[field] = TypedKey { kind: dictionary.kind(), key: segments.key(number, field) };
+    }
+    model.predict_one(score, &key[..dictionaries.len()]).expect("the score and the key are valid")
 }
 
 fn total(cells: &[Tallied<SampleSums>]) -> SampleSums {
@@ -121,12 +148,13 @@ impl<'a> Posterior<'a> {
         Ok(Self { bins, groups, ranges, levels, shares, evidence })
     }
 
-    /// The curve of a segment, or of one that has not been seen.
-    fn curve(&self, segment: Option<usize>) -> Part {
+    /// The curve of a segment, or of one that has not been seen, with `lift` added to its logits.
+    fn curve(&self, segment: Option<usize>, lift: f64) -> Part {
         let no_rows = [Group::default(); MOST_RANGES];
         let groups = segment.map_or(&no_rows[..], |segment| &self.groups[segment * self.ranges..]);
         let (groups, bins) = (&groups[..self.ranges], self.bins.len());
-        let mut logits: Vec<f64> = self.bins.knots().iter().map(|&[_, rate]| logit(rate)).collect();
+        let mut logits: Vec<f64> =
+            self.bins.knots().iter().map(|&[_, rate]| logit(rate) + lift).collect();
         let chances = segment.map_or(self.shares, |i| chances(self.shares, self.evidence[i]));
         for (priors, chance) in self.levels.iter().zip(chances) {
             let mut shifts = [0.0; MOST_RANGES];
