@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from benches import checks, curves, drop_in, ours
+from benches import bayes_sir_and_time, checks, curves, drop_in, ours
 from benches.data import Traits
 from benches.job import READ, SKLEARN, Job
 from benches.rivals import (
@@ -270,5 +270,5 @@ REQUESTS = [
 ]
 
 #: The jobs that run at any size.
-KERNELS = [*RANKING, *SUMS, *CURVES, *curves.JOBS, *SEGMENTS]
+KERNELS = [*RANKING, *SUMS, *CURVES, *curves.JOBS, *SEGMENTS, *bayes_sir_and_time.JOBS]
 JOBS = [*KERNELS, *REQUESTS, *drop_in.JOBS]

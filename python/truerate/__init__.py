@@ -4,6 +4,7 @@ from importlib import import_module
 from types import ModuleType
 
 from ._native import __version__
+from .bayes_sir import BayesSIR
 from .calibrator import load
 from .curves import ILPS, SIR, Beta, Platt, PriorCorrection
 from .errors import (
@@ -36,6 +37,7 @@ from .threads import get_num_threads, set_num_threads
 __all__ = [
     "ILPS",
     "SIR",
+    "BayesSIR",
     "Beta",
     "CalibratorStore",
     "ConvergenceWarning",

@@ -117,7 +117,14 @@ class Custom(tr.Platt):
 
 @pytest.mark.parametrize(
     "inner",
-    [tr.SegmentCalibrator(), tr.PerSegment(tr.Platt()), IsotonicRegression(), tr.Platt, Custom()],
+    [
+        tr.SegmentCalibrator(),
+        tr.BayesSIR(),
+        tr.PerSegment(tr.Platt()),
+        IsotonicRegression(),
+        tr.Platt,
+        Custom(),
+    ],
     ids=repr,
 )
 def test_only_our_calibrators_without_segments_are_taken(inner):

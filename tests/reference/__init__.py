@@ -4,6 +4,7 @@ Each function takes lists of valid input, and uses a different algorithm from th
 checks. An undefined figure is NaN. Tables are dicts of lists.
 """
 
+from .bayes_sir import shrunken_rates
 from .bins import bin_edges, ece, reliability
 from .curves import ilps_knots, ilps_loss, negative_rate, platt, sir
 from .decay import remainders
@@ -29,5 +30,6 @@ __all__ = [
     "platt",
     "reliability",
     "remainders",
+    "shrunken_rates",
     "sir",
 ]

@@ -147,8 +147,9 @@ PRESORTED = _calibrator(
 )
 SMOOTH = _calibrator("SmoothIsotonic", tr.SmoothIsotonic, **_SHRUNK)
 SEGMENT = _calibrator("SegmentCalibrator", tr.SegmentCalibrator, segmented=True, **_SHRUNK)
+BAYES_SIR = _calibrator("BayesSIR", tr.BayesSIR, segmented=True, **_SHRUNK)
 RECOMMENDED = [SMOOTH, SEGMENT]
-TALLIED = [STREAMING, *RECOMMENDED]
+TALLIED = [STREAMING, *RECOMMENDED, BAYES_SIR]
 PLATT = _calibrator("Platt", tr.Platt, counts_weights=True)
 SIR = _calibrator("SIR", partial(tr.SIR, bin_size=3), counts_weights=True)
 PER_SEGMENT = _calibrator(

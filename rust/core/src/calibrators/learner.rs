@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+use super::bayes_sir;
 use super::pooled::{self, Crosses};
 use super::presorted::Presorted;
 use super::segment_tally::SegmentTally;
@@ -22,6 +23,8 @@ pub enum Method {
     Presorted,
     /// One smooth curve, with shrunken offsets and slopes for segments if there are any.
     Pooled(Crosses),
+    /// A curve for each segment, shrunk towards the others' range by range.
+    BayesSir,
 }
 
 impl Method {
@@ -84,11 +87,19 @@ impl State {
         }
     }
 
-    fn faded(&self, fades: Paces<Option<Fade>>) -> Self {
+    fn fade(&mut self, fades: Paces<Option<Fade>>) {
         match (self, fades.slow) {
-            (Self::Streaming(state), Some(fade)) => Self::Streaming(state.faded(fade)),
-            (Self::Pooled(Some(state)), _) => Self::Pooled(Some(Box::new(state.faded(fades)))),
-            _ => self.clone(),
+            (Self::Streaming(state), Some(fade)) => state.fade(fade),
+            (Self::Pooled(Some(state)), _) => state.fade(fades),
+            _ => {}
+        }
+    }
+
+    fn withstands(&self, fades: Paces<Option<Fade>>) -> bool {
+        match (self, fades.slow) {
+            (Self::Streaming(state), Some(fade)) => state.withstands(fade),
+            (Self::Pooled(Some(state)), _) => state.withstands(fades),
+            _ => true,
         }
     }
 }
@@ -99,6 +110,8 @@ struct Manifest {
     settings: Settings,
     rows_seen: u64,
     source: Option<String>,
+    /// The size of the state when it was last rid of what had decayed.
+    tidy_size: usize,
 }
 
 /// What a calibrator has seen so far. Every change is all or nothing.
@@ -108,8 +121,6 @@ pub struct Learner {
     state: State,
     /// `None` unless there is a half-life, and a row with weight has been seen.
     clock: Option<Clock>,
-    /// The size of the state when it was last rid of what had decayed.
-    tidy_size: usize,
 }
 
 const NAME: &str = "state";
@@ -121,13 +132,13 @@ impl Learner {
         let state = match settings.method {
             Method::Streaming => State::Streaming(Streaming::new()),
             Method::Presorted => State::Presorted(Presorted::new()),
-            Method::Pooled(_) => State::Pooled(None),
+            Method::Pooled(_) | Method::BayesSir => State::Pooled(None),
         };
-        let manifest = Manifest { settings, rows_seen: 0, source: None };
-        Self { manifest, state, clock: None, tidy_size: 0 }
+        let manifest = Manifest { settings, rows_seen: 0, source: None, tidy_size: 0 };
+        Self { manifest, state, clock: None }
     }
 
-    /// A learner that has seen just `rows`. Only [`Method::Pooled`] reads `segments`. `source` tags
+    /// A learner that has seen just `rows`. The isotonic methods ignore `segments`. `source` tags
     /// the base model that made the scores. Whether any rows lie too far ahead in time depends on
     /// what came before, so it is for [`Self::append`] and [`Self::fit`] to refuse those.
     pub fn of_rows(
@@ -142,14 +153,20 @@ impl Learner {
         let state = match &settings.method {
             Method::Streaming => State::Streaming(Streaming::of_rows(rows, ageing.slow)?),
             Method::Presorted => State::Presorted(Presorted::of_rows(rows)?),
-            Method::Pooled(crosses) => {
-                crosses.check(segments)?;
+            method @ (Method::Pooled(_) | Method::BayesSir) => {
+                if let Method::Pooled(crosses) = method {
+                    crosses.check(segments)?;
+                }
                 State::Pooled(Some(Box::new(SegmentTally::of_rows(rows, segments, ageing)?)))
             }
         };
-        let manifest =
-            Manifest { settings, rows_seen: rows.len() as u64, source: source.map(String::from) };
-        Ok(Self { manifest, state, clock, tidy_size: 0 })
+        let manifest = Manifest {
+            settings,
+            rows_seen: rows.len() as u64,
+            source: source.map(String::from),
+            tidy_size: 0,
+        };
+        Ok(Self { manifest, state, clock })
     }
 
     /// [`Self::of_rows`] and its model; unlike a batch, these rows must have some weight.
@@ -203,25 +220,25 @@ impl Learner {
                 Ok(())
             }
             _ => self.append(
-                &Self::of_rows(manifest.settings, rows, segments, source)?,
+                Self::of_rows(manifest.settings, rows, segments, source)?,
                 rows.score.name(),
             ),
         }
     }
 
     /// Adds the next batch, made by [`Self::of_rows`] from scores that errors call `argument`.
-    pub fn append(&mut self, batch: &Self, argument: &str) -> Result<()> {
-        self.combine(batch, |state, batch| state.append(batch, argument))
+    pub fn append(&mut self, batch: Self, argument: &str) -> Result<()> {
+        self.combine(Cow::Owned(batch), |state, batch| state.append(batch, argument))
     }
 
     /// Adds what another learner of the same method has seen.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
-        self.combine(other, Presorted::merge)
+        self.combine(Cow::Borrowed(other), Presorted::merge)
     }
 
     fn combine(
         &mut self,
-        other: &Self,
+        other: Cow<Self>,
         presorted: impl FnOnce(&mut Presorted, &Presorted) -> Result<()>,
     ) -> Result<()> {
         if self.settings() != other.settings() {
@@ -236,7 +253,7 @@ impl Learner {
             (State::Streaming(own), State::Streaming(other)) => own.merge(other, steps.slow),
             (State::Presorted(own), State::Presorted(other)) => presorted(own, other)?,
             (State::Pooled(Some(own)), State::Pooled(Some(other))) => own.merge(other, steps)?,
-            (State::Pooled(own @ None), State::Pooled(other)) => own.clone_from(other),
+            (State::Pooled(None), State::Pooled(_)) => self.state = other.into_owned().state,
             _ => {}
         }
         self.manifest = manifest;
@@ -248,16 +265,23 @@ impl Learner {
     /// has doubled, so the cost of that is spread thinly over the batches.
     fn set_clock(&mut self, clock: Option<Clock>, passed: bool) {
         self.clock = clock;
-        if let Some(clock) = clock.filter(|_| passed || self.state.size() > 2 * self.tidy_size) {
-            self.state = self.state.faded(clock.for_tidying());
-            self.tidy_size = self.state.size();
+        if let Some(clock) = clock
+            .filter(|_| passed || self.state.size() > self.manifest.tidy_size.saturating_mul(2))
+        {
+            self.state.fade(clock.for_tidying());
+            self.manifest.tidy_size = self.state.size();
         }
     }
 
     /// The state as a solver reads it: aged to the newest row.
     fn aged(&self) -> Cow<'_, State> {
-        let aged = |clock: Clock| Cow::Owned(self.state.faded(clock.for_fit()));
-        self.clock.map_or(Cow::Borrowed(&self.state), aged)
+        let mut state = Cow::Borrowed(&self.state);
+        if let Some(fades) = self.clock.map(|clock| clock.for_fit())
+            && !state.withstands(fades)
+        {
+            state.to_mut().fade(fades);
+        }
+        state
     }
 
     /// The model of everything seen so far.
@@ -268,6 +292,7 @@ impl Learner {
             (State::Pooled(Some(state)), Method::Pooled(crosses)) if !state.is_empty() => {
                 pooled::fit(state, crosses)
             }
+            (State::Pooled(Some(state)), _) if !state.is_empty() => bayes_sir::fit(state),
             _ => Err(Error::Empty("no row with weight has been seen".into())),
         };
         Ok(model?.with_source(self.manifest.source.clone()))
@@ -294,9 +319,11 @@ impl Learner {
         let state = match method {
             Method::Streaming => State::Streaming(Streaming::read(file)?),
             Method::Presorted => State::Presorted(Presorted::read(file)?),
-            Method::Pooled(_) => State::Pooled(SegmentTally::read(file)?.map(Box::new)),
+            Method::Pooled(_) | Method::BayesSir => {
+                State::Pooled(SegmentTally::read(file)?.map(Box::new))
+            }
         };
-        Ok(Some(Self { manifest, clock, tidy_size: state.size(), state }))
+        Ok(Some(Self { manifest, clock, state }))
     }
 }
 
@@ -316,6 +343,7 @@ impl Manifest {
             settings: self.settings.clone(),
             rows_seen: self.rows_seen.saturating_add(rows),
             source,
+            tidy_size: self.tidy_size,
         })
     }
 }

@@ -1,6 +1,7 @@
 //! Fitting a [`Model`](crate::Model): at once with [`Single`] or [`PerSegment`], or batch by batch
 //! with a [`Learner`].
 
+mod bayes_sir;
 mod beta;
 mod ilps;
 mod isotonic;

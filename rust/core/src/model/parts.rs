@@ -81,7 +81,8 @@ impl Model {
     pub(crate) fn into_part(self) -> Part {
         match self.shape {
             Shape::Curve(curve, Form::Logistic(effects)) => {
-                let knots = composed(&curve, &[], |value| effects.base.logit(value));
+                let bends = [-effects.zones.reach, effects.zones.reach];
+                let knots = composed(&curve, &bends, |value| effects.logit(&[], value));
                 Part::Knots(knots, Form::Logistic(Effects::none()))
             }
             Shape::Curve(curve, form) => Part::Knots(curve.knots().collect(), form),
