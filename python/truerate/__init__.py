@@ -6,6 +6,7 @@ from types import ModuleType
 from ._native import __version__
 from .bayes_sir import BayesSIR
 from .calibrator import load
+from .curves import ILPS, SIR, Beta, Platt, PriorCorrection
 from .errors import (
     ConvergenceWarning,
     MissingGroupWarning,
@@ -26,6 +27,7 @@ from .metrics import (
     reliability,
 )
 from .model import Model
+from .per_segment import PerSegment
 from .pooled import SegmentCalibrator, SmoothIsotonic
 from .report import Report, evaluate
 from .store import CalibratorStore
@@ -33,7 +35,10 @@ from .table import Table
 from .threads import get_num_threads, set_num_threads
 
 __all__ = [
+    "ILPS",
+    "SIR",
     "BayesSIR",
+    "Beta",
     "CalibratorStore",
     "ConvergenceWarning",
     "Isotonic",
@@ -41,6 +46,9 @@ __all__ = [
     "Model",
     "ModelFileError",
     "NotFittedError",
+    "PerSegment",
+    "Platt",
+    "PriorCorrection",
     "Report",
     "SegmentCalibrator",
     "SmoothIsotonic",

@@ -17,9 +17,12 @@ __all__ = [
     "average_precision",
     "brier",
     "calibration_curve",
+    "duration_in_microseconds",
     "ece",
     "evaluate",
+    "fit_per_segment",
     "fit_sigmoid",
+    "fit_single",
     "gauc",
     "get_num_threads",
     "isotonic_knots",
@@ -30,6 +33,7 @@ __all__ = [
     "pava",
     "pcoc",
     "precision_recall_curve",
+    "prior_correction",
     "reliability",
     "roc_curve",
     "set_num_threads",
@@ -66,6 +70,27 @@ def reliability(
 ) -> _Columns: ...
 def duration_in_microseconds(argument: str, given: Any, /) -> int: ...
 def pava(y: Column, weight: Column, increasing: bool, /) -> Floats: ...
+def fit_single(
+    fit: Fit,
+    kind: str,
+    parameters: dict[str, Any],
+    y_score: Column,
+    y_true: Column,
+    weight: Column,
+    /,
+) -> None: ...
+def fit_per_segment(
+    fit: Fit,
+    kind: str,
+    parameters: dict[str, Any],
+    min_positives: float,
+    y_score: Column,
+    y_true: Column,
+    weight: Column,
+    segments: Segments,
+    /,
+) -> None: ...
+def prior_correction(negative_rate: float, inverse: bool, /) -> Model: ...
 def evaluate(
     label: Column,
     score: Column,
@@ -105,6 +130,10 @@ class Model:
     def source(self) -> str | None: ...
     @property
     def knot_count(self) -> int: ...
+    @property
+    def segment_count(self) -> int: ...
+    @property
+    def odds_factor(self) -> float | None: ...
     @property
     def version(self) -> int | None: ...
     def predict(self, y_score: Column, segments: Segments, /) -> Floats: ...

@@ -6,6 +6,7 @@ checks. An undefined figure is NaN. Tables are dicts of lists.
 
 from .bayes_sir import shrunken_rates
 from .bins import bin_edges, ece, reliability
+from .curves import ilps_knots, ilps_loss, negative_rate, platt, sir
 from .decay import remainders
 from .isotonic import isotonic, pava
 from .means import brier, log_loss, normalized_entropy, pcoc
@@ -18,12 +19,17 @@ __all__ = [
     "brier",
     "ece",
     "gauc",
+    "ilps_knots",
+    "ilps_loss",
     "isotonic",
     "log_loss",
+    "negative_rate",
     "normalized_entropy",
     "pava",
     "pcoc",
+    "platt",
     "reliability",
     "remainders",
     "shrunken_rates",
+    "sir",
 ]
