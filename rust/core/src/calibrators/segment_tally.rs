@@ -21,7 +21,7 @@ const MANY_CELLS: usize = tuned(1 << 18, 16);
 const FIELDS: &str = "state.fields";
 const RECENT: &str = "state.recent";
 
-/// All three tallies have the same factors, and those that a solver gets are aged to the newest row.
+/// The three tallies have the same factors. Those that a solver gets are aged to the newest row.
 #[derive(Clone, Debug)]
 pub(super) struct SegmentTally {
     pub segments: Segments,

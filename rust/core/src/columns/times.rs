@@ -86,7 +86,7 @@ impl<'a> Times<'a> {
                 simd::apply(seconds, move |ticks| ticks * length);
             }
         }
-        let is_bad = |time: f64| !((time >= PLAUSIBLE.start) & (time < PLAUSIBLE.end));
+        let is_bad = |time: f64| !PLAUSIBLE.contains(&time);
         if !simd::any(seconds, seconds, move |time, _| is_bad(time)) {
             return Ok(());
         }

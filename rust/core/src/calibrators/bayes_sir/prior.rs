@@ -174,8 +174,8 @@ impl Prior {
         (1.0 / (self.variance * (1.0 - mean)), 1.0 / (self.variance * mean))
     }
 
-    /// The logit of the posterior mean, (positives + α) / (rows + α + β), less that of the rate that
-    /// was expected.
+    /// The logit of the posterior mean, (positives + α) / (rows + α + β), less that of the rate
+    /// that was expected.
     pub fn shift(self, group: Group) -> f64 {
         let (alpha, beta) = self.shapes(group);
         (self.odds_ratio * (1.0 + group.positives / alpha) / (1.0 + group.negatives() / beta)).ln()
