@@ -134,7 +134,8 @@ impl<S: Summary> Tally<S> {
         self.reserve(other.len());
         let unsettled = other.table.iter().map(|(id, summary)| Tallied::of(id, summary));
         for cell in other.settled.iter().copied().chain(unsettled) {
-            let summary = cell.summary.rescaled(change).decayed(step.other);
+            let summary = cell.summary.rescaled(change);
+            let summary = if step.other == 1.0 { summary } else { summary.decayed(step.other) };
             self.add_cell(Tallied { segment: renumber(cell.segment), summary, ..cell });
         }
     }

@@ -17,8 +17,9 @@ pub(crate) trait Summary: Pod + AddAssign + Occupant + Send + Sync {
 
     fn sums(&self) -> &Sums;
 
-    /// The summary, which is all doubles, if each row counted as `factor` of a row. Unlike a change
-    /// of weights, this takes evidence away: Σ weight² falls only as Σ weight does.
+    /// The summary if each row counted as `factor` of a row. Unlike a change of weights, this takes
+    /// evidence away: Σ weight² falls only as Σ weight does. One that holds anything but sums in
+    /// doubles must override this before it is aged.
     #[inline(always)]
     fn decayed(mut self, factor: f64) -> Self {
         let sums: &mut [f64] = bytemuck::cast_slice_mut(std::slice::from_mut(&mut self));
