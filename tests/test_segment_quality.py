@@ -123,7 +123,9 @@ def test_a_field_of_many_unbiased_sparse_keys_changes_next_to_nothing(rate):
     scores, users = expit(rng.normal(logit(rate), 1, 100_000)), rng.integers(0, 15_000, 100_000)
     clicks = rng.random(len(scores)) < scores
     rates = tr.SegmentCalibrator().fit(scores, clicks, segments=users).predict(scores, users)
-    assert np.std(logit(rates) - logit(tr.SmoothIsotonic().fit(scores, clicks).predict(scores))) < 0.01
+    assert (
+        np.std(logit(rates) - logit(tr.SmoothIsotonic().fit(scores, clicks).predict(scores))) < 0.01
+    )
 
 
 def test_one_small_segment_that_is_far_off_is_not_flattened_with_the_rest():
@@ -135,7 +137,8 @@ def test_one_small_segment_that_is_far_off_is_not_flattened_with_the_rest():
 
 
 @pytest.mark.parametrize(
-    "shape", [lambda x: 0.3 * np.abs(x + 2.6), lambda x: 0.4 * np.tanh(2 * (x + 2.6))],
+    "shape",
+    [lambda x: 0.3 * np.abs(x + 2.6), lambda x: 0.4 * np.tanh(2 * (x + 2.6))],
     ids=["bend", "wave"],
 )
 def test_each_segment_gets_its_own_shape(shape):

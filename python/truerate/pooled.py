@@ -4,18 +4,22 @@ Both rise strictly, so they tie no ads, and never predict 0 or 1. Both read weig
 weights: scaling them all changes nothing.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
 from ._segmented import Segmented, is_list_of_names
 from ._types import Column, Duration, Floats
 from .calibrator import Mergeable
+from .table import Table
+
+_STEP_COLUMNS = ("term", "rows", "positives", "shift", "rate")
 
 
 class SmoothIsotonic(Mergeable):
     """One smooth, strictly rising curve from score to rate.
 
-    It starts as a line in log odds, and bends only as far as the data show.
+    It starts as the score itself, and moves and bends only as far as the data show.
 
     >>> rates = SmoothIsotonic().fit([0.1, 0.2, 0.3, 0.4], [0, 0, 1, 0]).predict([0, 0.25, 1])
     >>> bool(0 < rates[0] < rates[1] < rates[2] < 1)
@@ -64,13 +68,13 @@ class SmoothIsotonic(Mergeable):
 
 
 class SegmentCalibrator(Segmented):
-    """`SmoothIsotonic`'s curve, with an offset and a slope in log odds for each segment.
+    """`SmoothIsotonic`'s curve, shifted, tilted and bent in log odds for each segment.
 
-    Each key of each field has its own pair, and so has each combination of keys in a cross of
-    fields. They are shrunk towards zero by empirical Bayes, so a small segment stays near its
-    fields' keys, and an unseen combination keeps the effects of the keys that are known.
+    Each key of each field has its own effect, and so has each combination of keys in a cross of
+    fields. They are shrunk towards zero by as much as the data call for, so a small segment stays
+    near its fields' keys, and an unseen combination keeps the effects of the keys that are known.
 
-    `crosses="auto"` crosses every pair of fields, and all three if there are three, up to 2²³
+    `crosses="auto"` tries every pair of fields, and all three if there are three, up to 2²²
     combinations in all. A list such as `[("media", "format")]` names the crosses instead.
 
     With a `half_life`, such as "24h", a row counts half as much each time that it gets that much
@@ -110,3 +114,15 @@ class SegmentCalibrator(Segmented):
                 f'crosses must be "auto" or a list such as [("media", "format")]; got {crosses!r}'
             )
         return sorted({tuple(sorted(cross)) for cross in crosses})
+
+    def explain(self, key: Any, *, score: float | None = None) -> Table:
+        """The steps from a raw score to its rate in one segment, and the data behind each.
+
+        `key` is as for `Model.predict_one`. `score` is by default the segment's mean. There is a
+        row for each `term`: the `rows` and `positives` that share its keys (weighted and aged),
+        the `shift` that it adds to the log odds, and the `rate` once that is added.
+        """
+        score, steps = self._fit.explain(self._solved(), key, score)
+        start = ("raw score", math.nan, math.nan, 0.0, score)
+        columns = zip(start, *steps, strict=True)
+        return Table(dict(zip(_STEP_COLUMNS, columns, strict=True)))

@@ -58,6 +58,8 @@ def test_an_old_row_counts_as_a_fraction_of_an_impression(kind):
     log = small_log(2000)
     time = hours_apart(log, 20)
     left = np.array(reference.remainders(time.tolist(), HOUR))
+    # Aged sums are less noisy than their total suggests, by Kish's ratio or at most a half.
+    left /= max(np.sum(log.weight * left**2) / np.sum(log.weight * left), 0.5)
     fractions = fit(kind(), log.replace(label=log.label * left), None, impressions=left)
     assert_same_fit(fit(kind(half_life="1h"), log, time), fractions)
 

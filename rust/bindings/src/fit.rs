@@ -6,9 +6,10 @@
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyString, PyTuple};
-use truerate::calibrators::{Crosses, Isotonic, Learner, Method, Saved, Settings};
+use truerate::calibrators::{Contribution, Crosses, Isotonic, Learner, Method, Saved, Settings};
 use truerate::time::HalfLives;
 
 use crate::Any;
@@ -16,7 +17,9 @@ use crate::call::{SHORT_CALL_ROWS, run_long};
 use crate::errors::{choose, raise, warn_unless_converged, wrong_type};
 use crate::fork::without_forks;
 use crate::input::{Log, Scalar, Segments, TimeColumn};
-use crate::model::{Model, parse_out_of_bounds};
+use crate::model::{Model, parse_out_of_bounds, with_key};
+
+type Step = (String, f64, f64, f64, f64);
 
 #[derive(Clone, Default)]
 struct State {
@@ -226,6 +229,27 @@ impl Fit {
             }
         });
         Ok(Some(Model::new(model)))
+    }
+
+    /// A score, and the steps from it to `model`'s prediction: term, rows, positives, shift and rate.
+    #[pyo3(signature = (model, key, score, /))]
+    fn explain<'py>(
+        &self,
+        model: &Model,
+        key: &Any<'py>,
+        score: Option<&Any<'py>>,
+    ) -> PyResult<(f64, Vec<Step>)> {
+        let (py, model) = (key.py(), &**model.core());
+        let score = score.map(|score| Scalar::number("score", score)).transpose()?;
+        let learner = self.briefly(py, |state| state.learner.clone());
+        let learner =
+            learner.ok_or_else(|| PyValueError::new_err("this fit keeps no rows to explain"))?;
+        let (score, steps) =
+            with_key(model, key, |key| run_long(py, || learner.explain(model, key, score)))?;
+        let step = |Contribution { term, rows, positives, shift, rate }| {
+            (term, rows, positives, shift, rate)
+        };
+        Ok((score, steps.into_iter().map(step).collect()))
     }
 
     #[getter]

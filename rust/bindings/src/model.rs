@@ -111,45 +111,57 @@ pub fn predict<'py>(
     }
 }
 
-/// `key` is a tuple in field order, a mapping, or the one field's key.
 pub fn predict_one<'py>(
     model: &truerate::Model,
     score: &Any<'py>,
     key: &Any<'py>,
 ) -> PyResult<f64> {
-    let (score, fields) = (Scalar::number("score", score)?, model.field_names());
+    let score = Scalar::number("score", score)?;
+    with_key(model, key, |key| model.predict_one(score, key).map_err(raise))
+}
+
+/// Runs `job` on `key`, which is a tuple in field order, a mapping, or the one field's key.
+#[inline(always)]
+pub fn with_key<'py, T>(
+    model: &truerate::Model,
+    key: &Any<'py>,
+    job: impl FnOnce(&[TypedKey]) -> PyResult<T>,
+) -> PyResult<T> {
+    let fields = model.field_names();
     if fields.is_empty() {
-        return model.predict_one(score, &[]).map_err(raise);
+        return job(&[]);
     }
     if let Ok(values) = key.cast::<PyTuple>() {
-        return predict_with(model, score, values.len(), |i| values.get_item(i));
+        return with_values(fields, values.len(), |i| values.get_item(i), job);
     }
     if let Ok(values) = key.cast::<PyList>() {
-        return predict_with(model, score, values.len(), |i| values.get_item(i));
+        return with_values(fields, values.len(), |i| values.get_item(i), job);
     }
     let named = match Scalar::new(key.clone())? {
         Scalar::Other(_) => Segments::named(key, Some(fields))?,
         _ => None,
     };
     match named {
-        Some(named) => predict_with(model, score, fields.len(), |i| {
-            named.get_item(&fields[i])?.ok_or_else(|| raise(model.omitted_field(&fields[i])))
-        }),
+        Some(named) => {
+            let value = |i: usize| {
+                named.get_item(&fields[i])?.ok_or_else(|| raise(model.omitted_field(&fields[i])))
+            };
+            with_values(fields, fields.len(), value, job)
+        }
         None if fields.len() > 1 => {
             Err(wrong_type("key", &format!("a tuple or a mapping of the fields {fields:?}"), key))
         }
-        None => predict_with(model, score, 1, |_| Ok(key.clone())),
+        None => with_values(fields, 1, |_| Ok(key.clone()), job),
     }
 }
 
 #[inline(always)]
-fn predict_with<'py>(
-    model: &truerate::Model,
-    score: f64,
+fn with_values<'py, T>(
+    fields: &[String],
     count: usize,
     value: impl Fn(usize) -> PyResult<Any<'py>>,
-) -> PyResult<f64> {
-    let fields = model.field_names();
+    job: impl FnOnce(&[TypedKey]) -> PyResult<T>,
+) -> PyResult<T> {
     if count != fields.len() {
         return Err(raise(Error::Invalid(format!(
             "key has {count} values, but the fields are {fields:?}"
@@ -163,7 +175,7 @@ fn predict_with<'py>(
     for (scalar, field) in scalars.iter().zip(fields) {
         key.push(scalar.key(field, 0)?);
     }
-    model.predict_one(score, &key).map_err(raise)
+    job(&key)
 }
 
 pub fn parse_out_of_bounds(given: &Any) -> PyResult<OutOfBounds> {

@@ -5,10 +5,11 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::bayes_sir;
-use super::pooled::{self, Crosses};
+use super::pooled::{self, Contribution, Crosses};
 use super::presorted::Presorted;
 use super::segment_tally::SegmentTally;
 use super::streaming::Streaming;
+use crate::keys::TypedKey;
 use crate::model::file::{Reader, Writer};
 use crate::time::{Clock, Fade, HalfLives, Paces};
 use crate::{Error, Keys, Model, Result, Rows, tuned};
@@ -296,6 +297,20 @@ impl Learner {
             _ => Err(Error::Empty("no row with weight has been seen".into())),
         };
         Ok(model?.with_source(self.manifest.source.clone()))
+    }
+
+    /// A score, and the steps from it to what `model`, which [`Self::solve`] gave, predicts for `key`.
+    /// With no score given, it is the mean of the key's segment, or of all rows if that is unseen.
+    pub fn explain(
+        &self,
+        model: &Model,
+        key: &[TypedKey],
+        score: Option<f64>,
+    ) -> Result<(f64, Vec<Contribution>)> {
+        match &*self.aged() {
+            State::Pooled(Some(state)) => pooled::explain(state, model, key, score),
+            _ => Err(Error::Invalid("only a fit with segments can be explained".into())),
+        }
     }
 
     pub(super) fn write(&self, file: &mut Writer) {

@@ -23,7 +23,7 @@ mod streaming;
 pub use isotonic::Isotonic;
 pub use learner::{Learner, Method, Settings};
 pub use per_segment::PerSegment;
-pub use pooled::Crosses;
+pub use pooled::{Contribution, Crosses};
 pub use prior::prior_correction;
 pub use saved::Saved;
 pub use sigmoid::Sigmoid;

@@ -8,7 +8,7 @@ use super::TALLY_GRAIN;
 use crate::columns::{BLOCK, Domain, Factors, Rows};
 use crate::keys::{Keys, SegmentReader, Segments};
 use crate::model::file::{Reader, Writer};
-use crate::tally::{Ages, Cells, Crowd, SampleSums, Tallied, Tally};
+use crate::tally::{Ages, Cells, Crowd, SampleSums, Sampling, Tallied, Tally};
 use crate::time::{Ageing, Fade, Paces, Step};
 use crate::{Result, threads, tuned};
 
@@ -20,27 +20,61 @@ pub(super) const SEGMENT_CELLS: Cells = Cells { bits: 3 };
 const MANY_CELLS: usize = tuned(1 << 18, 16);
 const FIELDS: &str = "state.fields";
 const RECENT: &str = "state.recent";
+const AGED_TWICE: &str = "state.aged_twice";
+/// The recent tallies forget this many times as fast as the fast half-life. A shock shows first in
+/// the quickest, and a slight drift only in the slowest.
+const RECENT_SPEEDS: [i32; 3] = [1, 2, 4];
+/// They serve only to shift whole curves, for which wide cells do.
+const RECENT_CELLS: Cells = Cells { bits: 1 };
 
-/// The three tallies have the same factors. Those that a solver gets are aged to the newest row.
+/// All its tallies have the same factors. Those that a solver gets are aged to the newest row.
 #[derive(Clone, Debug)]
 pub(super) struct SegmentTally {
     pub segments: Segments,
     pub by_score: Tally<SampleSums>,
     /// Stays empty when there are no fields.
     pub by_segment: Tally<SampleSums>,
-    /// `by_segment` under the fast half-life, if there is one. It lacks the cells that have had no
-    /// rows lately. When there are no fields, every row is in its segment 1.
-    pub recent: Option<Tally<SampleSums>>,
+    /// With a fast half-life, `by_segment` at each of [`RECENT_SPEEDS`]. They lack the cells that have
+    /// had no rows lately. When there are no fields, every row is in their segment 1.
+    pub recent: Vec<Tally<SampleSums>>,
+    /// With a half-life, the total weight if each row is aged twice over.
+    aged_twice: f64,
+}
+
+/// What the noise of aged sums is, against that of as much fresh weight: Σ age² / Σ age.
+///
+/// Steady traffic gives one half. Below that the fresh rows are a few among many old ones, and
+/// would be trusted too far.
+fn noise_share(aged_twice: f64, aged: f64) -> f64 {
+    (aged_twice / aged).clamp(0.5, 1.0)
 }
 
 impl SegmentTally {
     fn new(segments: Segments, factors: Factors, keeps_recent: bool) -> Self {
+        let recent_count = if keeps_recent { RECENT_SPEEDS.len() } else { 0 };
         Self {
             segments,
             by_score: Tally::new(SCORE_CELLS, factors),
             by_segment: Tally::new(SEGMENT_CELLS, factors),
-            recent: keeps_recent.then(|| Tally::new(SEGMENT_CELLS, factors)),
+            recent: vec![Tally::new(RECENT_CELLS, factors); recent_count],
+            aged_twice: 0.0,
         }
+    }
+
+    /// How the rows were sampled and aged, given the sums of each segment.
+    pub fn sampling(&self, segments: &[SampleSums]) -> Sampling {
+        let sampling = Sampling::of(segments);
+        if self.aged_twice == 0.0 {
+            return sampling;
+        }
+        sampling.with_noise(noise_share(self.aged_twice, self.by_score.total().sums.weight))
+    }
+
+    /// [`Self::sampling`] for one of the recent tallies. The next is this one aged twice over.
+    pub fn recent_sampling(&self, position: usize, segments: &[SampleSums]) -> Sampling {
+        let position = position.min(self.recent.len() - 2);
+        let [once, twice] = [position, position + 1].map(|at| self.recent[at].total().sums.weight);
+        Sampling::of(segments).with_noise(noise_share(twice, once))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -49,7 +83,7 @@ impl SegmentTally {
 
     /// How many cells and segments it holds.
     pub fn size(&self) -> usize {
-        let recent = self.recent.as_ref().map_or(0, Tally::len);
+        let recent = self.recent.iter().map(Tally::len).sum::<usize>();
         self.by_score.len() + self.by_segment.len() + recent + self.segments.tuples.len()
     }
 
@@ -77,11 +111,13 @@ impl SegmentTally {
             let mut part = self.clone();
             part.by_segment.reserve(room);
             let (mut reader, mut numbers) = (SegmentReader::new(columns.iter()), [1; BLOCK]);
-            let (mut slow, mut fast) = (ageing.slow.map(Ages::new), ageing.fast.map(Ages::new));
+            let mut slow = ageing.slow.map(Ages::new);
+            let mut fast: Vec<Ages> = recent_ageings(ageing).map(Ages::new).collect();
             for start in range.clone().step_by(MANY_CELLS / 4) {
                 rows.for_each_block(start..range.end.min(start + MANY_CELLS / 4), |block| {
                     slow.iter_mut().chain(&mut fast).try_for_each(|ages| ages.read(rows, block))?;
                     part.by_score.add_aged(block, None, slow.as_ref());
+                    part.aged_twice += slow.as_ref().map_or(0.0, |ages| ages.weigh_twice(block));
                     if !columns.is_empty() {
                         reader.number(
                             &mut part.segments,
@@ -90,8 +126,8 @@ impl SegmentTally {
                         )?;
                         part.by_segment.add_aged(block, Some(&numbers), slow.as_ref());
                     }
-                    if let Some(recent) = &mut part.recent {
-                        recent.add_aged(block, Some(&numbers), fast.as_ref());
+                    for (recent, ages) in part.recent.iter_mut().zip(&fast) {
+                        recent.add_aged(block, Some(&numbers), Some(ages));
                     }
                     Ok(())
                 })?;
@@ -132,23 +168,37 @@ impl SegmentTally {
         columns: &[Keys],
         ageing: Paces<Option<Ageing>>,
     ) -> Result<Self> {
-        let by_score = Self::of_rows(rows, &[], Paces { fast: None, ..ageing })?.by_score;
+        let Self { by_score, aged_twice, .. } =
+            Self::of_rows(rows, &[], Paces { fast: None, ..ageing })?;
         let (segments, numbers) = self.segments.number_rows(columns, rows.len())?;
-        let crowd = Crowd::new(rows, &numbers, segments.tuples.len(), SEGMENT_CELLS, &by_score);
-        let by_segment = crowd.tally(ageing.slow)?;
-        let recent = ageing.fast.map(|ageing| crowd.tally(Some(ageing))).transpose()?;
-        Ok(Self { segments, by_score, by_segment, recent })
+        let crowd = |cells| Crowd::new(rows, &numbers, segments.tuples.len(), cells, &by_score);
+        let by_segment = crowd(SEGMENT_CELLS).tally(ageing.slow)?;
+        let recent = recent_ageings(ageing)
+            .map(|ageing| crowd(RECENT_CELLS).tally(Some(ageing)))
+            .collect::<Result<_>>()?;
+        Ok(Self { segments, by_score, by_segment, recent, aged_twice })
     }
 
     pub fn merge(&mut self, other: &Self, steps: Paces<Step>) -> Result<()> {
         let numbers = self.segments.absorb(&other.segments)?;
         let renumber = |segment: u32| numbers[segment as usize];
+        let own_factors = self.by_score.factors();
         self.by_score.merge_aged(&other.by_score, steps.slow, |segment| segment);
         self.by_segment.merge_aged(&other.by_segment, steps.slow, renumber);
-        if let Some(other) = &other.recent {
-            let factors = self.by_score.factors();
-            let recent = self.recent.get_or_insert_with(|| Tally::new(SEGMENT_CELLS, factors));
-            recent.merge_aged(other, steps.fast, renumber);
+
+        let (factors, twice) = (self.by_score.factors(), steps.slow.hastened(2));
+        let moved = |weight: f64, from: Factors| {
+            if weight > 0.0 { weight * factors.over(from).weight } else { 0.0 }
+        };
+        self.aged_twice = moved(self.aged_twice, own_factors)
+            * twice.own.map_or(1.0, |fade| fade.factor)
+            + moved(other.aged_twice, other.by_score.factors()) * twice.other;
+
+        let count = self.recent.len().max(other.recent.len());
+        self.recent.resize(count, Tally::new(RECENT_CELLS, factors));
+        for ((recent, other), speed) in self.recent.iter_mut().zip(&other.recent).zip(RECENT_SPEEDS)
+        {
+            recent.merge_aged(other, steps.fast.hastened(speed), renumber);
             recent.rescale(factors);
         }
         Ok(())
@@ -156,12 +206,15 @@ impl SegmentTally {
 
     /// Brings the tallies to a later time, and drops the segments and keys that have no cell left.
     pub fn fade(&mut self, fades: Paces<Option<Fade>>) {
-        if let Some((recent, fade)) = self.recent.as_mut().zip(fades.fast) {
-            recent.fade(fade);
+        for (recent, speed) in self.recent.iter_mut().zip(RECENT_SPEEDS) {
+            if let Some(fade) = fades.fast {
+                recent.fade(fade.hastened(speed));
+            }
         }
         let Some(fade) = fades.slow else { return };
         self.by_score.fade(fade);
         self.by_segment.fade(fade);
+        self.aged_twice *= fade.hastened(2).factor;
         let mut is_kept = vec![false; self.segments.tuples.len() + 1];
         for tally in once(&self.by_segment).chain(&self.recent) {
             tally.in_order().iter().for_each(|cell| is_kept[cell.segment as usize] = true);
@@ -176,8 +229,8 @@ impl SegmentTally {
     /// Whether [`Self::fade`] would change no cell.
     pub fn withstands(&self, fades: Paces<Option<Fade>>) -> bool {
         let slow = |fade| self.by_score.withstands(fade) && self.by_segment.withstands(fade);
-        let fast = self.recent.as_ref().zip(fades.fast);
-        fades.slow.is_none_or(slow) && fast.is_none_or(|(recent, fade)| recent.withstands(fade))
+        let fast = |fade| self.recent.iter().all(|recent| recent.withstands(fade));
+        fades.slow.is_none_or(slow) && fades.fast.is_none_or(fast)
     }
 
     pub fn write(&self, file: &mut Writer) {
@@ -185,7 +238,10 @@ impl SegmentTally {
         file.put::<u32, _>("state.segments.codes", self.segments.tuples.all_codes());
         self.by_score.write("state.scores", file);
         self.by_segment.write("state.segments", file);
-        self.recent.iter().for_each(|recent| recent.write(RECENT, file));
+        for (recent, speed) in self.recent.iter().zip(RECENT_SPEEDS) {
+            recent.write(&format!("{RECENT}.{speed}"), file);
+        }
+        file.put::<f64, f64>(AGED_TWICE, &[self.aged_twice]);
     }
 
     pub fn read(file: &Reader) -> Result<Option<Self>> {
@@ -195,7 +251,7 @@ impl SegmentTally {
         let fields = file.get_fields(FIELDS)?;
         let tuples = file
             .get_tuples("state.segments.codes", &fields.dictionaries.iter().collect::<Vec<_>>())?;
-        let read = |name, cells: Cells, segments: RangeInclusive<usize>| {
+        let read = |name: &str, cells: Cells, segments: RangeInclusive<usize>| {
             Tally::read(name, file, cells, |cell: &Tallied<SampleSums>| {
                 let is_rate = (0.0..=1.0 + 1e-9).contains(&cell.summary.sums.observed());
                 is_rate
@@ -209,9 +265,26 @@ impl SegmentTally {
             "state.segments",
             by_segment.is_empty() == (by_score.is_empty() || fields.len() == 0),
         )?;
-        let has_recent = file.has(&format!("{RECENT}.cells"));
-        let recent =
-            has_recent.then(|| read(RECENT, SEGMENT_CELLS, 1..=tuples.len())).transpose()?;
-        Ok(Some(Self { segments: Segments { fields, tuples }, by_score, by_segment, recent }))
+        let names = RECENT_SPEEDS.map(|speed| format!("{RECENT}.{speed}"));
+        let names = if file.has(&format!("{}.cells", names[0])) { &names[..] } else { &[] };
+        let recent = names
+            .iter()
+            .map(|name| read(name, RECENT_CELLS, 1..=tuples.len()))
+            .collect::<Result<_>>()?;
+        let aged_twice = match file.get::<f64, f64>(AGED_TWICE)?[..] {
+            [weight @ 0.0..=f64::MAX] => weight,
+            _ => return Err(file.invalid(AGED_TWICE)),
+        };
+        Ok(Some(Self {
+            segments: Segments { fields, tuples },
+            by_score,
+            by_segment,
+            recent,
+            aged_twice,
+        }))
     }
+}
+
+fn recent_ageings(ageing: Paces<Option<Ageing>>) -> impl Iterator<Item = Ageing> {
+    ageing.fast.into_iter().flat_map(|fast| RECENT_SPEEDS.map(|speed| fast.hastened(speed)))
 }

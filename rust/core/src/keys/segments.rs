@@ -1,6 +1,6 @@
 //! Segments: combinations of one key from each field.
 
-use super::{Coder, Dictionary, Key, KeyReader, Keys, Tuples, UNSEEN, number_rows};
+use super::{Coder, Dictionary, Key, KeyReader, Keys, Tuples, TypedKey, UNSEEN, number_rows};
 use crate::columns::{BLOCK, Column};
 use crate::{Error, Result};
 
@@ -42,6 +42,27 @@ impl Fields {
             "segments lacks the field {name:?}; the fields are {:?}",
             self.names
         ))
+    }
+
+    /// The code of each of `key`'s values, which are in the fields' order. Without fields, any key
+    /// will do.
+    #[inline]
+    pub fn codes(&self, key: &[TypedKey]) -> Result<[u32; MAX_FIELDS]> {
+        let Self { names, dictionaries } = self;
+        if key.len() != names.len() && !names.is_empty() {
+            return Err(Error::Invalid(format!(
+                "key has {} values, but the fields are {names:?}",
+                key.len()
+            )));
+        }
+        let mut codes = [0; MAX_FIELDS];
+        for (((code, key), name), dictionary) in
+            codes.iter_mut().zip(key).zip(names).zip(dictionaries)
+        {
+            dictionary.admit(name, key.kind)?;
+            *code = dictionary.code(key.key);
+        }
+        Ok(codes)
     }
 
     /// The column for each field, found by name and checked against the field's type and the

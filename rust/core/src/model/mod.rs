@@ -101,6 +101,14 @@ impl Model {
         }
     }
 
+    /// The curve and the effects on it, if that is its shape.
+    pub(crate) fn effects(&self) -> Option<(&Curve, &Effects)> {
+        match &self.shape {
+            Shape::Curve(curve, Form::Logistic(effects)) => Some((curve, effects)),
+            _ => None,
+        }
+    }
+
     /// The names of the segment fields, in order.
     pub fn field_names(&self) -> &[String] {
         &self.fields().names

@@ -3,7 +3,7 @@
 use super::rates::{inside, with_tails};
 use super::{Curves, Form, Model, OutOfBounds, Shape};
 use crate::columns::{BLOCK, Column, Domain, Float, blocks};
-use crate::keys::{Fields, Keys, MAX_FIELDS, SegmentReader, TypedKey};
+use crate::keys::{Keys, SegmentReader, TypedKey};
 use crate::simd::math::{at_least, ln, logit, odds};
 use crate::simd::{self, vectorized};
 use crate::{Error, Result, threads, tuned};
@@ -85,24 +85,11 @@ impl Model {
 
     /// The prediction for one score, given a key for each field in order.
     pub fn predict_one(&self, score: f64, key: &[TypedKey]) -> Result<f64> {
-        let Fields { names, dictionaries } = self.fields();
         let column = || Column::new(SCORE, std::slice::from_ref(&score));
         if !(0.0..=1.0).contains(&score) {
             column().read(0, &mut [0.0], self.shape.domain())?;
         }
-        if key.len() != names.len() && !names.is_empty() {
-            return Err(Error::Invalid(format!(
-                "key has {} values, but the fields are {names:?}",
-                key.len()
-            )));
-        }
-        let mut codes = [0; MAX_FIELDS];
-        for (((code, key), name), dictionary) in
-            codes.iter_mut().zip(key).zip(names).zip(dictionaries)
-        {
-            dictionary.admit(name, key.kind)?;
-            *code = dictionary.code(key.key);
-        }
+        let codes = self.fields().codes(key)?;
         let number = self.segments.as_ref().map_or(0, |all| all.tuples.number(|i| codes[i]));
         let (form, value) = match &self.shape {
             Shape::Curve(curve, form) => (form, curve.at(form.position(score))),

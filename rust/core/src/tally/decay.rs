@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::{Summary, Tallied, Tally};
-use crate::Result;
 use crate::columns::{BLOCK, Block, Rows};
 use crate::time::{Ageing, Fade};
+use crate::{Result, simd};
 
 /// The factor that each row of a block has for its age.
 pub(crate) struct Ages {
@@ -29,6 +29,13 @@ impl Ages {
     #[inline(always)]
     pub(super) fn factor(&self, row: usize) -> f64 {
         self.factors[row % BLOCK]
+    }
+
+    /// The weight of `block` if each row is aged twice over.
+    pub fn weigh_twice(&self, block: &Block) -> f64 {
+        let squares = &mut [0.0; BLOCK][..block.len];
+        simd::map(&self.factors, squares, |factor| factor * factor);
+        block.weigh(squares)
     }
 
     /// Whether any row of `block` still counts.

@@ -51,6 +51,18 @@ impl<S> Tallied<S> {
     }
 }
 
+/// The sum of some cells.
+pub(crate) fn total<S: Summary>(cells: &[Tallied<S>]) -> S {
+    let mut total = S::zeroed();
+    cells.iter().for_each(|cell| total += cell.summary);
+    total
+}
+
+/// Sorted cells, a segment at a time.
+pub(crate) fn by_segment<S>(cells: &[Tallied<S>]) -> impl Iterator<Item = &[Tallied<S>]> + Clone {
+    cells.chunk_by(|a, b| a.segment == b.segment)
+}
+
 impl<S: Summary> Tally<S> {
     pub fn new(cells: Cells, factors: Factors) -> Self {
         Self { cells, table: IdTable::default(), settled: Vec::new(), factors }
@@ -68,6 +80,10 @@ impl<S: Summary> Tally<S> {
     /// Makes room for `cells` to be added.
     pub fn reserve(&mut self, cells: usize) {
         self.table.reserve(cells.min(self.table_limit()));
+    }
+
+    pub fn total(&self) -> S {
+        total(&self.in_order())
     }
 
     pub fn factors(&self) -> Factors {

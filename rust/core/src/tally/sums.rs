@@ -174,6 +174,8 @@ impl SampleSums {
 pub(crate) struct Sampling {
     /// A positive's weight over that of a negative in the same group.
     positive_to_negative: f64,
+    /// The sums' variance, against what their squares of weights suggest.
+    noise: f64,
 }
 
 impl Sampling {
@@ -186,7 +188,14 @@ impl Sampling {
             }
         }
         let ratio = relative_squares / positives;
-        Self { positive_to_negative: if ratio > 0.0 && ratio.is_finite() { ratio } else { 1.0 } }
+        Self {
+            positive_to_negative: if ratio > 0.0 && ratio.is_finite() { ratio } else { 1.0 },
+            noise: 1.0,
+        }
+    }
+
+    pub fn with_noise(self, noise: f64) -> Self {
+        Self { noise, ..self }
     }
 
     /// The weight that counts as one row of evidence in `group`.
@@ -201,7 +210,7 @@ impl Sampling {
         let rate = group.sums.observed();
         let unit = (1.0 - rate) * positive + rate * negative;
         // The squares of weights that are tiny beside the rest vanish; those rows count as one.
-        if unit > 0.0 && unit.is_finite() { unit } else { weight }
+        self.noise * if unit > 0.0 && unit.is_finite() { unit } else { weight }
     }
 
     /// Wilson's 95% interval for the rate in `group`.

@@ -21,13 +21,13 @@ use proptest::test_runner::{Config, RngSeed};
 
 use crate::{Column, Keys, Model};
 
-fn config(cases: u32) -> Config {
+pub(crate) fn config(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
 
 /// Asserts that two numbers differ by at most `allowed`, or are the same infinity, or both NaN.
 #[track_caller]
-fn assert_within(found: f64, expected: f64, allowed: f64) {
+pub(crate) fn assert_within(found: f64, expected: f64, allowed: f64) {
     let same = found == expected || (found.is_nan() && expected.is_nan());
     let near = expected.is_finite() && (found - expected).abs() <= allowed;
     assert!(same || near, "found {found:e}, expected {expected:e}");

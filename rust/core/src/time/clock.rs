@@ -106,6 +106,11 @@ pub(crate) struct Ageing {
 }
 
 impl Ageing {
+    /// The same with a half-life `speed` times as short.
+    pub fn hastened(self, speed: i32) -> Self {
+        Self { half_life: self.half_life / f64::from(speed), ..self }
+    }
+
     /// Replaces each time with the factor on the weight of a row from then.
     pub fn weigh(self, times: &mut [f64]) {
         let (landmark, rate) = (self.landmark, self.half_life.recip());
@@ -128,6 +133,11 @@ pub(crate) struct Fade {
 impl Fade {
     /// Drops only what can never matter again.
     pub const TIDY: Self = Self { factor: 1.0, least_share: KEPT_SHARE };
+
+    /// See [`Ageing::hastened`].
+    pub fn hastened(self, speed: i32) -> Self {
+        Self { factor: self.factor.powi(speed), ..self }
+    }
 }
 
 /// What brings two tallies to one landmark.
@@ -137,6 +147,13 @@ pub(crate) struct Step {
     pub own: Option<Fade>,
     /// The factor on the other.
     pub other: f64,
+}
+
+impl Step {
+    /// See [`Ageing::hastened`].
+    pub fn hastened(self, speed: i32) -> Self {
+        Self { own: self.own.map(|fade| fade.hastened(speed)), other: self.other.powi(speed) }
+    }
 }
 
 impl Default for Step {

@@ -24,7 +24,7 @@ use crate::keys::{MAX_FIELDS, Segments, TypedKey};
 use crate::model::{Part, Shifts};
 use crate::ranking::Span;
 use crate::simd::math::{logit, sigmoid};
-use crate::tally::{SampleSums, Sampling, Tallied};
+use crate::tally::{SampleSums, by_segment, total};
 use crate::{Model, Result, threads, tuned};
 
 const LEVELS: usize = 4;
@@ -39,11 +39,11 @@ const SHARE_STEPS: usize = 50;
 
 pub(super) fn fit(tally: &SegmentTally) -> Result<Model> {
     let cells = tally.by_segment.in_order();
-    let segments: Vec<_> = cells.chunk_by(|a, b| a.segment == b.segment).collect();
+    let segments: Vec<_> = by_segment(&cells).collect();
     let totals: Vec<SampleSums> = segments.iter().map(|cells| total(cells)).collect();
-    let overall = total(&tally.by_score.in_order());
+    let overall = tally.by_score.total();
     let sampling =
-        Sampling::of(if totals.is_empty() { std::slice::from_ref(&overall) } else { &totals });
+        tally.sampling(if totals.is_empty() { std::slice::from_ref(&overall) } else { &totals });
     let bins = Bins::new(&tally.by_score, &overall, sampling.unit(&overall))?;
 
     let ranges = 1 << bins.len().min(MOST_RANGES).ilog2();
@@ -57,23 +57,19 @@ pub(super) fn fit(tally: &SegmentTally) -> Result<Model> {
     })?;
     let posterior = Posterior::new(&bins, &groups, ranges)?;
 
-    let model = |overall: f64, of_segment: &dyn Fn(u32) -> f64| {
+    let model = |shifts: Option<&Shifts>| {
         let own = segments.iter().enumerate().map(|(i, cells)| {
-            let number = cells[0].segment;
-            (number, posterior.curve(Some(i), overall + of_segment(number)))
+            let (number, codes) = (cells[0].segment, tally.segments.tuples.codes(cells[0].segment));
+            (number, posterior.curve(Some(i), shifts.map_or(0.0, |shifts| shifts.total(codes))))
         });
-        Model::by_segment(&tally.segments, posterior.curve(None, overall), own)
+        let unseen = posterior.curve(None, shifts.map_or(0.0, |shifts| shifts.overall));
+        Model::by_segment(&tally.segments, unseen, own)
     };
-    let slow = model(0.0, &|_| 0.0)?;
+    let slow = model(None)?;
     let logit_of = |number, score| logit(rate(&slow, &tally.segments, number, score));
-    let Some(Shifts { overall, by_field }) = recent_shifts(tally, logit_of)? else {
-        return Ok(slow);
-    };
+    let Some((shifts, converged)) = recent_shifts(tally, logit_of)? else { return Ok(slow) };
     drop(slow);
-    model(overall, &|number| {
-        let codes = tally.segments.tuples.codes(number);
-        by_field.iter().zip(codes).map(|(shifts, &code)| shifts[code as usize]).sum()
-    })
+    Ok(model(Some(&shifts))?.with_converged(converged))
 }
 
 /// What `model` predicts for a valid score in one of the `segments` that it was made from.
@@ -83,12 +79,6 @@ fn rate(model: &Model, segments: &Segments, number: u32, score: f64) -> f64 {
         key[field] = TypedKey { kind: dictionary.kind(), key: segments.key(number, field) };
     }
     model.predict_one(score, &key[..dictionaries.len()]).expect("the score and the key are valid")
-}
-
-fn total(cells: &[Tallied<SampleSums>]) -> SampleSums {
-    let mut total = SampleSums::default();
-    cells.iter().for_each(|cell| total += cell.summary);
-    total
 }
 
 /// Has `fill` write `width` items of `output` for each segment.

@@ -8,17 +8,17 @@
 
 use std::collections::HashMap;
 
+use super::Evidence;
 use super::basis::Basis;
 use super::likelihood::{Observation, Observations};
 use super::matrix::Vector;
 use super::prior::{Families, Family};
 use super::solver::{ROUGH, SETTLED, Solver};
 use super::term::Term;
-use super::{Evidence, total};
 use crate::model::{Curve, MIN_SLOPE};
 use crate::pava::{Pool, pool_all};
 use crate::simd::math::{logit, sigmoid};
-use crate::tally::{Cells, SampleSums, Tallied, Tally};
+use crate::tally::{Cells, SampleSums, Tallied, Tally, total};
 use crate::{Error, Result};
 
 /// Scores of exactly 0 and 1 are fitted this far outside the others. At their own logits a few of

@@ -11,6 +11,7 @@
 mod basis;
 mod chain;
 mod curve;
+mod explain;
 mod layout;
 mod likelihood;
 mod matrix;
@@ -19,7 +20,11 @@ mod recent;
 mod segments;
 mod solver;
 mod term;
+#[cfg(test)]
+mod tests;
 
+pub use explain::Contribution;
+pub(super) use explain::explain;
 pub use layout::Crosses;
 pub(super) use recent::recent_shifts;
 
@@ -29,7 +34,7 @@ use self::matrix::Vector;
 use self::solver::{SETTLED, Solver};
 use super::segment_tally::SegmentTally;
 use crate::model::{Effects, Form};
-use crate::tally::{SampleSums, Sampling, Tallied};
+use crate::tally::{SampleSums, Sampling, Tallied, total};
 use crate::{Model, Result};
 
 /// The shared effect mends what pooling and the segments' effects leave wrong with the curve. Its
@@ -38,13 +43,14 @@ const SHARED_VARIANCES: Vector = Vector([0.05, 0.01, 0.0, 0.0]);
 
 pub(super) fn fit(tally: &SegmentTally, crosses: &Crosses) -> Result<Model> {
     let has_fields = tally.segments.fields.len() > 0;
-    let (shape, mut effects) =
+    let (mut shape, mut effects) =
         if has_fields { segments::fit(tally, crosses)? } else { fit_one_curve(tally)? };
     let logit_of = |segment: u32, score: f64| {
         effects.logit(tally.segments.tuples.codes(segment), shape.at(score))
     };
-    if let Some(shifts) = recent_shifts(tally, logit_of)? {
+    if let Some((shifts, converged)) = recent_shifts(tally, logit_of)? {
         effects.shift(shifts);
+        shape.converged &= converged;
     }
     Ok(Model::new(shape.curve, Form::Logistic(effects)).with_converged(shape.converged))
 }
@@ -52,7 +58,7 @@ pub(super) fn fit(tally: &SegmentTally, crosses: &Crosses) -> Result<Model> {
 fn fit_one_curve(tally: &SegmentTally) -> Result<(Shape, Effects)> {
     let cells = tally.by_score.in_order();
     let overall = total(&cells);
-    let evidence = Evidence::new(&overall, &[overall]);
+    let evidence = Evidence::new(tally.sampling(&[overall]), &overall);
     let mut shape = curve::fit(&tally.by_score, &cells, evidence, |_| 0.0)?;
     let observe = |cell| evidence.observe(shape.at(tally.by_score.mean_score(cell)), cell);
     let mut solver = solver_on(&shape, Observations::new([cells.iter().map(observe)]));
@@ -67,19 +73,6 @@ fn solver_on(shape: &Shape, observations: Observations) -> Solver {
     Solver::new(observations, shape.basis, curve_itself, SHARED_VARIANCES, [None; 4])
 }
 
-fn total(cells: &[Tallied<SampleSums>]) -> SampleSums {
-    let mut total = SampleSums::default();
-    cells.iter().for_each(|cell| total += cell.summary);
-    total
-}
-
-/// Sorted cells, a segment at a time.
-fn by_segment(
-    cells: &[Tallied<SampleSums>],
-) -> impl Iterator<Item = &[Tallied<SampleSums>]> + Clone {
-    cells.chunk_by(|a, b| a.segment == b.segment)
-}
-
 /// Turns weights into rows of evidence, so that scaling them all changes nothing.
 #[derive(Clone, Copy)]
 struct Evidence {
@@ -89,8 +82,7 @@ struct Evidence {
 }
 
 impl Evidence {
-    fn new(overall: &SampleSums, segments: &[SampleSums]) -> Self {
-        let sampling = Sampling::of(segments);
+    fn new(sampling: Sampling, overall: &SampleSums) -> Self {
         Self { sampling, unit: sampling.unit(overall) }
     }
 
@@ -104,8 +96,4 @@ impl Evidence {
     fn dispersion(self, group: &SampleSums) -> f64 {
         (self.sampling.unit(group) / self.unit).clamp(1e-30, 1e30)
     }
-}
-
-fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
 }

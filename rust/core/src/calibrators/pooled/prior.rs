@@ -160,6 +160,13 @@ fn add_scaled(sums: &mut Lanes, factor: f64, values: &Lanes) {
     }
 }
 
+#[inline(always)]
+fn multiply(products: &mut Lanes, factors: &Lanes) {
+    for i in 0..LANES {
+        products[i] *= factors[i];
+    }
+}
+
 impl Family {
     pub const fn new(chance: f64, spread: f64) -> Self {
         Self { chance, spread, skew: 0.0, caution: 0.0 }
@@ -206,11 +213,7 @@ impl Family {
                 for (logs, prior) in logs.iter_mut().zip(&*PRIORS) {
                     let mut products = [1.0; LANES];
                     for at in 0..tile.width {
-                        let mixed = tile.mixed(at, prior, stray);
-                        (0..LANES).for_each(
-                            #[inline(always)]
-                            |i| products[i] *= mixed[i],
-                        );
+                        multiply(&mut products, &tile.mixed(at, prior, stray));
                     }
                     (0..LANES).for_each(
                         #[inline(always)]
@@ -258,10 +261,8 @@ impl Family {
                     }
                     let (mut moved, mut held) = ([0.0; LANES], [0.0; LANES]);
                     for (rung, weights) in shares.iter_mut().enumerate() {
-                        for i in 0..LANES {
-                            weights[i] *=
-                                tile.likelihoods[rung][at][i] * tile.remainders[rung][at][i];
-                        }
+                        multiply(weights, &tile.likelihoods[rung][at]);
+                        multiply(weights, &tile.remainders[rung][at]);
                         add_scaled(&mut moved, self.variance(rung), weights);
                         add_scaled(&mut held, 1.0, weights);
                     }

@@ -14,13 +14,13 @@ use super::matrix::Vector;
 use super::prior::{Families, Family};
 use super::solver::{ROUGH, SETTLED, Solver};
 use super::term::Term;
-use super::{Evidence, by_segment, solver_on, total};
+use super::{Evidence, solver_on};
 use crate::Result;
 use crate::calibrators::segment_tally::{SEGMENT_CELLS, SegmentTally};
 use crate::keys::{Fields, Tuples};
 use crate::model::{Cross, Effect, Effects};
 use crate::simd::math::sigmoid;
-use crate::tally::{SampleSums, Tallied};
+use crate::tally::{SampleSums, Tallied, by_segment, total};
 
 /// A cross is dropped as soon as its effects are worth less log likelihood than this.
 const LEAST_WORTH: f64 = 0.02;
@@ -49,7 +49,7 @@ fn families(rate: f64, crosses: Option<usize>) -> Families {
 pub(super) fn fit(tally: &SegmentTally, crosses: &Crosses) -> Result<(Shape, Effects)> {
     let (score_cells, cells) = (tally.by_score.in_order(), tally.by_segment.in_order());
     let (overall, sums) = (total(&score_cells), by_segment(&cells).map(total).collect::<Vec<_>>());
-    let evidence = Evidence::new(&overall, &sums);
+    let evidence = Evidence::new(tally.sampling(&sums), &overall);
     let place_cells = |solver: &mut Solver, shape: &Shape| {
         let value = shape.for_wider_cells(&tally.by_score, &score_cells, SEGMENT_CELLS);
         for (observation, cell) in solver.observations.cells.iter_mut().zip(&*cells) {

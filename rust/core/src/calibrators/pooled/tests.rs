@@ -3,14 +3,14 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 
+use super::Evidence;
 use super::basis::Basis;
 use super::likelihood::{Observation, Observations};
 use super::matrix::{PARTS, Vector};
 use super::prior::{Family, Hint};
 use super::solver::Solver;
 use super::term::Term;
-use super::Evidence;
-use crate::tally::{SampleSums, Sums};
+use crate::tally::{SampleSums, Sampling, Sums};
 use crate::tests::{assert_within, config};
 
 fn sums_of(rows: f64) -> SampleSums {
@@ -33,7 +33,7 @@ proptest! {
         let basis = Basis::new(cells.iter().map(|&(value, rows, _)| (value, rows)));
         let variances = Vector([0.3, 0.05, 0.02, 0.1]);
         let mut solver = Solver::new(observations, basis, Vector::default(), variances, [None; 4]);
-        let evidence = Evidence::new(&sums_of(120.0), &[sums_of(10.0); 12]);
+        let evidence = Evidence::new(Sampling::of(&[sums_of(10.0)]), &sums_of(120.0));
         for group_of in [|s: u32| s / 4, |s| s % 4, |s| s] {
             let groups = (0..12).map(group_of).collect();
             solver.terms.push(Term::new(groups, &[sums_of(10.0); 12], evidence, [None; 4], variances));

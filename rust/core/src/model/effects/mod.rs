@@ -107,6 +107,14 @@ pub(crate) struct Shifts {
     pub by_field: Vec<Vec<f64>>,
 }
 
+impl Shifts {
+    /// The shift of one segment, given its code in each field.
+    pub fn total(&self, codes: &[u32]) -> f64 {
+        let of_fields = self.by_field.iter().zip(codes).map(|(own, &code)| own[code as usize]);
+        self.overall + of_fields.sum::<f64>()
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Effects {
     pub fields: Fields,
