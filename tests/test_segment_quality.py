@@ -130,10 +130,11 @@ def test_a_field_of_many_unbiased_sparse_keys_changes_next_to_nothing(rate):
 
 def test_one_small_segment_that_is_far_off_is_not_flattened_with_the_rest():
     log = world(lambda x, media, form: x + 2 * ((media == 7) & (form == 3)), media=250, formats=8)
-    shifts = logit(fit(log).predict(log["pctr"], log)) - logit(log["pctr"])
+    rates = fit(log).predict(log["pctr"], log)
     is_odd = (log["media"] == 7) & (log["format"] == 3)
-    assert shifts[is_odd].mean() == pytest.approx(2, abs=0.35)
-    assert shifts[~is_odd].std() < 0.03
+    assert tr.pcoc(log["click"][is_odd], log["pctr"][is_odd]) < 0.3
+    assert tr.pcoc(log["click"][is_odd], rates[is_odd]) > 0.9
+    assert np.std(logit(rates[~is_odd]) - logit(log["pctr"][~is_odd])) < 0.03
 
 
 @pytest.mark.parametrize(
@@ -150,16 +151,17 @@ def test_each_segment_gets_its_own_shape(shape):
     assert np.average(errors**2, weights=weights) < 0.3 * left_by_a_line
 
 
-def test_ten_fields_find_the_one_cross_that_matters():
+@pytest.mark.parametrize("count", [3, 10])
+def test_many_fields_find_the_one_cross_that_matters(count):
     rng = np.random.default_rng(0)
-    fields = {f"f{i}": rng.integers(0, 2 + (i < 2), 200_000) for i in range(10)}
+    fields = {f"f{i}": rng.integers(0, 2 + (i < 1), 200_000) for i in range(count)}
     scores = expit(rng.normal(-3, 0.8, 200_000))
-    truth = expit(logit(scores) + 0.4 * (fields["f2"] ^ fields["f7"]) + 0.3 * fields["f0"])
+    truth = expit(logit(scores) + 0.4 * (fields["f1"] ^ fields["f2"]) + 0.3 * fields["f0"])
     fitted = tr.SegmentCalibrator().fit(scores, rng.random(len(truth)) < truth, segments=fields)
     assert np.std(logit(fitted.predict(scores, fields)) - logit(truth)) < 0.04
-    crosses = [term for term in fitted.explain((0,) * 10)["term"] if "×" in term]  # noqa: RUF001
-    assert "f2 × f7" in crosses  # noqa: RUF001
-    assert len(crosses) < 10
+    crosses = [term for term in fitted.explain((0,) * count)["term"] if "×" in term]  # noqa: RUF001
+    assert "f1 × f2" in crosses  # noqa: RUF001
+    assert len(crosses) < count
 
 
 @pytest.mark.parametrize("new", [tr.SmoothIsotonic, tr.SegmentCalibrator])

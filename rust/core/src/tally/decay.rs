@@ -33,9 +33,11 @@ impl Ages {
 
     /// The weight of `block` if each row is aged twice over.
     pub fn weigh_twice(&self, block: &Block) -> f64 {
-        let squares = &mut [0.0; BLOCK][..block.len];
-        simd::map(&self.factors, squares, |factor| factor * factor);
-        block.weigh(squares)
+        // A row without weight may be dated so far ahead that its factor's square overflows.
+        let aged = &mut [0.0; BLOCK][..block.len];
+        aged.copy_from_slice(block.weights());
+        simd::update(aged, &self.factors, |weight, factor| weight * factor);
+        simd::dot(aged, &self.factors)
     }
 
     /// Whether any row of `block` still counts.

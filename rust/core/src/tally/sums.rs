@@ -204,13 +204,14 @@ impl Sampling {
         let negative = group
             .negative_unit()
             .unwrap_or(group.positive_squares / positives / self.positive_to_negative);
+        let (negative, squares) = (self.noise * negative, self.noise * group.positive_squares);
         // One imagined positive stands in where there are few real ones to go by.
         let imagined = negative * self.positive_to_negative;
-        let positive = (group.positive_squares + imagined * imagined) / (positives + imagined);
+        let positive = (squares + imagined * imagined) / (positives + imagined);
         let rate = group.sums.observed();
         let unit = (1.0 - rate) * positive + rate * negative;
         // The squares of weights that are tiny beside the rest vanish; those rows count as one.
-        self.noise * if unit > 0.0 && unit.is_finite() { unit } else { weight }
+        if unit > 0.0 && unit.is_finite() { unit } else { weight }
     }
 
     /// Wilson's 95% interval for the rate in `group`.

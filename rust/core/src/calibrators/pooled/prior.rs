@@ -34,7 +34,7 @@ const SHAPE_ODDS: [f64; 4] = [1.0, 1.0, 2.0, 0.5];
 /// The standard deviation of the logarithm of a prior's spread, about the family's.
 const SPREAD_DOUBT: f64 = 0.8;
 /// Under any prior, the chance that some group is on the top rung. Plain evidence is never ignored.
-const STRAY: f64 = 1e-3;
+const STRAY: f64 = 0.02;
 /// A prior that is this much less likely than the best is left out.
 const NEGLIGIBLE: f64 = 1e-5;
 

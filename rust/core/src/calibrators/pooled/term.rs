@@ -97,7 +97,8 @@ impl Term {
     }
 
     /// Learns the priors from the last step. Returns roughly the log likelihood that the effects
-    /// are then worth.
+    /// are worth, as they are or as they will be: two terms that explain the same rows each seem
+    /// needless beside the other.
     pub fn learn_priors(&mut self) -> Result<f64> {
         let mut worth = 0.0;
         for (part, family) in self.families.iter().enumerate() {
@@ -106,7 +107,8 @@ impl Term {
             let variances = family.variances(&hints)?;
             for ((group, hint), variance) in self.groups.iter_mut().zip(hints).zip(variances) {
                 group.approach(part, variance);
-                worth += 0.5 * hint.information * hint.effect(variance).powi(2);
+                let size = hint.effect(variance).abs().max(group.effect[part].abs());
+worth += 0.5 * hint.information * size * size;
             }
         }
         Ok(worth)
