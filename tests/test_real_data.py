@@ -67,3 +67,19 @@ def test_calibration_helps_on_later_rows(real_data, name, label, fields, raw):
     calibrator = tr.SegmentCalibrator().fit(early["score"], early[label], segments=early[fields])
     assert round(tr.normalized_entropy(late[label], late["score"]), 4) == raw
     assert tr.normalized_entropy(late[label], calibrator.predict(late["score"], late)) < raw
+
+
+@pytest.mark.parametrize(
+    ("forecast", "digits", "published"),
+    [
+        ("ENS", 3, (0.066, 0.044)),
+        ("EPC", 3, (0.022, 0.032)),
+        ("Logistic", 3, (0.017, 0.056)),
+        ("EMOS", 4, (0.0183, 0.0305)),
+    ],
+)
+def test_the_niamey_decomposition_of_dimitriadis_et_al(real_data, forecast, digits, published):
+    days = pd.read_csv(real_data / "niamey.csv")
+    parts = tr.decompose(days["obs"], days[forecast])
+    assert (round(parts.miscalibration, digits), round(parts.discrimination, digits)) == published
+    assert round(parts.uncertainty, 3) == 0.244

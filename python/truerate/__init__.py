@@ -1,7 +1,7 @@
 """Measure, calibrate and serve predicted click and conversion rates."""
 
 from importlib import import_module
-from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 from ._native import __version__
 from .calibrator import load
@@ -31,6 +31,18 @@ from .store import CalibratorStore
 from .table import Table
 from .threads import get_num_threads, set_num_threads
 
+if TYPE_CHECKING:
+    from .diagnostics import (
+        cal_n,
+        decompose,
+        ecce,
+        ece_noise_floor,
+        field_ece,
+        field_rce,
+        gc_n,
+        relative_improvement,
+    )
+
 __all__ = [
     "CalibratorStore",
     "ConvergenceWarning",
@@ -49,22 +61,50 @@ __all__ = [
     "auc",
     "auc_by_group",
     "brier",
+    "cal_n",
+    "decompose",
+    "ecce",
     "ece",
+    "ece_noise_floor",
     "evaluate",
+    "field_ece",
+    "field_rce",
     "gauc",
+    "gc_n",
     "get_num_threads",
     "load",
     "log_loss",
     "normalized_entropy",
     "pava",
     "pcoc",
+    "relative_improvement",
     "reliability",
     "set_num_threads",
 ]
 
 
-def __getattr__(name: str) -> ModuleType:
-    """The simulator loads when it is first used."""
-    if name == "datasets":
+# These load when they are first used, which keeps the import quick.
+_LAZY_MODULES = ("datasets", "plot")
+_LAZY_NAMES = {
+    "cal_n": "diagnostics",
+    "decompose": "diagnostics",
+    "ecce": "diagnostics",
+    "ece_noise_floor": "diagnostics",
+    "field_ece": "diagnostics",
+    "field_rce": "diagnostics",
+    "gc_n": "diagnostics",
+    "relative_improvement": "diagnostics",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _LAZY_MODULES:
         return import_module(f"{__name__}.{name}")
+    if name in _LAZY_NAMES:
+        globals()[name] = getattr(import_module(f"{__name__}.{_LAZY_NAMES[name]}"), name)
+        return globals()[name]
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -16,11 +16,17 @@ __all__ = [
     "auc_by_group",
     "average_precision",
     "brier",
+    "cal_n",
     "calibration_curve",
+    "decompose",
+    "ecce",
     "ece",
+    "ece_noise_floor",
     "evaluate",
+    "field_errors",
     "fit_sigmoid",
     "gauc",
+    "gc_n",
     "get_num_threads",
     "isotonic_knots",
     "log_loss",
@@ -30,6 +36,7 @@ __all__ = [
     "pava",
     "pcoc",
     "precision_recall_curve",
+    "relative_improvement",
     "reliability",
     "roc_curve",
     "set_num_threads",
@@ -64,6 +71,28 @@ def reliability(
     log_negative_rate: float | None,
     /,
 ) -> _Columns: ...
+def cal_n(y_true: Column, y_score: Column, weight: Column, bins: int, /) -> float: ...
+def gc_n(
+    y_true: Column, y_score: Column, weight: Column, groups: Column, bins: int, /
+) -> tuple[float, int]: ...
+def field_errors(
+    y_true: Column, y_score: Column, weight: Column, segments: Segments, eps: float, /
+) -> tuple[float, float]: ...
+def ece_noise_floor(
+    y_true: Column,
+    y_score: Column,
+    weight: Column,
+    bins: int | Column,
+    strategy: str,
+    impressions: Column,
+    log_negative_rate: float | None,
+    /,
+) -> float: ...
+def ecce(y_true: Column, y_score: Column, weight: Column, /) -> tuple[float, float, float]: ...
+def decompose(
+    y_true: Column, y_score: Column, weight: Column, loss: str, /
+) -> tuple[float, float, float, float]: ...
+def relative_improvement(auc: float, base_auc: float, /) -> float: ...
 def pava(y: Column, weight: Column, increasing: bool, /) -> Floats: ...
 def evaluate(
     label: Column,

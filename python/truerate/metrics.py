@@ -22,6 +22,10 @@ _NEEDS = {
     "auc_by_group": _USABLE_GROUP,
     "pcoc": "it needs positives",
     "normalized_entropy": _BOTH_CLASSES,
+    "cal_n": "it needs positives in every bin; try fewer bins",
+    "gc_n": "it needs a group with negatives, and with positives in every bin; try fewer bins",
+    "field_rce": "with eps=0 it needs positives in every segment",
+    "relative_improvement": "it needs two AUCs, and the base's above 0.5",
 }
 
 

@@ -21,7 +21,6 @@ from support.subjects import (
     SUMMARIES,
     UNORDERED,
     each,
-    reading,
 )
 
 LOG = small_log()
@@ -183,7 +182,7 @@ def test_impressions_bound_the_labels(subject):
 
 # The figures that need a row of the given class. The rest are defined without it.
 NEEDS_BOTH = {"auc", "gauc", "auc_by_group", "normalized_entropy", "evaluate"}
-NEEDS = {1: NEEDS_BOTH | {"pcoc"}, 0: NEEDS_BOTH}
+NEEDS = {1: NEEDS_BOTH | {"pcoc", "cal_n", "gc_n"}, 0: NEEDS_BOTH | {"gc_n"}}
 
 
 @each(METRICS, lambda subject: not subject.name.startswith("reliability"))
@@ -193,14 +192,14 @@ def test_one_class_is_undefined_only_where_it_must_be(subject, absent, by_weight
     present = LOG.label != absent
     log = LOG.replace(weight=LOG.weight * present) if by_weight else LOG[present]
     if subject.name not in NEEDS[absent]:
-        assert math.isfinite(subject.run(log))
+        assert np.isfinite(subject.run(log)).all()
         return
     with pytest.warns(tr.UndefinedMetricWarning):
         result = figures(subject.run(log))
     assert np.isnan(result.get("auc", result.get("value"))).all()
 
 
-@each(METRICS, reading("key"))
+@each(METRICS, lambda subject: "group" in subject.arguments.get("key", ""))
 def test_no_usable_group_is_undefined(subject):
     with pytest.warns(tr.UndefinedMetricWarning):
         result = figures(subject.run(LOG.replace(key=LOG.label.astype(int))))

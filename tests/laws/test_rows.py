@@ -12,6 +12,7 @@ from support.subjects import SUMMARIES, TALLIED, each
 
 # Intervals read weights as sampling weights, not as counts.
 INTERVALS = {"observed_low", "observed_high", "pcoc_low", "pcoc_high"}
+INTERVALS |= {"p_value", "sigma"}
 WEIGHTED_SUMS = {"weight", "rows", "positives"}
 NEGATIVE_RATES = st.sampled_from([1.0, 0.5, 0.0625])
 

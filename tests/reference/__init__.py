@@ -5,6 +5,16 @@ checks. An undefined figure is NaN. Tables are dicts of lists.
 """
 
 from .bins import bin_edges, ece, reliability
+from .diagnostics import (
+    brownian_range_exceeds,
+    cal_n,
+    decompose,
+    ecce,
+    ece_noise_floor,
+    field_ece,
+    field_rce,
+    gc_n,
+)
 from .isotonic import isotonic, pava
 from .means import brier, log_loss, normalized_entropy, pcoc
 from .ranking import auc, auc_by_group, gauc
@@ -14,8 +24,16 @@ __all__ = [
     "auc_by_group",
     "bin_edges",
     "brier",
+    "brownian_range_exceeds",
+    "cal_n",
+    "decompose",
+    "ecce",
     "ece",
+    "ece_noise_floor",
+    "field_ece",
+    "field_rce",
     "gauc",
+    "gc_n",
     "isotonic",
     "log_loss",
     "normalized_entropy",

@@ -20,6 +20,8 @@ def figures(result):
         order = np.argsort(result.segments["segment"])
         segments = {f"segments.{name}": column[order] for name, column in result.segments.items()}
         return figures({**result.overall, **segments})
+    if hasattr(result, "_asdict"):
+        return figures(result._asdict())
     if isinstance(result, Mapping):
         return {name: np.asarray(value) for name, value in result.items()}
     return {"value": np.asarray(result)}

@@ -71,8 +71,8 @@ class Calibrator(Subject):
         return fitted.predict(log.score, **self._segments(log))
 
 
-def _metric(function, *, grouped=False, strategy=None, **traits):
-    settings = {"strategy": strategy, "bins": 7} if strategy else {}
+def _metric(function, *, grouped=False, keys="groups", strategy=None, settings=None, **traits):
+    settings = {"strategy": strategy, "bins": 7} if strategy else settings or {}
 
     def run(log, **options):
         columns = (log.label, log.score, log.key) if grouped else (log.label, log.score)
@@ -81,7 +81,7 @@ def _metric(function, *, grouped=False, strategy=None, **traits):
     return Subject(
         name=f"{function.__name__}-{strategy}" if strategy else function.__name__,
         run=run,
-        arguments=ARRAYS | ({"key": "groups"} if grouped else {}),
+        arguments=ARRAYS | ({"key": keys} if grouped else {}),
         **traits,
     )
 
@@ -134,6 +134,14 @@ METRICS = [
     *map(_metric, [tr.pcoc, tr.log_loss, tr.normalized_entropy, tr.brier]),
     *(_metric(tr.ece, strategy=strategy) for strategy in STRATEGIES),
     *(_metric(tr.reliability, strategy=s, takes_log_options=True) for s in STRATEGIES),
+    *(
+        _metric(tr.ece_noise_floor, strategy=s, shrinks=True, takes_log_options=True)
+        for s in STRATEGIES[:2]
+    ),
+    _metric(tr.cal_n, settings={"bins": 2}),
+    _metric(tr.gc_n, grouped=True, settings={"bins": 2}),
+    *(_metric(f, grouped=True, keys="segments") for f in [tr.field_ece, tr.field_rce]),
+    *map(_metric, [tr.ecce, tr.decompose]),
     EVALUATE,
 ]
 

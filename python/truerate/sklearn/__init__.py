@@ -4,13 +4,10 @@ Import them from here in place of scikit-learn's, or call `patch` to put them in
 Whatever the kernels do not cover, bad input included, is passed on to scikit-learn itself.
 """
 
-from importlib.util import find_spec
+from .._extras import needs_extra
 
-if find_spec("sklearn") is None:
-    raise ModuleNotFoundError(
-        "truerate.sklearn needs scikit-learn: install truerate with its `sklearn` extra",
-        name="sklearn",
-    )
+with needs_extra("sklearn"):
+    import sklearn  # noqa: F401
 
 from ._calibration import calibration_curve
 from ._isotonic import IsotonicRegression, isotonic_regression

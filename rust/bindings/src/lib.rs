@@ -1,6 +1,7 @@
 //! `truerate._native`: columns in, errors out. The statistics are all in the `truerate` crate.
 
 mod call;
+mod diagnostics;
 mod drop_in;
 mod errors;
 mod fit;
@@ -20,6 +21,9 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        diagnostics::{
+            cal_n, decompose, ecce, ece_noise_floor, field_errors, gc_n, relative_improvement,
+        },
         drop_in::{
             average_precision, calibration_curve, fit_sigmoid, isotonic_knots, model_of_knots,
             partial_auc, precision_recall_curve, roc_curve, split_by_label, two_classes,

@@ -106,7 +106,7 @@ pub fn auc_by_group<'py>(
     Ok((table, groups.into_iter().any(|group| !group.auc.is_nan()), result.ungrouped_rows))
 }
 
-fn binning(bins: &Any, strategy: &Any) -> PyResult<Binning> {
+pub fn binning(bins: &Any, strategy: &Any) -> PyResult<Binning> {
     type OfCount = fn(usize) -> Binning;
     let strategies: [(_, OfCount); 3] =
         [("quantile", Binning::Quantile), ("uniform", Binning::Uniform), ("logit", Binning::Logit)];

@@ -1,6 +1,8 @@
 //! Bins of predicted probability. They close on the right, and the first also holds its left edge.
 
+mod grouped;
 mod logit;
+mod numbers;
 mod quantile;
 mod uniform;
 
@@ -8,7 +10,9 @@ use std::ops::{AddAssign, Range};
 
 use bytemuck::Zeroable;
 use fearless_simd::{f64x8, i64x8, prelude::*};
-pub(crate) use quantile::Quantiles;
+pub(crate) use grouped::{for_each_group, tasks};
+pub(crate) use numbers::KeyNumbers;
+pub(crate) use quantile::{Quantiles, quantile_bins};
 pub(crate) use uniform::uniform_gaps;
 
 use self::logit::logit_edges;
@@ -34,6 +38,19 @@ pub enum Binning {
     Logit(usize),
     /// These edges, which must rise strictly and cover the scores.
     Edges(Vec<f64>),
+}
+
+/// Sums that a bin can keep.
+pub(crate) trait BinSums: Zeroable + Copy + AddAssign + Send {
+    /// Gives the sums of any row of `block`.
+    fn of_rows(block: &Block) -> impl Fn(usize) -> Self + Copy;
+}
+
+impl<T: Summary> BinSums for T {
+    #[inline(always)]
+    fn of_rows(block: &Block) -> impl Fn(usize) -> Self + Copy {
+        T::of_row(block)
+    }
 }
 
 pub(crate) struct Bins {
@@ -142,7 +159,7 @@ impl Bins {
     }
 
     /// The sums of each bin's rows, and the total weight.
-    pub fn sum<T: Summary>(&self, rows: &Rows) -> Result<(Vec<T>, f64)> {
+    pub fn sum<T: BinSums>(&self, rows: &Rows) -> Result<(Vec<T>, f64)> {
         const COPIES: usize = 4;
         sum_by_bin(rows, self.count(), |range, table: &mut [[T; COPIES]]| {
             let (mut bins, mut weight) = ([0; BLOCK], 0.0);
@@ -151,7 +168,7 @@ impl Bins {
                     self.require_covered(rows, block)?;
                 }
                 self.locate(block, &mut bins);
-                let (row, table) = (T::of_row(block), &mut table[..]);
+                let (row, table) = (T::of_rows(block), &mut table[..]);
                 for (i, &bin) in bins.iter().enumerate().take(block.len) {
                     table[bin as usize][i % COPIES] += row(i);
                 }
@@ -188,7 +205,7 @@ fn sum_by_bin<T: Zeroable + Copy + AddAssign + Send, const COPIES: usize>(
     Ok((sums, total))
 }
 
-fn require_bins(count: usize) -> Result<()> {
+pub(crate) fn require_bins(count: usize) -> Result<()> {
     match count {
         1..=MAX_BINS => Ok(()),
         _ => Err(Error::Invalid(format!("bins must give from 1 to {MAX_BINS} bins"))),

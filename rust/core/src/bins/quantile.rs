@@ -1,9 +1,62 @@
 //! Bins of equal weight.
 
+use std::ops::AddAssign;
+
 use super::require_bins;
 use crate::Result;
 use crate::columns::Rows;
 use crate::ranking::{Span, Survey, walk};
+
+/// Where the quantiles fall in some total weight.
+#[derive(Clone, Copy)]
+pub(super) struct Ranks {
+    count: usize,
+    bins_per_weight: f64,
+}
+
+impl Ranks {
+    #[inline(always)]
+    pub fn new(count: usize, total: f64) -> Self {
+        /// Weights such as 0.1 add up inexactly; a sum this close to a quantile has reached it.
+        const REACH: f64 = 1.0 + 1e-13;
+        Self { count, bins_per_weight: count as u32 as f64 * REACH / total }
+    }
+
+    /// How many bins this much of the weight fills.
+    #[inline(always)]
+    fn place(self, cumulative: f64) -> f64 {
+        cumulative * self.bins_per_weight
+    }
+
+    /// How many inner edges this much of the weight has reached.
+    #[inline(always)]
+    pub fn reached(self, cumulative: f64) -> usize {
+        (self.place(cumulative) as u32 as usize).min(self.count - 1)
+    }
+}
+
+/// Joins `cells`, which are in order of score and are never split, into `count` bins of equal
+/// weight. Gives each bin that holds weight, and how many of the `count` it stands for: a heavy
+/// cell fills several.
+pub(crate) fn quantile_bins<T: Copy + AddAssign>(
+    cells: impl Iterator<Item = T> + Clone,
+    weight: impl Fn(&T) -> f64 + Copy,
+    count: usize,
+) -> impl Iterator<Item = (T, usize)> {
+    let ranks = Ranks::new(count, cells.clone().map(|cell| weight(&cell)).sum());
+    let mut cells = cells.filter(move |cell| weight(cell) > 0.0).peekable();
+    let (mut cumulative, mut done) = (0.0, 0);
+    std::iter::from_fn(move || {
+        let mut bin = cells.next()?;
+        cumulative += weight(&bin);
+        while let Some(cell) = cells.next_if(|_| ranks.reached(cumulative) == done) {
+            bin += cell;
+            cumulative += weight(&cell);
+        }
+        let reached = if cells.peek().is_some() { ranks.reached(cumulative) } else { count };
+        Some((bin, reached - std::mem::replace(&mut done, reached)))
+    })
+}
 
 /// The edges of such bins, and their rows' sums.
 pub(crate) struct Quantiles {
@@ -17,11 +70,9 @@ pub(crate) struct Quantiles {
 impl Quantiles {
     pub fn find(rows: &Rows, count: usize) -> Result<Self> {
         require_bins(count)?;
-        // Weights such as 0.1 add up inexactly; a sum this close to a quantile has reached it.
-        let reach = if rows.is_weighted() { 1.0 + 1e-13 } else { 1.0 };
         // Whether this much of the total weight completes the bins up to `bin`, and some are left.
         let completes = move |bin: usize, cumulative: f64, total: f64| {
-            bin + 1 < count && cumulative * count as f64 * reach >= (bin + 1) as u32 as f64 * total
+            bin + 1 < count && Ranks::new(count, total).place(cumulative) >= (bin + 1) as u32 as f64
         };
         let holds_a_quantile = |survey: &Survey| {
             let total = survey.cells.iter().map(|cell| cell.weight).sum();

@@ -1,19 +1,37 @@
 //! How well scores rank, and how true they are. A figure that is undefined is NaN.
 
 mod auc;
+mod cal_n;
 mod calibration;
 mod curves;
+mod decompose;
+mod ecce;
+mod fields;
 mod gauc;
+mod improvement;
 mod losses;
+mod noise;
 
 pub use auc::auc;
+pub use cal_n::{GcN, cal_n, gc_n};
 pub(crate) use calibration::sample_sums;
 pub use calibration::{Bin, Estimate, ece, pcoc, reliability};
 pub use curves::{Points, average_precision, partial_auc, precision_recall_curve, roc_curve};
+pub use decompose::{Decomposition, Loss, decompose};
+pub use ecce::{Ecce, ecce};
+pub use fields::{DEFAULT_FIELD_EPS, FieldErrors, field_errors};
 pub use gauc::{Gauc, GroupAuc, GroupTable, Weighting, auc_by_group, gauc};
 pub(crate) use gauc::{gauc_of_ids, group_ids};
+pub use improvement::relative_improvement;
 pub(crate) use losses::base_entropy;
 pub use losses::{DEFAULT_EPS, brier, log_loss, normalized_entropy};
+pub use noise::ece_noise_floor;
+#[allow(unused_imports, reason = "for the report")]
+pub(crate) use {
+    cal_n::{GcNSums, cal_n_of},
+    fields::field_errors_of,
+    noise::{NoiseSums, noise_floor_of},
+};
 
 use std::ops::Range;
 
