@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from benches import checks, drop_in, ours
+from benches import checks, diagnostics, drop_in, ours
 from benches.data import Traits
 from benches.job import READ, SKLEARN, Job
 from benches.rivals import (
@@ -270,5 +270,5 @@ REQUESTS = [
 ]
 
 #: The jobs that run at any size.
-KERNELS = [*RANKING, *SUMS, *CURVES, *SEGMENTS]
+KERNELS = [*RANKING, *SUMS, *diagnostics.JOBS, *CURVES, *SEGMENTS]
 JOBS = [*KERNELS, *REQUESTS, *drop_in.JOBS]

@@ -101,18 +101,18 @@ def uniform_ece(log: Log) -> Run:
     return Run(call)
 
 
-def _quantile_bins(clicked: Array, score: Array) -> tuple[Array, Array, Array]:
+def quantile_bins(clicked: Array, score: Array, bins: int = BINS) -> tuple[Array, Array, Array]:
     """Rows, summed scores and positives per bin. A vectorised sort beats a search per row."""
     ordered, positives = np.sort(score), np.sort(score[clicked])
-    edges = np.empty(BINS + 1, score.dtype)
+    edges = np.empty(bins + 1, score.dtype)
     edges[0] = -1
-    edges[1:] = ordered[(np.arange(1, BINS + 1) * len(score) - 1) // BINS]
+    edges[1:] = ordered[(np.arange(1, bins + 1) * len(score) - 1) // bins]
     bounds, hits = ordered.searchsorted(edges, "right"), positives.searchsorted(edges, "right")
     return bounds[1:] - bounds[:-1], np.add.reduceat(ordered, bounds[:-1]), hits[1:] - hits[:-1]
 
 
 def sorted_ece(clicked: Array, score: Array) -> float:
-    _, predicted, positives = _quantile_bins(clicked, score)
+    _, predicted, positives = quantile_bins(clicked, score)
     return np.abs(predicted - positives).sum() / len(score)
 
 
@@ -130,7 +130,7 @@ def reliability(log: Log) -> Run:
     clicked = log.label == 1
 
     def call() -> dict[str, Array]:
-        rows, predicted, positives = _quantile_bins(clicked, log.score)
+        rows, predicted, positives = quantile_bins(clicked, log.score)
         low, high = wilson(positives, rows)
         return {
             "weight": rows,
