@@ -23,7 +23,8 @@ __all__ = [
     "ece",
     "ece_noise_floor",
     "evaluate",
-    "field_errors",
+    "field_ece",
+    "field_rce",
     "fit_sigmoid",
     "gauc",
     "gc_n",
@@ -75,9 +76,10 @@ def cal_n(y_true: Column, y_score: Column, weight: Column, bins: int, /) -> floa
 def gc_n(
     y_true: Column, y_score: Column, weight: Column, groups: Column, bins: int, /
 ) -> tuple[float, int]: ...
-def field_errors(
+def field_ece(y_true: Column, y_score: Column, weight: Column, segments: Segments, /) -> float: ...
+def field_rce(
     y_true: Column, y_score: Column, weight: Column, segments: Segments, eps: float, /
-) -> tuple[float, float]: ...
+) -> float: ...
 def ece_noise_floor(
     y_true: Column,
     y_score: Column,

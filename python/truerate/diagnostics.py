@@ -82,7 +82,7 @@ def field_ece(
     >>> field_ece([0, 1, 0, 1], [0.25, 0.25, 0.75, 0.75], ["a", "a", "b", "b"])
     0.25
     """
-    return _native.field_errors(y_true, y_score, sample_weight, segments, 0.0)[0]
+    return _native.field_ece(y_true, y_score, sample_weight, segments)
 
 
 def field_rce(
@@ -101,7 +101,7 @@ def field_rce(
     >>> field_rce([0, 1, 0, 1], [0.25, 0.25, 0.75, 0.75], ["a", "a", "b", "b"], eps=0)
     0.5
     """
-    value = _native.field_errors(y_true, y_score, sample_weight, segments, eps)[1]
+    value = _native.field_rce(y_true, y_score, sample_weight, segments, eps)
     if value != value:
         warn_undefined("field_rce")
     return value

@@ -45,21 +45,32 @@ pub fn gc_n<'py>(
     Ok((gc_n.value, ungrouped))
 }
 
-/// Field-ECE and Field-RCE.
+#[pyfunction]
+#[pyo3(signature = (y_true, y_score, weight, segments, /))]
+pub fn field_ece<'py>(
+    y_true: &Any<'py>,
+    y_score: &Any<'py>,
+    weight: Option<&Any<'py>>,
+    segments: &Any<'py>,
+) -> PyResult<f64> {
+    let (log, segments) = (Log::new(y_true, y_score, weight)?, Segments::all(Some(segments))?);
+    let segments = segments.keys()?;
+    log.measure(|rows| metrics::field_ece(rows, &segments))
+}
+
 #[pyfunction]
 #[pyo3(signature = (y_true, y_score, weight, segments, eps, /))]
-pub fn field_errors<'py>(
+pub fn field_rce<'py>(
     y_true: &Any<'py>,
     y_score: &Any<'py>,
     weight: Option<&Any<'py>>,
     segments: &Any<'py>,
     eps: &Any<'py>,
-) -> PyResult<(f64, f64)> {
+) -> PyResult<f64> {
     let eps = Scalar::number("eps", eps)?;
     let (log, segments) = (Log::new(y_true, y_score, weight)?, Segments::all(Some(segments))?);
     let segments = segments.keys()?;
-    let errors = log.measure(|rows| metrics::field_errors(rows, &segments, eps))?;
-    Ok((errors.ece, errors.rce))
+    Ok(log.measure(|rows| metrics::field_errors(rows, &segments, eps))?.rce)
 }
 
 #[pyfunction]

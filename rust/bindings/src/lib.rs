@@ -22,7 +22,8 @@ mod _native {
     #[pymodule_export]
     use crate::{
         diagnostics::{
-            cal_n, decompose, ecce, ece_noise_floor, field_errors, gc_n, relative_improvement,
+            cal_n, decompose, ecce, ece_noise_floor, field_ece, field_rce, gc_n,
+            relative_improvement,
         },
         drop_in::{
             average_precision, calibration_curve, fit_sigmoid, isotonic_knots, model_of_knots,

@@ -1,251 +1,159 @@
 //! Bins of equal weight inside each of many groups, without bringing the groups' rows together.
 //!
-//! One pass weighs each group's rows in the cells of a shared grid, which shows the few cells that
-//! hold one of the group's quantiles. A second pass collects the rows of those, to be sorted, and
-//! only adds up the stretches between them.
+//! One pass sums each group's rows in the cells of a shared grid, which shows the few cells that
+//! hold one of the group's quantiles. A second pass collects and sorts the rows of just those.
 
 use std::ops::Range;
 
 use bytemuck::Zeroable;
 
-use super::KeyNumbers;
 use super::quantile::Ranks;
-use crate::columns::{BLOCK, Block, Ordinal, Rows, sample_rows};
-use crate::ranking::{Entry, Grid, PART_ROWS, Partition, Sorter, Staging};
-use crate::simd::{self, memory, vectorized};
-use crate::tally::{Summary, Sums};
-use crate::{Result, threads, tuned};
-
-/// Up to this many rows, sorting them all is cheaper than choosing.
-const SORT_ALL: usize = tuned(1024, 6);
-const GRAIN: usize = tuned(1 << 14, 16);
-/// Marks a stretch whose rows are collected.
-const OPEN: u32 = 1 << 31;
-
-type Point = Entry<u64, Sums>;
+use super::{BinSums, KeyNumbers, Places, require_bins, sum_tables};
+use crate::Result;
+use crate::columns::{BLOCK, Block, Ordinal, Rows};
+use crate::ranking::{Entry, PART_ROWS, Partition, Sorter, Staging};
+use crate::simd::memory;
+use crate::threads;
 
 #[derive(Clone, Copy, Zeroable)]
-#[repr(C, packed(4))]
-struct Collected {
-    point: Point,
-    stretch: u32,
+#[repr(C)]
+struct Collected<T>
+where
+    T: Copy,
+{
+    point: Entry<u64, T>,
+    /// Which of the open cells it lies in.
+    open: u32,
 }
 
-/// A table with a line of cells for each group.
-struct Layout<'a> {
-    groups: Option<&'a KeyNumbers<'a>>,
-    grid: Option<Grid<u64>>,
-    group_count: usize,
-    cell_count: usize,
+/// The cells whose rows are collected, and the parts in which they are then sorted.
+struct Plan {
+    is_open: Vec<bool>,
+    /// For each cell, how many open ones come before it; then how many there are.
+    opens_before: Vec<u32>,
+    /// Ranges of groups.
+    parts: Vec<Range<usize>>,
+    part_of_open: Vec<u32>,
+    /// About how many rows are collected.
+    expected: usize,
 }
 
-impl<'a> Layout<'a> {
-    fn new(rows: &Rows, groups: Option<&'a KeyNumbers<'a>>, bins: usize) -> Self {
-        let group_count = groups.map_or(1, |groups| groups.count);
-        let group_rows = rows.len() / group_count;
-        // More cells leave fewer rows to sort, but make a table that is slower to reach.
-        let cell_count =
-            (((group_rows * bins) as f64).sqrt() as usize).min(group_rows / tuned(8, 2));
-        let cell_count = cell_count.min((1 << 28) / group_count);
-        if rows.len() <= SORT_ALL || cell_count <= bins {
-            return Self { groups, grid: None, group_count, cell_count: 1 };
+impl Plan {
+    fn new(is_open: Vec<bool>, cells_per_group: usize, expected: usize) -> Self {
+        let mut opens_before = memory::with_capacity(is_open.len() + 1);
+        let mut count = 0;
+        opens_before.push(0);
+        opens_before.extend(is_open.iter().map(|&open| {
+            count += u32::from(open);
+            count
+        }));
+        let per_part = count as usize * PART_ROWS / 4 / expected.max(1);
+        let (mut parts, mut part_of_open, mut start) = (Vec::new(), Vec::new(), 0);
+        let group_count = is_open.len() / cells_per_group;
+        for end in 1..=group_count {
+            let opens = opens_before[end * cells_per_group] as usize;
+            if opens - part_of_open.len() > per_part || end == group_count {
+                part_of_open.resize(opens, parts.len() as u32);
+                parts.push(std::mem::replace(&mut start, end)..end);
+            }
         }
-        let sampled = sample_rows(rows.len(), (rows.len() / 256).clamp(256, 1 << 12));
-        let sample: Vec<u64> = sampled.map(|row| u64::of(rows.score.get(row))).collect();
-        Self { groups, grid: Some(Grid::fit(&sample, cell_count)), group_count, cell_count }
+        Self { is_open, opens_before, parts, part_of_open, expected }
     }
 
-    fn len(&self) -> usize {
-        self.group_count * self.cell_count
-    }
-
-    /// Calls `visit` on each block of `range`, with its rows' places in the table.
-    fn for_each_block(
-        &self,
-        rows: &Rows,
-        range: Range<usize>,
-        mut visit: impl FnMut(&Block, &mut [u32]),
-    ) -> Result<()> {
-        let (mut places, mut groups) = ([0; BLOCK], [0; BLOCK]);
-        rows.for_each_block(range, |block| {
-            match &self.grid {
-                Some(grid) => _ = grid.cells_of_scores(block.scores(), &mut places),
-                None => places.fill(0),
-            }
-            if let Some(numbers) = self.groups {
-                numbers.read(block.start, &mut groups[..block.len])?;
-                vectorized!({
-                    let width = self.cell_count as u32;
-                    places.iter_mut().zip(&groups).for_each(|(place, &group)| {
-                        *place = place.wrapping_add(group.wrapping_mul(width));
-                    });
-                });
-            }
-            visit(block, &mut places[..block.len]);
-            Ok(())
-        })
-    }
-
-    /// The weight in each cell.
-    fn weigh(&self, rows: &Rows) -> Result<Vec<f64>> {
-        let weigh_range = |range| {
-            let mut table = memory::zeroed::<f64>(self.len());
-            self.for_each_block(rows, range, |block, places| {
-                for (&place, &weight) in places.iter().zip(block.weights()) {
-                    table[place as usize] += weight;
-                }
-            })?;
-            Ok(table)
-        };
-        let mut total = Vec::new();
-        threads::for_each_ordered(tasks(rows, self.len()), weigh_range, |table| {
-            if total.is_empty() {
-                total = table;
-            } else {
-                simd::update(&mut total, &table, |weight, more| weight + more);
-            }
-            Ok(())
-        })?;
-        Ok(total)
-    }
-}
-
-/// Each task clears and merges a table of its own, so it needs many rows for each of its places.
-pub(crate) fn tasks(
-    rows: &Rows,
-    places: usize,
-) -> impl ExactSizeIterator<Item = Range<usize>> + Send + use<> {
-    let grain = (places * 32).min(rows.len() / 2).max(rows.len() / 32);
-    threads::spans(rows.len(), grain.clamp(GRAIN, 1 << 25))
-}
-
-/// Each group's cells, joined into stretches that no quantile falls inside, or that are open.
-struct Stretches {
-    /// For each cell its stretch, and [`OPEN`].
-    of_cell: Vec<u32>,
-    /// Each group's first stretch, and then their count.
-    firsts: Vec<u32>,
-    open_count: usize,
-}
-
-impl Stretches {
-    fn all_open(group_count: usize) -> Self {
-        let firsts: Vec<u32> = (0..=group_count as u32).collect();
-        let of_cell = firsts[..group_count].iter().map(|stretch| stretch | OPEN).collect();
-        Self { of_cell, firsts, open_count: group_count }
-    }
-
-    fn new(weights: &[f64], cell_count: usize, bins: usize) -> Self {
-        let mut of_cell = memory::with_capacity(weights.len());
-        let (mut firsts, mut stretch, mut open_count) = (vec![0], 0, 0);
-        for cells in weights.chunks(cell_count) {
-            let (ranks, mut cumulative, mut done) = (Ranks::new(bins, simd::sum(cells)), 0.0, 0);
-            of_cell.extend(cells.iter().map(|weight| {
-                cumulative += weight;
+    /// Opens the cells in which a group's weight reaches one of its quantiles.
+    fn for_quantiles<T: BinSums>(cells: &[T], per_group: usize, bins: usize, rows: usize) -> Self {
+        let (mut is_open, mut open_weight, mut weight) = (vec![false; cells.len()], 0.0, 0.0);
+        for (cells, is_open) in cells.chunks(per_group).zip(is_open.chunks_mut(per_group)) {
+            let total = cells.iter().map(T::weight).sum();
+            let (ranks, mut cumulative, mut done) = (Ranks::new(bins, total), 0.0, 0);
+            for (cell, open) in cells.iter().zip(is_open) {
+                cumulative += cell.weight();
                 let reached = ranks.reached(cumulative);
-                if std::mem::replace(&mut done, reached) == reached {
-                    return stretch;
-                }
-                (stretch, open_count) = (stretch + 2, open_count + 1);
-                (stretch - 1) | OPEN
-            }));
-            stretch += 1;
-            firsts.push(stretch);
+                *open = std::mem::replace(&mut done, reached) < reached;
+                open_weight += if *open { cell.weight() } else { 0.0 };
+            }
+            weight += total;
         }
-        Self { of_cell, firsts, open_count }
+        Self::new(is_open, per_group, (open_weight / weight * rows as f64) as usize)
     }
 
-    fn count(&self) -> usize {
-        self.firsts[self.firsts.len() - 1] as usize
-    }
-
-    /// Ranges of groups with about `per_part` stretches each, and the range of each stretch.
-    fn parts(&self, per_part: usize) -> (Vec<Range<usize>>, Vec<u32>) {
-        let (mut parts, mut part_of, mut start) = (Vec::new(), Vec::with_capacity(self.count()), 0);
-        for (group, &end) in self.firsts.iter().enumerate().skip(1) {
-            if (end - self.firsts[start]) as usize >= per_part || group + 1 == self.firsts.len() {
-                part_of.resize(end as usize, parts.len() as u32);
-                parts.push(std::mem::replace(&mut start, group)..group);
+    fn collect<T: BinSums>(&self, block: &Block, places: &[u32], into: &mut Staging<Collected<T>>) {
+        let (mut taken, mut count, is_open) = ([0u16; BLOCK], 0, &self.is_open[..]);
+        let (steps, rest) = places.as_chunks::<4>();
+        let mut take = |first: usize, places: &[u32]| {
+            for (i, &place) in places.iter().enumerate() {
+                taken[count % BLOCK] = (first + i) as u16;
+                count += usize::from(is_open[place as usize]);
+            }
+        };
+        steps.iter().enumerate().for_each(|(step, places)| take(4 * step, places));
+        take(4 * steps.len(), rest);
+        let row = T::of_rows(block);
+        for i in taken[..count].iter().map(|&i| usize::from(i)) {
+            let point = Entry { ordinal: u64::of(block.scores()[i]), mass: row(i) };
+            let open = self.opens_before[places[i] as usize];
+            match into.entries.last_mut() {
+                _ if block.weights()[i] == 0.0 => {}
+                // Most rows of a log can share one score.
+                Some(last) if (last.point.ordinal, last.open) == (point.ordinal, open) => {
+                    last.point.absorb(point.mass);
+                }
+                _ => into.push(self.part_of_open[open as usize], Collected { point, open }),
             }
         }
-        (parts, part_of)
     }
 }
 
 /// Calls `add` for each group that has weight, on one of the returned totals, with the group's
 /// number and its rows' sums in order of score. Those are fine enough to be cut into `bins` bins of
 /// equal weight exactly. Without `groups` all rows are group 0.
-pub(crate) fn for_each_group<T: Default + Send>(
+pub(crate) fn for_each_group<T: BinSums + Sync, R: Default + Send>(
     rows: &Rows,
     groups: Option<&KeyNumbers>,
     bins: usize,
-    add: impl Fn(&mut T, usize, &[Sums]) + Sync,
-) -> Result<Vec<T>> {
-    super::require_bins(bins)?;
-    let layout = Layout::new(rows, groups, bins);
-    let (stretches, expected) = if layout.grid.is_some() {
-        let weights = layout.weigh(rows)?;
-        let stretches = Stretches::new(&weights, layout.cell_count, bins);
-        let occupied = weights.iter().filter(|&&weight| weight > 0.0).count();
-        let expected = stretches.open_count * rows.len() / occupied.max(1);
-        (stretches, expected)
-    } else {
-        (Stretches::all_open(layout.group_count), rows.len())
-    };
-    let (parts, part_of) = stretches.parts(stretches.count() * PART_ROWS / expected.max(1));
-
-    let closed_count = if layout.grid.is_some() { stretches.count() } else { 0 };
-    let stage = |range, staging: &mut Staging<Collected>| {
-        let mut closed = vec![Sums::default(); closed_count];
-        layout.for_each_block(rows, range, |block, places| {
-            let row = Sums::of_row(block);
-            for (i, &place) in places.iter().enumerate() {
-                let stretch = stretches.of_cell[place as usize];
-                if stretch & OPEN == 0 {
-                    closed[stretch as usize] += row(i);
-                } else if block.weights()[i] > 0.0 {
-                    let point = Entry { ordinal: u64::of(block.scores()[i]), mass: row(i) };
-                    let stretch = stretch ^ OPEN;
-                    match staging.entries.last_mut() {
-                        // Most rows of a log can share one score.
-                        Some(last)
-                            if { last.point.ordinal } == { point.ordinal } && { last.stretch }
-                                == stretch =>
-                        {
-                            last.point.absorb(point.mass)
-                        }
-                        _ => staging.push(part_of[stretch as usize], Collected { point, stretch }),
-                    }
-                }
-            }
+    add: impl Fn(&mut R, usize, &[T]) + Sync,
+) -> Result<Vec<R>> {
+    require_bins(bins)?;
+    let places = Places::new(rows, groups, bins);
+    let width = places.cells_per_group;
+    let (closed, plan) = if width > 1 {
+        let cells = sum_tables(rows, places.count, |range, table: &mut [T]| {
+            places.for_each_block(rows, range, |block, places| T::add_rows(block, places, table))
         })?;
-        Ok(closed)
+        let plan = Plan::for_quantiles(&cells, width, bins, rows.len());
+        (cells, plan)
+    } else {
+        (Vec::new(), Plan::new(vec![true; places.count], 1, rows.len()))
     };
-    let (collected, tables) = Partition::build(0..rows.len(), parts.len(), expected, stage)?;
+    let stage = |range, staging: &mut Staging<Collected<T>>| {
+        places.for_each_block(rows, range, |block, places| plan.collect(block, places, staging))
+    };
+    let (collected, _) = Partition::build(0..rows.len(), plan.parts.len(), plan.expected, stage)?;
 
     let new_buffers = |_| (Sorter::new(), Vec::new(), Vec::new(), Vec::new());
     let (totals, _) = threads::map_with(
-        parts.into_iter().enumerate(),
+        plan.parts.iter().cloned().enumerate(),
         new_buffers,
-        |(sorter, points, ends, cells), (part, groups)| {
-            let (first, end) = (stretches.firsts[groups.start], stretches.firsts[groups.end]);
-            arrange(collected.runs(part), first..end, points, ends);
-            let (mut total, mut start) = (T::default(), 0);
+        |(sorter, points, bounds, cells), (part, groups)| {
+            let opens =
+                plan.opens_before[groups.start * width]..plan.opens_before[groups.end * width];
+            arrange(collected.runs(part), opens, points, bounds);
+            let mut opened = bounds.windows(2).map(|bounds| &points[bounds[0]..bounds[1]]);
+            let mut total = R::default();
             for group in groups {
                 cells.clear();
-                for stretch in stretches.firsts[group]..stretches.firsts[group + 1] {
-                    let end = ends[(stretch - first) as usize];
-                    let open = &points[std::mem::replace(&mut start, end)..end];
-                    if !open.is_empty() {
+                let mut stretch = T::zeroed();
+                for place in group * width..(group + 1) * width {
+                    if !plan.is_open[place] {
+                        stretch += closed[place];
+                    } else if let Some(open @ [_, ..]) = opened.next() {
+                        cells.push(std::mem::replace(&mut stretch, T::zeroed()));
                         cells
                             .extend(sorter.sort([open].into_iter()).iter().map(|point| point.mass));
-                    } else if closed_count > 0 {
-                        let mut sums = Sums::default();
-                        tables.iter().for_each(|table| sums += table[stretch as usize]);
-                        cells.extend((sums.weight > 0.0).then_some(sums));
                     }
                 }
-                if !cells.is_empty() {
+                if !cells.is_empty() || stretch.weight() > 0.0 {
+                    cells.push(stretch);
                     add(&mut total, group, cells);
                 }
             }
@@ -255,24 +163,25 @@ pub(crate) fn for_each_group<T: Default + Send>(
     Ok(totals)
 }
 
-/// A counting sort of `runs` into `points`, by stretch; `ends` gets where each of `stretches` ends.
-fn arrange<'r>(
-    runs: impl Iterator<Item = &'r [Collected]> + Clone,
-    stretches: Range<u32>,
-    points: &mut Vec<Point>,
-    ends: &mut Vec<usize>,
+/// A counting sort of `runs` into `points`, by open cell. `bounds` gets where each of `opens`
+/// starts, and then where the last one ends.
+fn arrange<'r, T: BinSums + 'r>(
+    runs: impl Iterator<Item = &'r [Collected<T>]> + Clone,
+    opens: Range<u32>,
+    points: &mut Vec<Entry<u64, T>>,
+    bounds: &mut Vec<usize>,
 ) {
-    let index = |row: &Collected| (row.stretch - stretches.start) as usize;
-    ends.clear();
-    ends.resize(stretches.len(), 0);
-    runs.clone().flatten().for_each(|row| ends[index(row)] += 1);
-    let mut start = 0;
-    for end in &mut *ends {
-        start += std::mem::replace(end, start);
+    let index = |row: &Collected<T>| (row.open - opens.start) as usize;
+    bounds.clear();
+    bounds.resize(opens.len() + 1, 0);
+    let (cursors, mut start) = (&mut bounds[1..], 0);
+    runs.clone().flatten().for_each(|row| cursors[index(row)] += 1);
+    for cursor in &mut *cursors {
+        start += std::mem::replace(cursor, start);
     }
-    points.resize(start, Point::zeroed());
+    points.resize(start, Entry::zeroed());
     runs.flatten().for_each(|row| {
-        points[ends[index(row)]] = row.point;
-        ends[index(row)] += 1;
+        points[cursors[index(row)]] = row.point;
+        cursors[index(row)] += 1;
     });
 }

@@ -3,23 +3,26 @@
 mod grouped;
 mod logit;
 mod numbers;
+mod places;
 mod quantile;
+mod sums;
 mod uniform;
 
 use std::ops::{AddAssign, Range};
 
 use bytemuck::Zeroable;
 use fearless_simd::{f64x8, i64x8, prelude::*};
-pub(crate) use grouped::{for_each_group, tasks};
+pub(crate) use grouped::for_each_group;
 pub(crate) use numbers::KeyNumbers;
 pub(crate) use quantile::{Quantiles, quantile_bins};
+pub(crate) use sums::{BinSums, sum_tables};
 pub(crate) use uniform::uniform_gaps;
 
 use self::logit::logit_edges;
+use self::places::Places;
 use crate::columns::{BLOCK, Block, Ordinal, Rows, ordinals_of};
 use crate::ranking::OrdinalIndex;
 use crate::simd::{self, LANES, NO_RANGE, vectorized};
-use crate::tally::Summary;
 use crate::{Error, Result, threads, tuned};
 
 /// The most bins that may be asked for.
@@ -38,19 +41,6 @@ pub enum Binning {
     Logit(usize),
     /// These edges, which must rise strictly and cover the scores.
     Edges(Vec<f64>),
-}
-
-/// Sums that a bin can keep.
-pub(crate) trait BinSums: Zeroable + Copy + AddAssign + Send {
-    /// Gives the sums of any row of `block`.
-    fn of_rows(block: &Block) -> impl Fn(usize) -> Self + Copy;
-}
-
-impl<T: Summary> BinSums for T {
-    #[inline(always)]
-    fn of_rows(block: &Block) -> impl Fn(usize) -> Self + Copy {
-        T::of_row(block)
-    }
 }
 
 pub(crate) struct Bins {
@@ -205,7 +195,7 @@ fn sum_by_bin<T: Zeroable + Copy + AddAssign + Send, const COPIES: usize>(
     Ok((sums, total))
 }
 
-pub(crate) fn require_bins(count: usize) -> Result<()> {
+fn require_bins(count: usize) -> Result<()> {
     match count {
         1..=MAX_BINS => Ok(()),
         _ => Err(Error::Invalid(format!("bins must give from 1 to {MAX_BINS} bins"))),

@@ -1,17 +1,17 @@
 //! Keys as positions in a table.
 //!
-//! Small whole numbers are their own positions, which saves a dictionary and a pass. A sample says
+//! Small integers are their own positions, which saves a dictionary and a pass. A sample says
 //! whether the keys look like that; if a row then proves it wrong, the job starts over.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::columns::{BLOCK, Column, sample_rows};
-use crate::keys::{GroupIds, Key, KeyValues, Keys, Segments};
+use crate::columns::{BLOCK, Column, Values, with_slice};
+use crate::keys::{Key, KeyValues, Keys, Segments};
 use crate::simd::vectorized;
 use crate::{Error, Result, tuned};
 
 enum Source<'a> {
-    Own { ids: GroupIds<'a>, too_large: AtomicBool },
+    Own { column: &'a Column<'a>, too_large: AtomicBool },
     Listed(Vec<u32>),
 }
 
@@ -21,7 +21,7 @@ pub(crate) struct KeyNumbers<'a> {
     /// Every number is below this. Not all need occur.
     pub count: usize,
     /// The number of the rows whose only key is missing.
-    pub missing: usize,
+    pub missing: Option<usize>,
 }
 
 impl<'a> KeyNumbers<'a> {
@@ -31,9 +31,8 @@ impl<'a> KeyNumbers<'a> {
         scores: &Column,
         mut job: impl FnMut(&Self) -> Result<T>,
     ) -> Result<T> {
-        if let [keys] = keys
-            && let Some(own) = Self::own(keys, scores)?
-        {
+        keys.iter().try_for_each(|keys| keys.pair_with(scores))?;
+        if let Some(own) = Self::own(keys) {
             let result = job(&own);
             if !matches!(&own.source, Source::Own { too_large, .. } if too_large.load(Relaxed)) {
                 return result;
@@ -44,59 +43,61 @@ impl<'a> KeyNumbers<'a> {
         let count = segments.tuples.len() + 1;
         let is_missing = |&number: &usize| segments.key(number as u32, 0) == Key::Missing;
         let missing = if keys.len() == 1 { (1..count).find(is_missing) } else { None };
-        job(&Self { source: Source::Listed(numbers), count, missing: missing.unwrap_or(0) })
+        job(&Self { source: Source::Listed(numbers), count, missing })
     }
 
-    fn own(keys: &'a Keys<'a>, scores: &Column) -> Result<Option<Self>> {
-        if !matches!(keys.values, KeyValues::Numbers(_)) {
-            return Ok(None);
+    fn own(keys: &'a [Keys<'a>]) -> Option<Self> {
+        const SAMPLED_BLOCKS: usize = tuned(8, 2);
+        let [Keys { values: KeyValues::Numbers(column), missing, .. }] = keys else { return None };
+        if missing.is_some_and(|missing| missing.count() > 0)
+            || matches!(column.first_chunk(), Values::F32(_) | Values::F64(_))
+        {
+            return None;
         }
-        let (ids, len) = (GroupIds::new(keys, scores)?, scores.len());
-        let id_of = |row| {
-            let (mut id, mut absent) = ([0], [false]);
-            ids.read(row, &mut id, &mut absent).is_ok_and(|_| !absent[0]).then_some(id[0])
-        };
-        let largest = sample_rows(len, (len / 64).clamp(16, 2048)).filter_map(id_of).max();
-        let largest = largest.unwrap_or(0);
-        let count = largest.saturating_add(largest / 4 + tuned(16, 2) as u64);
-        let source = Source::Own { ids, too_large: AtomicBool::new(false) };
-        let is_small = count <= (len / 8).clamp(64, 1 << 24) as u64;
-        Ok(is_small.then_some(Self { source, count: count as usize, missing: 0 }))
+        let len = column.len();
+        let (most, mut largest) = ((len / 8).clamp(tuned(4096, 8), 1 << 24) as u32, 0);
+        let numbers = &mut [0; BLOCK][..len.min(BLOCK)];
+        let (samples, last) = (len.div_ceil(BLOCK).min(SAMPLED_BLOCKS), len - numbers.len());
+        for sample in 0..samples {
+            read_own(column, last * sample / (samples - 1).max(1), most, numbers).then_some(())?;
+            largest = numbers.iter().fold(largest, |largest, &number| number.max(largest));
+        }
+        let margin =
+            if len > SAMPLED_BLOCKS * BLOCK { largest / 4 + tuned(16, 0) as u32 } else { 0 };
+        let source = Source::Own { column, too_large: AtomicBool::new(false) };
+        Some(Self { source, count: (largest + margin + 1) as usize, missing: None })
     }
 
     /// The numbers of up to a block of rows, from `start` on.
     pub fn read(&self, start: usize, numbers: &mut [u32]) -> Result<()> {
-        let len = numbers.len();
-        let (source, too_large) = match &self.source {
-            Source::Own { ids, too_large } => (ids, too_large),
-            Source::Listed(all) => {
-                numbers.copy_from_slice(&all[start..][..len]);
-                return Ok(());
+        match &self.source {
+            Source::Listed(all) => numbers.copy_from_slice(&all[start..][..numbers.len()]),
+            Source::Own { column, too_large } => {
+                if !read_own(column, start, self.count as u32 - 1, numbers) {
+                    too_large.store(true, Relaxed);
+                    return Err(Error::Invalid("a key is larger than the sampled ones".into()));
+                }
             }
-        };
-        let (ids, absent) = (&mut [0; BLOCK][..len], &mut [false; BLOCK][..len]);
-        let any_absent = source.read(start, ids, absent)?;
-        if any_absent {
-            ids.iter_mut().zip(&*absent).for_each(|(id, &absent)| *id *= u64::from(!absent));
-        }
-        let largest = vectorized!({
-            let mut largest = 0;
-            for (number, &id) in numbers.iter_mut().zip(&*ids) {
-                *number = (id as u32).wrapping_add(1);
-                largest = id.max(largest);
-            }
-            largest
-        });
-        if largest >= self.count as u64 - 1 {
-            too_large.store(true, Relaxed);
-            return Err(Error::Invalid("a key is larger than the sample led to expect".into()));
-        }
-        if any_absent {
-            numbers
-                .iter_mut()
-                .zip(absent)
-                .for_each(|(number, absent)| *number *= u32::from(!*absent));
         }
         Ok(())
     }
+}
+
+/// Reads integers from `start` on, and tells whether all lie from 0 to `most`.
+fn read_own(column: &Column, start: usize, most: u32, numbers: &mut [u32]) -> bool {
+    fn read<T: Copy>(keys: &[T], word: impl Fn(T) -> u64, most: u32, numbers: &mut [u32]) -> bool {
+        vectorized!({
+            let (mut all_bits, mut largest) = (0, 0);
+            for (number, &key) in numbers.iter_mut().zip(keys) {
+                *number = word(key) as u32;
+                (all_bits, largest) = (all_bits | word(key), largest.max(*number));
+            }
+            all_bits >> 32 == 0 && largest <= most
+        })
+    }
+    let mut are_small = true;
+    column.fill(start, numbers, |chunk, rows, numbers| {
+        are_small &= with_slice!(chunk, rows, keys => read(keys, |key| key as i64 as u64, most, numbers));
+    });
+    are_small
 }

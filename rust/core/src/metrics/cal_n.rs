@@ -2,10 +2,10 @@
 
 use std::ops::AddAssign;
 
-use super::on_probabilities;
+use super::{on_probabilities, totals};
 use crate::Result;
 use crate::bins::{KeyNumbers, for_each_group, quantile_bins};
-use crate::columns::Rows;
+use crate::columns::{BLOCK, Rows};
 use crate::keys::Keys;
 use crate::tally::Sums;
 
@@ -89,7 +89,7 @@ pub fn gc_n(rows: &Rows, groups: &Keys, bins: usize) -> Result<(GcN, usize)> {
     on_probabilities(rows, |rows| {
         KeyNumbers::with(std::slice::from_ref(groups), rows.score, |numbers| {
             let add = |(sums, any_ungrouped): &mut (GcNSums, bool), group, cells: &[Sums]| {
-                if group == numbers.missing {
+                if Some(group) == numbers.missing {
                     sums.weight += cells.iter().map(|cell| cell.weight).sum::<f64>();
                     *any_ungrouped = true;
                 } else {
@@ -107,13 +107,13 @@ pub fn gc_n(rows: &Rows, groups: &Keys, bins: usize) -> Result<(GcN, usize)> {
 }
 
 fn count_ungrouped(rows: &Rows, numbers: &KeyNumbers) -> Result<usize> {
-    let counted = super::totals(rows, 1 << 16, |block| {
-        let groups = &mut [0; crate::columns::BLOCK][..block.len];
+    let counted = totals(rows, 1 << 16, |block| {
+        let groups = &mut [0; BLOCK][..block.len];
         // The bins have already read, and so checked, every key.
         let _ = numbers.read(block.start, groups);
         let rows = groups.iter().zip(block.weights());
-        let ungrouped =
-            rows.filter(|&(&group, &weight)| group as usize == numbers.missing && weight > 0.0);
+        let ungrouped = rows
+            .filter(|&(&group, &weight)| Some(group as usize) == numbers.missing && weight > 0.0);
         [block.total_weight(), ungrouped.count() as f64]
     })?;
     Ok(counted[1] as usize)

@@ -1,12 +1,14 @@
 //! Field-ECE and Field-RCE (Pan et al. 2020): the error within each value of a field.
 
+use fearless_simd::{f64x8, prelude::*};
+
 use super::on_probabilities;
-use crate::bins::{KeyNumbers, tasks};
-use crate::columns::{BLOCK, Rows};
+use crate::bins::{BinSums, KeyNumbers, sum_tables};
+use crate::columns::{BLOCK, Rows, Term, Vectors, blocks};
 use crate::keys::Keys;
-use crate::simd::memory;
-use crate::tally::{Summary, Sums};
-use crate::{Error, Result, threads};
+use crate::simd::{self, LANES};
+use crate::tally::Sums;
+use crate::{Error, Result};
 
 /// The paper's ε for [`FieldErrors::rce`].
 pub const DEFAULT_FIELD_EPS: f64 = 0.01;
@@ -38,38 +40,63 @@ pub fn field_errors(rows: &Rows, segments: &[Keys], eps: f64) -> Result<FieldErr
     if !(0.0..=1.0).contains(&eps) {
         return Err(Error::Invalid(format!("eps must lie in [0, 1]; got {eps:?}")));
     }
-    if segments.is_empty() {
-        return Err(Error::Invalid("segments has no fields".into()));
-    }
-    on_probabilities(rows, |rows| {
-        let keys = KeyNumbers::with(segments, rows.score, |numbers| sum_by_key(rows, numbers))?;
-        rows.require_weight(keys.iter().map(|key| key.weight).sum())?;
+    with_numbers(rows, segments, |rows, numbers| {
+        let keys = sum_tables(rows, numbers.count, |range, table: &mut [Sums]| {
+            let mut keys = [0; BLOCK];
+            rows.for_each_block(range, |block| {
+                numbers.read(block.start, &mut keys[..block.len])?;
+                Sums::add_rows(block, &keys[..block.len], table);
+                Ok(())
+            })
+        })?;
+        rows.require_weight(keys.iter().any(|key| key.weight > 0.0).into())?;
         Ok(field_errors_of(keys, eps))
     })
 }
 
-fn sum_by_key(rows: &Rows, numbers: &KeyNumbers) -> Result<Vec<Sums>> {
-    let sum_range = |range| {
-        let (mut table, mut keys) = (memory::zeroed::<Sums>(numbers.count), [0; BLOCK]);
-        rows.for_each_block(range, |block| {
-            let (keys, row) = (&mut keys[..block.len], Sums::of_row(block));
-            numbers.read(block.start, keys)?;
-            if memory::is_far(&table) {
-                memory::prefetch_all(&table, keys);
+/// [`FieldErrors::ece`] alone, which needs one sum for each key in place of three.
+pub fn field_ece(rows: &Rows, segments: &[Keys]) -> Result<f64> {
+    struct Gaps([[f64; LANES]; BLOCK / LANES]);
+    impl Term for Gaps {
+        const STRETCH: usize = BLOCK;
+
+        #[inline(always)]
+        fn add<S: Simd>(&mut self, sum: f64x8<S>, rows: Vectors<S>) -> f64x8<S> {
+            let Vectors { position, score, label, weight, .. } = rows;
+            (weight * (label - score)).store_array(&mut self.0[position % (BLOCK / LANES)]);
+            sum
+        }
+    }
+    with_numbers(rows, segments, |rows, numbers| {
+        // The last place holds the total weight.
+        let mut gaps = sum_tables(rows, numbers.count + 1, |range, table: &mut [f64]| {
+            let (mut gaps, mut keys) = (Gaps([[0.0; LANES]; BLOCK / LANES]), [0; BLOCK]);
+            for range in blocks(range) {
+                let keys = &mut keys[..range.len()];
+                numbers.read(range.start, keys)?;
+                table[numbers.count] += rows.sweep(range, &mut gaps)?[0];
+                for (&key, gap) in keys.iter().zip(gaps.0.as_flattened()) {
+                    table[key as usize] += gap;
+                }
             }
-            keys.iter().enumerate().for_each(|(i, &key)| table[key as usize] += row(i));
             Ok(())
         })?;
-        Ok(table)
-    };
-    let mut total: Vec<Sums> = Vec::new();
-    threads::for_each_ordered(tasks(rows, numbers.count), sum_range, |table| {
-        if total.is_empty() {
-            total = table;
-        } else {
-            total.iter_mut().zip(table).for_each(|(sums, more)| *sums += more);
-        }
-        Ok(())
-    })?;
-    Ok(total)
+        let weight = gaps.swap_remove(numbers.count);
+        rows.require_weight(weight)?;
+        simd::apply(&mut gaps, f64::abs);
+        Ok(simd::sum(&gaps) / weight)
+    })
+}
+
+fn with_numbers<T>(
+    rows: &Rows,
+    segments: &[Keys],
+    job: impl Fn(&Rows, &KeyNumbers) -> Result<T>,
+) -> Result<T> {
+    if segments.is_empty() {
+        return Err(Error::Invalid("segments has no fields".into()));
+    }
+    on_probabilities(rows, |rows| {
+        KeyNumbers::with(segments, rows.score, |numbers| job(rows, numbers))
+    })
 }

@@ -19,7 +19,7 @@ pub use calibration::{Bin, Estimate, ece, pcoc, reliability};
 pub use curves::{Points, average_precision, partial_auc, precision_recall_curve, roc_curve};
 pub use decompose::{Decomposition, Loss, decompose};
 pub use ecce::{Ecce, ecce};
-pub use fields::{DEFAULT_FIELD_EPS, FieldErrors, field_errors};
+pub use fields::{DEFAULT_FIELD_EPS, FieldErrors, field_ece, field_errors};
 pub use gauc::{Gauc, GroupAuc, GroupTable, Weighting, auc_by_group, gauc};
 pub(crate) use gauc::{gauc_of_ids, group_ids};
 pub use improvement::relative_improvement;

@@ -8,7 +8,7 @@ use statrs::function::beta::ln_beta;
 
 use super::on_probabilities;
 use crate::Result;
-use crate::bins::{BinSums, Binning, Bins};
+use crate::bins::{BinSums, Binning, Bins, for_each_group, quantile_bins};
 use crate::columns::{Block, Rows};
 use crate::tally::{SampleSums, Sampling, Summary};
 
@@ -44,6 +44,11 @@ impl BinSums for NoiseSums {
             let sample = sample(i);
             Self { sample, spread: sample.sums.predicted * (1.0 - block.row(i).0) }
         }
+    }
+
+    #[inline(always)]
+    fn weight(&self) -> f64 {
+        self.sample.sums.weight
     }
 }
 
@@ -100,5 +105,16 @@ fn mean_deviation(mean: f64, rate: f64) -> f64 {
 /// The [`super::ece`] that these scores would get on average if they were the true rates. Weights
 /// are read as sampling weights.
 pub fn ece_noise_floor(rows: &Rows, binning: &Binning) -> Result<f64> {
-    on_probabilities(rows, |rows| Ok(noise_floor_of(&Bins::new(rows, binning)?.sum(rows)?.0)))
+    on_probabilities(rows, |rows| {
+        let &Binning::Quantile(count) = binning else {
+            return Ok(noise_floor_of(&Bins::new(rows, binning)?.sum(rows)?.0));
+        };
+        let cut = |bins: &mut Vec<NoiseSums>, _, cells: &[NoiseSums]| {
+            let cut = quantile_bins(cells.iter().copied(), NoiseSums::weight, count);
+            bins.extend(cut.map(|(bin, _)| bin));
+        };
+        let bins = for_each_group(rows, None, count, cut)?.concat();
+        rows.require_weight(bins.len() as f64)?;
+        Ok(noise_floor_of(&bins))
+    })
 }

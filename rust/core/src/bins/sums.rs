@@ -1,0 +1,69 @@
+//! Adding rows into large tables, on all threads.
+
+use std::ops::{AddAssign, Range};
+
+use bytemuck::Zeroable;
+
+use super::GRAIN;
+use crate::columns::{BLOCK, Block, Rows};
+use crate::simd::{memory, vectorized};
+use crate::tally::Summary;
+use crate::{Result, threads};
+
+/// Sums that a bin can keep.
+pub(crate) trait BinSums: Zeroable + Copy + AddAssign + Send {
+    /// Gives the sums of any row of `block`.
+    fn of_rows(block: &Block) -> impl Fn(usize) -> Self + Copy;
+
+    fn weight(&self) -> f64;
+
+    /// Adds each row of `block` into `table`, at its place.
+    fn add_rows(block: &Block, places: &[u32], table: &mut [Self]) {
+        if size_of_val(table) > 1 << 20 {
+            memory::prefetch_all(table, places);
+        }
+        vectorized!({
+            let (row, table) = (Self::of_rows(block), &mut *table);
+            for (i, &place) in places[..places.len().min(BLOCK)].iter().enumerate() {
+                table[place as usize] += row(i);
+            }
+        });
+    }
+}
+
+impl<T: Summary> BinSums for T {
+    #[inline(always)]
+    fn of_rows(block: &Block) -> impl Fn(usize) -> Self + Copy {
+        T::of_row(block)
+    }
+
+    #[inline(always)]
+    fn weight(&self) -> f64 {
+        self.sums().weight
+    }
+}
+
+/// The sum of the tables, of `len` places each, into which `sum_range` adds ranges of `rows`.
+pub(crate) fn sum_tables<T: Zeroable + Copy + AddAssign + Send>(
+    rows: &Rows,
+    len: usize,
+    sum_range: impl Fn(Range<usize>, &mut [T]) -> Result<()> + Sync,
+) -> Result<Vec<T>> {
+    // Each task clears and merges a table of its own, so it needs many rows for each place.
+    let grain = (len * 128).min(rows.len() / 2).max(rows.len() / 32).clamp(GRAIN, 1 << 24);
+    let task = |range| {
+        let mut table = memory::zeroed::<T>(len);
+        sum_range(range, &mut table).map(|()| table)
+    };
+    let mut total = Vec::new();
+    threads::for_each_ordered(threads::spans(rows.len(), grain), task, |table| {
+        if total.is_empty() {
+            total = table;
+        } else {
+            total.iter_mut().zip(table).for_each(|(sums, more)| *sums += more);
+        }
+        Ok(())
+    })?;
+    total.resize(len, T::zeroed());
+    Ok(total)
+}
