@@ -1,8 +1,10 @@
 //! `truerate._native`: columns in, errors out. The statistics are all in the `truerate` crate.
 
 mod call;
+mod comparison;
 mod drop_in;
 mod errors;
+mod evaluator;
 mod fit;
 mod fork;
 mod input;
@@ -20,10 +22,12 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        comparison::{ab_test, compare},
         drop_in::{
             average_precision, calibration_curve, fit_sigmoid, isotonic_knots, model_of_knots,
             partial_auc, precision_recall_curve, roc_curve, split_by_label, two_classes,
         },
+        evaluator::Evaluator,
         fit::Fit,
         metrics::{
             auc, auc_by_group, brier, ece, gauc, log_loss, normalized_entropy, pava, pcoc,

@@ -148,7 +148,10 @@ pub fn reliability<'py>(
     let (py, binning) = (y_true.py(), binning(bins, strategy)?);
     let mut log = Log::new(y_true, y_score, weight)?;
     log.adjust(impressions, log_negative_rate)?;
-    let bins = log.measure(|rows| metrics::reliability(rows, &binning))?;
+    reliability_table(py, &log.measure(|rows| metrics::reliability(rows, &binning))?)
+}
+
+pub fn reliability_table<'py>(py: Python<'py>, bins: &[Bin]) -> PyResult<Bound<'py, PyDict>> {
     let table = PyDict::new(py);
     let column = |name, value: fn(&Bin) -> f64| put(&table, name, bins.iter().map(value));
     column(intern!(py, "lower"), |bin| bin.edges.0)?;

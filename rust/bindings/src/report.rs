@@ -2,70 +2,155 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
-use truerate::report::Figures;
+use truerate::report::{self, Figures, Report};
+use truerate::uncertainty::Uncertain;
 
 use crate::Any;
-use crate::input::{KeyColumn, Log, Segments};
+use crate::call::run;
+use crate::input::{KeyColumn, Log, Numbers, Scalar, Segments};
+use crate::metrics::reliability_table;
 use crate::output::{key_array, put, put_array};
+
+/// The columns and the options of a log, as the attributes of a Python object.
+#[derive(FromPyObject)]
+pub struct Picked<'py> {
+    label: Any<'py>,
+    score: Any<'py>,
+    weight: Option<Any<'py>>,
+    groups: Vec<(String, Any<'py>)>,
+    segments: Any<'py>,
+    impressions: Option<Any<'py>>,
+    log_negative_rate: Option<Any<'py>>,
+    train_negative_rate: Option<Any<'py>>,
+    base_score: Option<Any<'py>>,
+}
+
+impl Picked<'_> {
+    /// Runs `job` on the log. Errors call its scores `score_name`.
+    pub fn with_log<T>(
+        &self,
+        score_name: &'static str,
+        job: impl FnOnce(&report::Log) -> PyResult<T>,
+    ) -> PyResult<T> {
+        let names = ["label", score_name, "weight"];
+        let mut log = Log::named(names, &self.label, &self.score, self.weight.as_ref())?;
+        log.adjust(self.impressions.as_ref(), self.log_negative_rate.as_ref())?;
+        let train_negative_rate =
+            Scalar::number_or("train_negative_rate", self.train_negative_rate.as_ref(), 1.0)?;
+        let base_score = Numbers::optional("base_score", self.base_score.as_ref())?;
+        let base_score = base_score.as_ref().map(Numbers::column);
+        let columns = self.groups.iter().map(|(_, column)| KeyColumn::new("group", column));
+        let columns = columns.collect::<PyResult<Vec<_>>>()?;
+        let groups = columns.iter().zip(&self.groups).map(|(column, (name, _))| column.keys(name));
+        let groups = &groups.collect::<PyResult<Vec<_>>>()?;
+        let segments = Segments::all(Some(&self.segments))?;
+        let (segments, base_score) = (&segments.keys()?, base_score.as_ref());
+        log.with_rows(|rows| {
+            job(&report::Log { rows: *rows, groups, segments, base_score, train_negative_rate })
+        })
+    }
+}
+
+/// A table's columns, from a function for each that gives its value in one of `rows`.
+pub fn table<'py, 'r, T: 'r>(
+    py: Python<'py>,
+    rows: impl ExactSizeIterator<Item = &'r T> + Clone,
+    columns: &[(&str, fn(&T) -> f64)],
+) -> PyResult<Bound<'py, PyDict>> {
+    let table = PyDict::new(py);
+    for (name, value) in columns {
+        put(&table, &PyString::new(py, name), rows.clone().map(value))?;
+    }
+    Ok(table)
+}
 
 type Figure = (&'static str, fn(&Figures) -> Option<f64>);
 
-/// Each figure of a report, in order; those of groups are absent without groups.
-const FIGURES: [Figure; 14] = [
+/// The figures that a segment shares with the whole log, in order. Some may be absent.
+const FIGURES: [Figure; 15] = [
     ("rows", |figures| Some(figures.estimate.weight)),
     ("positives", |figures| Some(figures.estimate.positives)),
     ("predicted", |figures| Some(figures.estimate.predicted)),
     ("observed", |figures| Some(figures.estimate.observed)),
-    ("auc", |figures| Some(figures.auc)),
-    ("gauc", |figures| figures.gauc.map(|gauc| gauc.value)),
-    ("gauc_coverage", |figures| figures.gauc.map(|gauc| gauc.coverage)),
     ("pcoc", |figures| Some(figures.estimate.pcoc)),
     ("pcoc_low", |figures| Some(figures.estimate.pcoc_interval().0)),
     ("pcoc_high", |figures| Some(figures.estimate.pcoc_interval().1)),
+    ("auc", |figures| Some(figures.auc)),
+    ("auc_bound", |figures| figures.auc_bound),
+    ("gauc", |figures| figures.gauc.map(|gauc| gauc.value)),
+    ("gauc_coverage", |figures| figures.gauc.map(|gauc| gauc.coverage)),
     ("ece", |figures| Some(figures.ece)),
     ("log_loss", |figures| Some(figures.log_loss)),
     ("normalized_entropy", |figures| Some(figures.normalized_entropy)),
     ("brier", |figures| Some(figures.brier)),
 ];
 
-/// The overall figures, and the segment table's columns of keys and of figures.
-#[pyfunction]
-#[pyo3(signature = (label, score, weight, group, segments, impressions, log_negative_rate, /))]
-pub fn evaluate<'py>(
-    label: &Any<'py>,
-    score: &Any<'py>,
-    weight: Option<&Any<'py>>,
-    group: Option<&Any<'py>>,
-    segments: &Any<'py>,
-    impressions: Option<&Any<'py>>,
-    log_negative_rate: Option<&Any<'py>>,
-) -> PyResult<(Bound<'py, PyDict>, Bound<'py, PyDict>, Bound<'py, PyDict>)> {
-    let py = label.py();
-    let mut log = Log::named(["label", "score", "weight"], label, score, weight)?;
-    log.adjust(impressions, log_negative_rate)?;
-    let (group, segments) = (
-        group.map(|group| KeyColumn::new("group", group)).transpose()?,
-        Segments::all(Some(segments))?,
-    );
-    let (group, segments) =
-        (group.as_ref().map(|group| group.keys("group")).transpose()?, segments.keys()?);
-    let report = log.measure(|rows| truerate::report::evaluate(rows, group.as_ref(), &segments))?;
-
-    let (overall, keys, by_segment) = (PyDict::new(py), PyDict::new(py), PyDict::new(py));
-    for (field, column) in segments.iter().enumerate() {
-        let (kind, values) = report.keys(field);
-        put_array(&keys, &PyString::new(py, column.name), &key_array(py, kind, values)?)?;
-    }
+/// The figures of the whole log.
+pub fn overall<'py>(py: Python<'py>, report: &Report) -> PyResult<Bound<'py, PyDict>> {
+    let (overall, figures) = (PyDict::new(py), &report.overall);
+    let set = |name: &str, value: Option<f64>| value.map_or(Ok(()), |v| overall.set_item(name, v));
+    let set_interval = |name: &str, share: Option<Uncertain>| {
+        let (low, high) = share.map(|share| share.share_interval()).unzip();
+        set(&format!("{name}_low"), low).and_then(|()| set(&format!("{name}_high"), high))
+    };
     for (name, figure) in FIGURES {
-        if let Some(value) = figure(&report.overall) {
-            let name = PyString::new(py, name);
-            overall.set_item(&name, value)?;
-            put(
-                &by_segment,
-                &name,
-                report.segments().map(|figures| figure(figures).unwrap_or(f64::NAN)),
-            )?;
+        set(name, figure(figures))?;
+        // What only the whole log has follows the figure that it belongs to.
+        match name {
+            "auc" => {
+                set_interval(name, Some(report.auc))?;
+                set("auc_se", Some(report.auc.error))?;
+            }
+            "gauc" => set_interval(name, report.gauc)?,
+            "gauc_coverage" => set("gauc_group_coverage", figures.gauc.map(|g| g.group_coverage))?,
+            "ece" => {
+                set("ece_noise_floor", Some(report.ece_noise_floor))?;
+                set("cal_n", Some(report.cal_n))?;
+            }
+            _ => {}
         }
     }
-    Ok((overall, keys, by_segment))
+    set("base_auc", report.base_auc.map(|base| base.value))?;
+    set_interval("base_auc", report.base_auc)?;
+    set("base_auc_bound", report.base_auc_bound)?;
+    set("auc_gain", report.base_auc.map(|base| figures.auc - base.value))?;
+    Ok(overall)
+}
+
+/// The overall figures; the segments' keys and their figures; the fields; and the bins.
+pub type Parts<'py> = [Bound<'py, PyDict>; 5];
+
+pub fn parts<'py>(py: Python<'py>, report: &Report) -> PyResult<Parts<'py>> {
+    let (keys, segments) = (PyDict::new(py), PyDict::new(py));
+    for (i, field) in report.fields.iter().enumerate() {
+        let (kind, values) = report.keys(i);
+        put_array(&keys, &PyString::new(py, &field.name), &key_array(py, kind, values)?)?;
+    }
+    let rows = report.segments.iter();
+    for (name, figure) in FIGURES.iter().filter(|(_, figure)| figure(&report.overall).is_some()) {
+        let values = rows.clone().map(|segment| figure(&segment.figures).unwrap_or(f64::NAN));
+        put(&segments, &PyString::new(py, name), values)?;
+        if *name == "pcoc_high" {
+            put(&segments, &PyString::new(py, "excess"), rows.clone().map(|own| own.excess))?;
+            put(&segments, &PyString::new(py, "p_value"), rows.clone().map(|own| own.p_value))?;
+        }
+    }
+    let fields = table(
+        py,
+        report.fields.iter(),
+        &[
+            ("values", |field| field.values as f64),
+            ("field_ece", |field| field.errors.ece),
+            ("field_rce", |field| field.errors.rce),
+            ("gc_n", |field| field.gc_n.value),
+            ("gc_n_coverage", |field| field.gc_n.coverage),
+        ],
+    )?;
+    Ok([overall(py, report)?, keys, segments, fields, reliability_table(py, &report.reliability)?])
+}
+
+#[pyfunction]
+#[pyo3(signature = (log, /))]
+pub fn evaluate<'py>(py: Python<'py>, log: Picked<'py>) -> PyResult<Parts<'py>> {
+    parts(py, &log.with_log("score", |log| run(py, log.rows.len(), || report::evaluate(log)))?)
 }

@@ -22,7 +22,7 @@
 //! 1. `simd`, [`threads`], `columns`, [`keys`]
 //! 2. `ranking`, [`pava`], `tally`, [`bins`], [`model`]
 //! 3. [`metrics`], [`calibrators`], `store`
-//! 4. [`report`], [`compat`]
+//! 4. [`uncertainty`], [`report`], [`comparison`], [`compat`]
 #![warn(missing_docs)]
 #![allow(
     clippy::redundant_locals,
@@ -32,6 +32,7 @@
 pub mod bins;
 pub mod calibrators;
 mod columns;
+pub mod comparison;
 pub mod compat;
 mod error;
 pub mod keys;
@@ -44,6 +45,7 @@ mod simd;
 mod store;
 mod tally;
 pub mod threads;
+pub mod uncertainty;
 
 #[cfg(test)]
 mod tests;

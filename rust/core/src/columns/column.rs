@@ -186,6 +186,11 @@ impl<'a> Column<'a> {
         self.len += values.len();
     }
 
+    /// The same column under another name.
+    pub fn named(self, name: &'a str) -> Self {
+        Self { name, ..self }
+    }
+
     /// What errors call the column.
     pub fn name(&self) -> &'a str {
         self.name

@@ -59,7 +59,9 @@ pub(super) fn rank<O: Ordinal>(rows: &Rows) -> Result<Ranking> {
     let (mut parts, mut other_total) = (Vec::new(), 0.0);
     for range in threads::split(0..rows.len(), rounds) {
         let expected = (range.len() as f64 * share) as usize;
-        let index = index_class::<O>(rows, range, positive, expected)?;
+        let index = with_sorted_class::<O, _>(rows, range, positive, expected, |sorted| {
+            ClassIndex::new(sorted, positive)
+        })?;
         let pairs;
         (pairs, other_total) = rank_against(rows, &index, !positive, share)?;
         parts.extend((index.total > 0.0).then(|| (index.total, index.auc(pairs, other_total))));
@@ -125,7 +127,7 @@ fn rank_one_block<O: Ordinal>(rows: &Rows) -> Result<Ranking> {
 }
 
 /// From a sample: whether the positives are the rarer class, and the share of rows in that class.
-fn rarer_class(rows: &Rows) -> (bool, f64) {
+pub(super) fn rarer_class(rows: &Rows) -> (bool, f64) {
     let stretch = tuned(64, 2);
     let (mut block, mut seen, mut positives, mut negatives) = (Block::new(rows), 0, 0, 0);
     for start in sample_rows(rows.len(), (rows.len() >> 13).clamp(4, 256)) {
@@ -141,13 +143,14 @@ fn rarer_class(rows: &Rows) -> (bool, f64) {
     (positives <= negatives, (positives.min(negatives) + 1) as f64 / (seen + 1) as f64)
 }
 
-/// Collects, sorts and indexes one class's rows within `range`.
-fn index_class<O: Ordinal>(
+/// What `then` makes of one class's distinct scores within `range`, which it gets in order.
+pub(super) fn with_sorted_class<O: Ordinal, T>(
     rows: &Rows,
     range: Range<usize>,
     positive: bool,
     expected: usize,
-) -> Result<ClassIndex<O>> {
+    then: impl FnOnce(&[&[Entry<O, f64>]]) -> T,
+) -> Result<T> {
     let parts = expected / PART_ROWS + 1;
     // The grid follows all rows rather than this class's. That makes parts uneven, but each covers
     // a narrow range, which is what their sort needs.
@@ -192,7 +195,7 @@ fn index_class<O: Ordinal>(
         },
     )?;
     drop(entries);
-    Ok(ClassIndex::new(&sorted, positive))
+    Ok(then(&sorted))
 }
 
 /// The weighted sum of [`ClassIndex::in_order`] over the other class, and that class's weight.

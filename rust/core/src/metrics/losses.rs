@@ -122,6 +122,36 @@ fn surprise(score: f64, positive: bool) -> f64 {
     if given > 0.0 { -(ln(lifted) + offset) } else { f64::INFINITY }
 }
 
+/// The [`log_loss`] of each of `scores` for one class, with the usual clip.
+pub(crate) fn class_losses(scores: &[f64], positive: bool, losses: &mut [f64]) {
+    let clip = Clip::new(DEFAULT_EPS).expect("it is in range");
+    simd::map(
+        scores,
+        losses,
+        #[inline(always)]
+        move |score| clip.loss(score, positive),
+    );
+}
+
+/// The [`log_loss`] of each row, with the usual clip and without its weight.
+pub(crate) fn row_losses<'o>(block: &Block, losses: &'o mut [f64; BLOCK]) -> &'o [f64] {
+    let clip = Clip::new(DEFAULT_EPS).expect("it is in range");
+    if simd::all_binary(block.labels()) {
+        return block.map(
+            losses,
+            #[inline(always)]
+            move |score, label, _| clip.loss(score, label > 0.0),
+        );
+    }
+    block.map(
+        losses,
+        #[inline(always)]
+        move |score, label, _| {
+            label * clip.loss(score, true) + (1.0 - label) * clip.loss(score, false)
+        },
+    )
+}
+
 const LOG_GRAIN: usize = 1 << 15;
 
 /// The mean of −ln(the probability given to the label), with that probability clipped to

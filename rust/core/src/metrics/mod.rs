@@ -5,15 +5,17 @@ mod calibration;
 mod curves;
 mod gauc;
 mod losses;
+mod placements;
 
 pub use auc::auc;
 pub(crate) use calibration::sample_sums;
 pub use calibration::{Bin, Estimate, ece, pcoc, reliability};
 pub use curves::{Points, average_precision, partial_auc, precision_recall_curve, roc_curve};
 pub use gauc::{Gauc, GroupAuc, GroupTable, Weighting, auc_by_group, gauc};
-pub(crate) use gauc::{gauc_of_ids, group_ids};
-pub(crate) use losses::base_entropy;
+pub(crate) use gauc::{RankedGroup, gauc_and_groups, gauc_of_ids, group_ids, part_of};
+pub(crate) use losses::{base_entropy, class_losses, row_losses};
 pub use losses::{DEFAULT_EPS, brier, log_loss, normalized_entropy};
+pub(crate) use placements::{Placements, Step, auc_of_steps, into_auc_terms};
 
 use std::ops::Range;
 

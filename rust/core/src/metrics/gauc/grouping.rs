@@ -45,7 +45,7 @@ pub(super) fn rank_groups<T: Default + Send>(
 
 /// Which of `parts` holds the rows of the group `id`.
 #[inline(always)]
-pub(super) fn part_of(id: u64, parts: u32) -> u32 {
+pub(crate) fn part_of(id: u64, parts: u32) -> u32 {
     let hash = id.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32;
     ((hash * u64::from(parts)) >> 32) as u32
 }

@@ -4,6 +4,7 @@ mod grouping;
 mod layout;
 mod many_texts;
 
+pub(crate) use grouping::part_of;
 use grouping::rank_groups;
 pub(crate) use many_texts::group_ids;
 
@@ -32,6 +33,8 @@ pub struct Gauc {
     pub value: f64,
     /// The share of all weight that lies in those groups.
     pub coverage: f64,
+    /// Their share of the groups that have weight.
+    pub group_coverage: f64,
     /// How many rows have weight but no key.
     pub ungrouped_rows: usize,
 }
@@ -43,15 +46,36 @@ pub fn gauc(rows: &Rows, groups: &Keys, weighting: Weighting) -> Result<Gauc> {
 }
 
 pub(crate) fn gauc_of_ids(rows: &Rows, ids: &GroupIds, weighting: Weighting) -> Result<Gauc> {
+    Ok(gauc_and_groups::<false>(rows, ids, weighting)?.0)
+}
+
+/// A group that has both classes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RankedGroup {
+    /// What it counts for in the mean.
+    pub weight: f64,
+    pub auc: f64,
+}
+
+/// The mean and, if they are `LISTED`, the groups behind it. Scores have no say in their order.
+pub(crate) fn gauc_and_groups<const LISTED: bool>(
+    rows: &Rows,
+    ids: &GroupIds,
+    weighting: Weighting,
+) -> Result<(Gauc, Vec<RankedGroup>)> {
     #[derive(Default)]
     struct Totals {
         auc: f64,
         weight: f64,
         covered: f64,
         all: f64,
+        covered_groups: f64,
+        groups: f64,
+        listed: Vec<RankedGroup>,
     }
     let add = |totals: &mut Totals, _id, Ranking { positives, negatives, auc }| {
         totals.all += positives + negatives;
+        totals.groups += 1.0;
         if !auc.is_nan() {
             let weight = match weighting {
                 Weighting::Rows => positives + negatives,
@@ -62,6 +86,8 @@ pub(crate) fn gauc_of_ids(rows: &Rows, ids: &GroupIds, weighting: Weighting) -> 
             totals.auc += weight * auc;
             totals.weight += weight;
             totals.covered += positives + negatives;
+            totals.covered_groups += 1.0;
+            totals.listed.extend(LISTED.then_some(RankedGroup { weight, auc }));
         }
     };
     rows.run(Domain::Label, Domain::Rank, |rows| {
@@ -69,11 +95,14 @@ pub(crate) fn gauc_of_ids(rows: &Rows, ids: &GroupIds, weighting: Weighting) -> 
         let total = |field: fn(&Totals) -> f64| parts.iter().map(field).sum::<f64>();
         let all = total(|part| part.all) + ungrouped.weight;
         rows.require_weight(all)?;
-        Ok(Gauc {
+        let gauc = Gauc {
             value: total(|part| part.auc) / total(|part| part.weight),
             coverage: total(|part| part.covered) / all + 0.0,
+            group_coverage: total(|part| part.covered_groups) / total(|part| part.groups).max(1.0)
+                + 0.0,
             ungrouped_rows: ungrouped.rows,
-        })
+        };
+        Ok((gauc, parts.into_iter().flat_map(|part| part.listed).collect()))
     })
 }
 

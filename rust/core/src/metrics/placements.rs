@@ -1,0 +1,136 @@
+//! DeLong's placements: the share of the other class that each row is in order with. Their mean is
+//! the AUC, and their spread is its error.
+
+use super::auc::{for_each_ranked_block, is_float32, rarer_class, with_sorted_class};
+use crate::columns::{BLOCK, Domain, Ordinal, Rows};
+use crate::ranking::OrdinalIndex;
+use crate::simd::memory;
+use crate::tally::SampleSums;
+use crate::{Error, Result, threads, tuned};
+
+const GRAIN: usize = tuned(1 << 15, 24);
+
+/// The weight of the negatives and of the positives among rows that count as tied.
+pub(crate) type Step = [f64; 2];
+
+/// Calls `visit` on each of `steps`, which are in order of score, with its placements: the share of
+/// the positives above it, and of the negatives below it. Ties count half.
+fn place(steps: &mut [Step], mut visit: impl FnMut(&mut Step, [f64; 2], Step)) -> Step {
+    let totals = steps.iter().fold([0.0; 2], |sum, step| [sum[0] + step[0], sum[1] + step[1]]);
+    let mut below = [0.0; 2];
+    for step in steps {
+        let share = |class: usize| (below[class] + step[class] / 2.0) / totals[class];
+        let placements = [1.0 - share(1), share(0)];
+        below = [below[0] + step[0], below[1] + step[1]];
+        visit(step, placements, totals);
+    }
+    totals
+}
+
+/// The AUC of `steps`, which are in order of score; NaN with one class.
+pub(crate) fn auc_of_steps(steps: &mut [Step]) -> f64 {
+    let mut pairs = 0.0;
+    let [_, positives] = place(steps, |step, [_, below], _| pairs += step[1] * below);
+    (pairs / positives).clamp(0.0, 1.0)
+}
+
+/// Turns each of `steps` into what a unit of its negatives and of its positives adds to the error
+/// of the AUC, and returns that AUC. `whole` holds the sums of all their rows.
+pub(crate) fn into_auc_terms(steps: &mut [Step], whole: &SampleSums) -> f64 {
+    const ROUNDING: f64 = 1e-9;
+    let auc = auc_of_steps(steps);
+    let (squares, mut factors) = ([whole.negative_squares, whole.positive_squares], None);
+    place(steps, |step, placements, totals| {
+        // A sample variance divides by one row less than there are, so it needs two of a class.
+        let factor = |class: usize| match 1.0 - squares[class] / totals[class] / totals[class] {
+            free @ ROUNDING.. => 1.0 / (totals[class] * free.sqrt()),
+            _ => f64::NAN,
+        };
+        let factors = factors.get_or_insert_with(|| [factor(0), factor(1)]);
+        *step = [0, 1].map(|class| (placements[class] - auc) * factors[class]);
+    });
+    auc
+}
+
+/// The exact AUC of a log, and each row's bearing on it.
+pub(crate) struct Placements {
+    pub auc: f64,
+    /// Each row's step. Steps alternate: the rows between two scores of the rarer class, then those
+    /// at the next such score.
+    steps: Vec<u32>,
+    terms: Vec<[f64; 2]>,
+}
+
+impl Placements {
+    /// `whole` holds the sums of `rows`, which are being run.
+    pub fn new(rows: &Rows, whole: &SampleSums) -> Result<Self> {
+        let (steps, mut terms) = rows.run(Domain::Label, Domain::Rank, |rows| {
+            if is_float32(rows) { find_steps::<u32>(rows) } else { find_steps::<u64>(rows) }
+        })?;
+        Ok(Self { auc: into_auc_terms(&mut terms, whole), steps, terms })
+    }
+
+    /// For each row from `start` on, what a unit of its weight adds to the error of the AUC, as a
+    /// negative and as a positive.
+    #[inline]
+    pub fn terms(&self, start: usize) -> impl Iterator<Item = [f64; 2]> {
+        const AHEAD: usize = 32;
+        let (steps, terms) = (&self.steps[start..], &self.terms[..]);
+        steps.iter().enumerate().map(move |(i, &step)| {
+            memory::prefetch(terms, steps.get(i + AHEAD).map_or(0, |&later| later as usize));
+            terms[step as usize]
+        })
+    }
+}
+
+/// Each row's step, and the weights of the steps.
+fn find_steps<O: Ordinal>(rows: &Rows) -> Result<(Vec<u32>, Vec<Step>)> {
+    let (positive, share) = rarer_class(rows);
+    let expected = (rows.len() as f64 * share) as usize;
+    let (ordinals, mut weights) =
+        with_sorted_class::<O, _>(rows, 0..rows.len(), positive, expected, |parts| {
+            let len = parts.iter().map(|part| part.len()).sum::<usize>();
+            let mut ordinals = memory::with_capacity(len + O::WINDOW);
+            let mut weights = memory::zeroed::<Step>(2 * len + 2);
+            for (entry, steps) in parts.iter().copied().flatten().zip(weights.chunks_mut(2)) {
+                ordinals.push(entry.ordinal);
+                steps[1][usize::from(positive)] = entry.mass;
+            }
+            (ordinals, weights)
+        })?;
+    if weights.len() > u32::MAX as usize {
+        return Err(Error::Invalid("the rarer class has over 2^31 scores; use batches".into()));
+    }
+    let (index, step_count) = (OrdinalIndex::new(ordinals), weights.len());
+
+    let mut steps = memory::zeroed::<u32>(rows.len());
+    // Each task clears and adds a table of its own, so it needs many rows for each step.
+    let grain = (6 * step_count).min(rows.len() / 2).max(rows.len() / 64).max(GRAIN);
+    let ranges = threads::spans(rows.len(), grain);
+    let pieces = threads::pieces(&mut steps, ranges.clone().map(|range| range.len()));
+    threads::for_each_ordered(
+        ranges.zip(pieces),
+        |(range, steps)| {
+            let (first, mut others) = (range.start, memory::zeroed::<f64>(step_count));
+            let mut buffer = [0.0; BLOCK];
+            for_each_ranked_block(rows, range, |block, ordinals: &[O]| {
+                threads::checkpoint()?;
+                let steps = &mut steps[block.start - first..][..block.len];
+                index.map(ordinals, &[], steps, |below, is_tied| {
+                    2 * below as u32 + u32::from(is_tied)
+                });
+                memory::prefetch_all(&others, steps);
+                let weights = block.class_weights(!positive, &mut buffer);
+                steps.iter().zip(weights).for_each(|(&step, w)| others[step as usize] += w);
+                Ok(())
+            })?;
+            Ok(others)
+        },
+        |others| {
+            let class = usize::from(!positive);
+            weights.iter_mut().zip(others).for_each(|(step, more)| step[class] += more);
+            Ok(())
+        },
+    )?;
+    Ok((steps, weights))
+}

@@ -1,0 +1,225 @@
+//! The pass over a log that finds how its figures vary.
+
+use std::array::from_fn;
+use std::ops::AddAssign;
+
+use bytemuck::Zeroable;
+
+use super::{Moments, Uncertain, for_each_group};
+use crate::columns::{BLOCK, Block, Rows};
+use crate::keys::GroupIds;
+use crate::tally::{SampleSums, Summary};
+use crate::{Result, threads, tuned};
+
+const GRAIN: usize = tuned(1 << 15, 24);
+
+/// A row's place in `K` divisions of the log, and its bearing on `N` figures.
+#[derive(Clone, Copy, Zeroable)]
+pub(crate) struct Influence<const K: usize, const N: usize> {
+    /// The set that it belongs to in each division.
+    pub sets: [u32; K],
+    /// What each unit of its weight adds to each figure's error, as a negative and as a positive.
+    pub terms: [[f64; 2]; N],
+}
+
+/// The squares of the terms of one figure's error.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Spread {
+    /// Of rows that are independent.
+    row_squares: f64,
+    any_rows: bool,
+    group_squares: f64,
+    group_fourths: f64,
+    groups: f64,
+}
+
+impl Spread {
+    /// Adds independent rows that all have these [`Influence::terms`].
+    #[inline(always)]
+    pub fn add_rows(&mut self, rows: &SampleSums, [negative, positive]: [f64; 2]) {
+        self.row_squares += rows.negative_squares * negative * negative
+            + rows.positive_squares * positive * positive;
+        self.any_rows = true;
+    }
+
+    /// Adds a group whose terms come to `sum`.
+    #[inline(always)]
+    pub fn add_group(&mut self, sum: f64) {
+        let square = sum * sum;
+        self.group_squares += square;
+        self.group_fourths += square * square;
+        self.groups += 1.0;
+    }
+
+    /// The weighted mean of a figure of each group, given as its weight and its value.
+    pub fn mean(groups: impl Iterator<Item = (f64, f64)> + Clone) -> Uncertain {
+        let total: f64 = groups.clone().map(|(weight, _)| weight).sum();
+        let mean = groups.clone().map(|(weight, value)| weight * value).sum::<f64>() / total;
+        let mut spread = Self::default();
+        groups.for_each(|(weight, value)| spread.add_group(weight / total * (value - mean)));
+        spread.around(mean)
+    }
+
+    pub fn around(&self, value: f64) -> Uncertain {
+        let squares = self.row_squares + self.group_squares;
+        let free_groups = if self.any_rows { f64::INFINITY } else { self.groups - 1.0 };
+        // A variance that a few groups dominate is itself uncertain. By Satterthwaite's rule, the
+        // degrees of freedom are the number of alike, normal terms that would be as steady.
+        let degrees = (3.0 * squares * squares / self.group_fourths).min(free_groups);
+        let variance = if free_groups > 0.0 { squares + squares / free_groups } else { f64::NAN };
+        Uncertain { value, error: variance.sqrt(), degrees }
+    }
+}
+
+impl AddAssign for Spread {
+    fn add_assign(&mut self, other: Self) {
+        self.row_squares += other.row_squares;
+        self.any_rows |= other.any_rows;
+        self.group_squares += other.group_squares;
+        self.group_fourths += other.group_fourths;
+        self.groups += other.groups;
+    }
+}
+
+/// How the rates and the figures of a log vary.
+pub(crate) struct Errors<const K: usize, const N: usize> {
+    /// Of all rows.
+    pub whole: Moments,
+    /// Of each set of each division.
+    pub sets: [Vec<Moments>; K],
+    pub figures: [Spread; N],
+}
+
+/// A row of a group, times its weight.
+#[derive(Clone, Copy, Zeroable)]
+struct Weighed<const K: usize, const N: usize> {
+    sets: [u32; K],
+    /// Its positives, and those predicted.
+    counts: [f64; 2],
+    terms: [f64; N],
+}
+
+impl<const K: usize, const N: usize> Errors<K, N> {
+    fn new(set_counts: [usize; K]) -> Self {
+        Self {
+            whole: Moments::default(),
+            sets: set_counts.map(|count| vec![Moments::default(); count]),
+            figures: [Spread::default(); N],
+        }
+    }
+
+    fn absorb(&mut self, other: &Self) {
+        self.whole += other.whole;
+        for (own, other) in self.sets.iter_mut().zip(&other.sets) {
+            own.iter_mut().zip(other).for_each(|(own, &other)| *own += other);
+        }
+        self.figures.iter_mut().zip(other.figures).for_each(|(own, other)| *own += other);
+    }
+
+    /// Reads `rows`, which are being run, with `describe` giving the influence of each row of a
+    /// block. A row without a group is independent of all others.
+    pub fn measure(
+        rows: &Rows,
+        ids: Option<&GroupIds>,
+        set_counts: [usize; K],
+        describe: impl Fn(&Block, &mut [Influence<K, N>]) -> Result<()> + Sync,
+    ) -> Result<Self> {
+        let Some(ids) = ids else { return Self::of_independent_rows(rows, set_counts, &describe) };
+        let weigh = |block: &Block, weighed: &mut [Weighed<K, N>]| {
+            let influences = &mut [Influence::zeroed(); BLOCK][..block.len];
+            describe(block, influences)?;
+            for (i, (weighed, influence)) in weighed.iter_mut().zip(&*influences).enumerate() {
+                let (score, label, weight) = block.row(i);
+                let (positives, negatives) = (weight * label, weight * (1.0 - label));
+                *weighed = Weighed {
+                    sets: influence.sets,
+                    counts: [positives, weight * score],
+                    terms: from_fn(|figure| {
+                        let [negative, positive] = influence.terms[figure];
+                        negatives * negative + positives * positive
+                    }),
+                };
+            }
+            Ok(())
+        };
+        let new_total = || (Self::new(set_counts), set_counts.map(|count| vec![[0.0; 2]; count]));
+        let (parts, any_ungrouped) = for_each_group(
+            rows,
+            ids,
+            weigh,
+            (new_total, set_counts.iter().sum()),
+            |(errors, scratch), group| errors.add_group(group, scratch),
+        )?;
+        let mut errors = if any_ungrouped {
+            let keep_ungrouped = |start: usize, weights: &mut [f64]| {
+                let (len, mut absent) = (weights.len(), [false; BLOCK]);
+                // Every key has been read, and so checked, already.
+                let _ = ids.read(start, &mut [0; BLOCK][..len], &mut absent[..len]);
+                weights.iter_mut().zip(absent).for_each(|(w, absent)| *w *= f64::from(absent));
+            };
+            Self::of_independent_rows(&rows.filtered(&keep_ungrouped), set_counts, &describe)?
+        } else {
+            Self::new(set_counts)
+        };
+        parts.iter().for_each(|(part, _)| errors.absorb(part));
+        Ok(errors)
+    }
+
+    /// `scratch` has zeros for each set, before and after.
+    #[inline(always)]
+    fn add_group(&mut self, group: &[Weighed<K, N>], scratch: &mut [Vec<[f64; 2]>; K]) {
+        let add = |a: [f64; 2], b: [f64; 2]| [a[0] + b[0], a[1] + b[1]];
+        let mut scratch = scratch.each_mut().map(|sums| &mut sums[..]);
+        let (mut counts, mut terms) = ([0.0; 2], [0.0; N]);
+        for row in group {
+            counts = add(counts, row.counts);
+            terms = from_fn(|figure| terms[figure] + row.terms[figure]);
+            for (sums, set) in scratch.iter_mut().zip(row.sets) {
+                sums[set as usize] = add(sums[set as usize], row.counts);
+            }
+        }
+        self.whole += Moments::of_group(counts);
+        self.figures.iter_mut().zip(terms).for_each(|(spread, sum)| spread.add_group(sum));
+        let mut moments = self.sets.each_mut().map(|moments| &mut moments[..]);
+        for row in group {
+            // The first row of a set takes its sums, and the later ones find zeros.
+            for ((sums, moments), set) in scratch.iter_mut().zip(&mut moments).zip(row.sets) {
+                moments[set as usize] += Moments::of_group(std::mem::take(&mut sums[set as usize]));
+            }
+        }
+    }
+
+    fn of_independent_rows(
+        rows: &Rows,
+        set_counts: [usize; K],
+        describe: &(impl Fn(&Block, &mut [Influence<K, N>]) -> Result<()> + Sync),
+    ) -> Result<Self> {
+        let measure_range = |range| {
+            let (mut errors, mut influences) = (Self::new(set_counts), [Influence::zeroed(); BLOCK]);
+            rows.for_each_block(range, |block| {
+                describe(block, &mut influences[..block.len])?;
+                let (sums_of, mut whole, mut figures) =
+                    (SampleSums::of_row(block), errors.whole, errors.figures);
+                for (i, (influence, &score)) in influences.iter().zip(block.scores()).enumerate() {
+                    let sums = sums_of(i);
+                    let moments = Moments::of_rows(&sums, score);
+                    whole += moments;
+                    for (sets, set) in errors.sets.iter_mut().zip(influence.sets) {
+                        sets[set as usize] += moments;
+                    }
+                    for (spread, terms) in figures.iter_mut().zip(influence.terms) {
+                        spread.add_rows(&sums, terms);
+                    }
+                }
+                (errors.whole, errors.figures) = (whole, figures);
+                Ok(())
+            })?;
+            Ok(errors)
+        };
+        let grain = GRAIN.max(16 * set_counts.iter().sum::<usize>()).max(rows.len() / 256);
+        let mut errors = Self::new(set_counts);
+        let parts = threads::map(threads::spans(rows.len(), grain), measure_range)?;
+        parts.iter().for_each(|part| errors.absorb(part));
+        Ok(errors)
+    }
+}
