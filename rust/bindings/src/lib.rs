@@ -2,6 +2,7 @@
 
 mod call;
 mod comparison;
+mod diagnostics;
 mod drop_in;
 mod errors;
 mod evaluator;
@@ -23,6 +24,9 @@ mod _native {
     #[pymodule_export]
     use crate::{
         comparison::{ab_test, compare},
+        diagnostics::{
+            cal_n, decompose, ecce, ece_noise_floor, field_errors, gc_n, relative_improvement,
+        },
         drop_in::{
             average_precision, calibration_curve, fit_sigmoid, isotonic_knots, model_of_knots,
             partial_auc, precision_recall_curve, roc_curve, split_by_label, two_classes,
