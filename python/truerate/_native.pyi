@@ -93,6 +93,7 @@ def decompose(
     y_true: Column, y_score: Column, weight: Column, loss: str, /
 ) -> tuple[float, float, float, float]: ...
 def relative_improvement(auc: float, base_auc: float, /) -> float: ...
+def duration_in_microseconds(argument: str, given: Any, /) -> int: ...
 def pava(y: Column, weight: Column, increasing: bool, /) -> Floats: ...
 def evaluate(
     label: Column,
@@ -159,7 +160,7 @@ class Fit:
     ) -> None: ...
     def learn(
         self,
-        method: str | list[tuple[str, ...]],
+        settings: Any,
         afresh: bool,
         y_score: Column,
         y_true: Column,
@@ -168,6 +169,7 @@ class Fit:
         impressions: Column = None,
         log_negative_rate: float | None = None,
         source: str | None = None,
+        time: Any = None,
         /,
     ) -> None: ...
     def merge(self, other: Fit, /) -> None: ...

@@ -33,6 +33,7 @@ mod _native {
         },
         evaluator::Evaluator,
         fit::Fit,
+        input::duration_in_microseconds,
         metrics::{
             auc, auc_by_group, brier, ece, gauc, log_loss, normalized_entropy, pava, pcoc,
             reliability,
