@@ -7,6 +7,7 @@ from ._native import __version__
 from .calibrator import load
 from .errors import (
     ConvergenceWarning,
+    ExperimentWarning,
     MissingGroupWarning,
     ModelFileError,
     NotFittedError,
@@ -26,12 +27,12 @@ from .metrics import (
 )
 from .model import Model
 from .pooled import SegmentCalibrator, SmoothIsotonic
-from .report import Report, evaluate
 from .store import CalibratorStore
 from .table import Table
 from .threads import get_num_threads, set_num_threads
 
 if TYPE_CHECKING:
+    from .comparison import Comparison, compare
     from .diagnostics import (
         cal_n,
         decompose,
@@ -42,10 +43,17 @@ if TYPE_CHECKING:
         gc_n,
         relative_improvement,
     )
+    from .evaluator import Evaluator
+    from .experiment import Experiment, ab_test
+    from .report import Report, evaluate
 
 __all__ = [
     "CalibratorStore",
+    "Comparison",
     "ConvergenceWarning",
+    "Evaluator",
+    "Experiment",
+    "ExperimentWarning",
     "Isotonic",
     "MissingGroupWarning",
     "Model",
@@ -58,10 +66,12 @@ __all__ = [
     "Table",
     "UndefinedMetricWarning",
     "__version__",
+    "ab_test",
     "auc",
     "auc_by_group",
     "brier",
     "cal_n",
+    "compare",
     "decompose",
     "ecce",
     "ece",
@@ -86,10 +96,17 @@ __all__ = [
 # These load when they are first used, which keeps the import quick.
 _LAZY_MODULES = ("datasets", "plot")
 _LAZY_NAMES = {
+    "Comparison": "comparison",
+    "Evaluator": "evaluator",
+    "Experiment": "experiment",
+    "Report": "report",
+    "ab_test": "experiment",
     "cal_n": "diagnostics",
+    "compare": "comparison",
     "decompose": "diagnostics",
     "ecce": "diagnostics",
     "ece_noise_floor": "diagnostics",
+    "evaluate": "report",
     "field_ece": "diagnostics",
     "field_rce": "diagnostics",
     "gc_n": "diagnostics",

@@ -2,22 +2,26 @@ from typing import Any, Self, TypeAlias, final
 
 from numpy.typing import NDArray
 
+from ._names import Picked
 from ._types import Column, Floats, Segments
 
 _Columns: TypeAlias = dict[str, NDArray[Any]]
 _Curve: TypeAlias = tuple[Floats, Floats, Floats] | None
 
 __all__ = [
+    "Evaluator",
     "Fit",
     "Model",
     "Store",
     "__version__",
+    "ab_test",
     "auc",
     "auc_by_group",
     "average_precision",
     "brier",
     "cal_n",
     "calibration_curve",
+    "compare",
     "decompose",
     "ecce",
     "ece",
@@ -95,16 +99,25 @@ def decompose(
 def relative_improvement(auc: float, base_auc: float, /) -> float: ...
 def duration_in_microseconds(argument: str, given: Any, /) -> int: ...
 def pava(y: Column, weight: Column, increasing: bool, /) -> Floats: ...
-def evaluate(
-    label: Column,
-    score: Column,
-    weight: Column,
-    group: Column,
-    segments: Segments,
-    impressions: Column,
-    log_negative_rate: float | None,
-    /,
-) -> tuple[dict[str, float], _Columns, _Columns]: ...
+def evaluate(log: Picked, /) -> list[dict[str, Any]]: ...
+def compare(
+    log: Picked, challengers: list[Column], /
+) -> tuple[list[dict[str, float]], list[tuple[int, str]], _Columns]: ...
+def ab_test(
+    log: Picked, control: object, shares: list[tuple[Any, float]] | None, /
+) -> tuple[NDArray[Any], _Columns, _Columns, list[bool], _Columns, _Columns, float, bool]: ...
+
+@final
+class Evaluator:
+    def __new__(cls, keep_rows: bool, /) -> Self: ...
+    def update(self, log: Picked, /) -> None: ...
+    def merge(self, other: Evaluator, /) -> None: ...
+    def report(self) -> list[dict[str, Any]]: ...
+    @property
+    def rows_seen(self) -> int: ...
+    def to_bytes(self) -> bytes: ...
+    @staticmethod
+    def from_bytes(content: bytes, /) -> Evaluator: ...
 
 # The kernels of truerate.sklearn.
 def two_classes(y_true: Column, /) -> tuple[int, int] | None: ...

@@ -17,5 +17,9 @@ class MissingGroupWarning(UserWarning):
     """Rows without a group were left out."""
 
 
+class ExperimentWarning(UserWarning):
+    """An experiment's arms differ in more than the treatment, so its lift may mislead."""
+
+
 class ConvergenceWarning(UserWarning):
     """A fit stopped before it reached its optimum."""

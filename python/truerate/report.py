@@ -1,50 +1,96 @@
 """Every metric of a log in one call, overall and by segment."""
 
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from typing import Any, Self
 
-from . import _native
-from ._containers import column_names, named_columns
-from ._types import Frame
+import numpy as np
+
+from . import _native, _summary
+from ._names import Names, OneOrMore, apart_from, several
+from ._result import Result
+from ._types import Frame, Path
 from .metrics import warn_undefined
-from .table import Table, format_value
+from .table import Table
 
-# The segment table's figures that fit a terminal's width.
-_PRINTED_FIGURES = ("rows", "positives", "pcoc", "pcoc_low", "pcoc_high", "ece", "auc", "gauc")
-_PRINTED_SEGMENTS = 15
+# The rest are NaN either along with one of these, or only for want of rows.
+_WARNED = ("auc", "gauc", "pcoc", "normalized_entropy")
 
 
-class Report:
-    """What `evaluate` measured. Printing it shows the whole log and its largest segments."""
+class Report(Result):
+    """What `evaluate` or an `Evaluator` measured. Printing it shows a verdict, the overall figures
+    and the worst segments."""
 
     overall: dict[str, float]
-    """`rows` and `positives` (both weighted), the mean rates `predicted` and `observed`, `auc`,
-    `pcoc` with its 95% interval `pcoc_low` to `pcoc_high`, `ece`, `log_loss`, `normalized_entropy`
-    and `brier`. With a group, also `gauc` and `gauc_coverage`, the share of rows behind it."""
+    """`rows` and `positives` (both weighted), the mean rates `predicted` and `observed`, `pcoc`,
+    `auc`, `ece`, `ece_noise_floor`, `cal_n`, `log_loss`, `normalized_entropy` and `brier`. A group
+    adds `gauc` and its coverage, and a base score `base_auc` and `auc_gain`. A figure's 95% interval
+    has its name with `_low` and `_high`."""
     segments: Table
-    """A row for each combination of keys, the largest first: the keys, then the same figures."""
+    """A row for each combination of keys, the worst first: the keys, then its figures. `excess` is
+    predicted less observed positives, and `p_value` allows for the number of segments."""
+    fields: Table
+    """A row for each field of the segments, with `field_ece`, `field_rce` and `gc_n`."""
+    reliability: Table
+    """Predicted against observed in 15 quantile bins, with the columns of `reliability`."""
+    approximate: Mapping[str, str]
+    """For each figure that is not exact, a sentence on how."""
 
-    def __init__(self, overall: dict[str, float], segments: Table) -> None:
+    def __init__(
+        self,
+        overall: dict[str, float],
+        segments: Table,
+        fields: Table,
+        reliability: Table,
+        approximate: Mapping[str, str] | None = None,
+    ) -> None:
         self.overall = overall
         self.segments = segments
+        self.fields = fields
+        self.reliability = reliability
+        self.approximate = dict(approximate or {})
 
-    def _whole(self) -> Table:
-        values = [format_value(value) for value in self.overall.values()]
-        return Table({"figure": list(self.overall), "overall": values})
-
-    def __repr__(self) -> str:
-        if not self.segments.num_rows:
-            return str(self._whole())
-        shown = [n for n in self.segments if n in _PRINTED_FIGURES or n not in self.overall]
-        largest = Table({name: self.segments[name][:_PRINTED_SEGMENTS] for name in shown})
-        hidden = self.segments.num_rows - largest.num_rows
-        return f"{self._whole()}\n\n{largest}" + (
-            f"\n({hidden:,} smaller segments)" if hidden else ""
+    @classmethod
+    def _of(cls, parts: list[dict[str, Any]]) -> Self:
+        overall, keys, figures, fields, bins = parts
+        names = np.array(list(keys), object)
+        counts = fields["values"].astype(np.int64)
+        return cls(
+            overall,
+            Table._adopt(apart_from(figures, keys) | figures),
+            Table({"field": names} | fields | {"values": counts}),
+            Table._adopt(bins),
         )
 
-    def _repr_html_(self) -> str:
-        segments = self.segments._repr_html_() if self.segments.num_rows else ""
-        return self._whole()._repr_html_() + segments
+    @property
+    def verdict(self) -> str:
+        """Whether the scores can be bid on, in a sentence or two."""
+        return _summary.verdict(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything, as plain Python values. A table is a list with a dict for each row."""
+        return {
+            "overall": dict(self.overall),
+            "segments": self.segments.to_rows(),
+            "fields": self.fields.to_rows(),
+            "reliability": self.reliability.to_rows(),
+            "approximate": dict(self.approximate),
+            "verdict": self.verdict,
+        }
+
+    def to_html(self, path: Path | None = None) -> str:
+        """The report as one self-contained page, which is also written to `path` if that is given."""
+        from ._export import write_text
+
+        return write_text(path, import_module(f"{__package__}.page").render(self))
+
+    def _sections(self) -> list[str | Table]:
+        return _summary.sections(self)
+
+
+def undefined_figures(overall: Mapping[str, float]) -> list[str]:
+    """Those that deserve a warning."""
+    return [name for name in _WARNED if overall.get(name) != overall.get(name)]
 
 
 def evaluate(
@@ -53,60 +99,44 @@ def evaluate(
     label: str,
     score: str,
     weight: str | None = None,
-    group: str | None = None,
+    group: OneOrMore = None,
     segments: Sequence[str] | None = (),
     impressions: str | None = None,
     log_negative_rate: float | None = None,
+    train_negative_rate: float | None = None,
+    base_score: str | None = None,
 ) -> Report:
     """Measure the log `data`, whose columns the other arguments name.
 
-    `group`, such as a user, adds GAUC. `segments` adds the figures of each combination of those
-    columns' keys; there a figure that is undefined is NaN without a warning. With `impressions`,
-    each row stands for that many, and its label counts their positives. `log_negative_rate` is the
-    share of its negatives that the log kept.
+    `group`, such as a user or a list of columns that make a session, adds GAUC, and makes every
+    interval allow for the likeness of a group's rows. `segments` adds the figures of each
+    combination of those columns' keys; there a figure that is undefined is NaN without a warning.
+
+    With `impressions`, each row stands for that many, and its label counts their positives.
+    `log_negative_rate` is the share of its negatives that this log kept. `train_negative_rate` is
+    the share that the model was trained on: the scores are corrected for it before they are
+    measured. `base_score` holds the scores of a model without the ad's features, whose AUC is the
+    part that does nothing to choose between ads.
 
     >>> log = {"click": [0, 1, 0, 1], "pctr": [0.2, 0.6, 0.4, 0.8], "media": ["a", "a", "b", "b"]}
     >>> report = evaluate(log, label="click", score="pctr", segments=["media"])
     >>> report.overall["auc"], report.segments["pcoc"].round(2).tolist()
     (1.0, [0.8, 1.2])
+    >>> report.verdict
+    'Too little evidence to tell whether these scores can be bid on.'
     """
-    fields = [segments] if isinstance(segments, str) else list(() if segments is None else segments)
-    optional = {"weight": weight, "group": group, "impressions": impressions}
-    named = [("label", label), ("score", score), *(("segments", field) for field in fields)]
-    columns = _pick(data, named + [(k, name) for k, name in optional.items() if name is not None])
-    overall, keys, figures = _native.evaluate(
-        columns[label],
-        columns[score],
-        columns.get(weight),
-        columns.get(group),
-        {field: columns[field] for field in fields},
-        columns.get(impressions),
+    names = Names(
+        label,
+        score,
+        weight,
+        several("group", group),
+        several("segments", segments),
+        impressions,
+        base_score,
         log_negative_rate,
+        train_negative_rate,
     )
-    if undefined := [name for name, value in overall.items() if value != value]:
+    report = Report._of(_native.evaluate(names.pick(data)))
+    if undefined := undefined_figures(report.overall):
         warn_undefined(*undefined)
-    return Report(overall, Table._adopt(_apart_from(figures, keys) | figures))
-
-
-def _apart_from(figures: Collection[str], keys: dict[str, Any]) -> dict[str, Any]:
-    """The key columns, with a suffix on any that shares its name with a figure."""
-    renamed = {}
-    for field, column in keys.items():
-        name = field
-        while name in figures or (name != field and name in keys):
-            name += "_key"
-        renamed[name] = column
-    return renamed
-
-
-def _pick(data: Frame, named: list[tuple[str, str]]) -> dict[str | None, object]:
-    """The columns of `data` that are named, each beside the argument that names it."""
-    available = column_names(data)
-    if available is None:
-        raise TypeError(f"data must be a frame or a mapping of columns; got {type(data).__name__}")
-    for argument, name in named:
-        if not isinstance(name, str):
-            raise TypeError(f"{argument} must be the name of a column; got {type(name).__name__}")
-        if name not in available:
-            raise ValueError(f"{argument}: there is no column {name!r}; data has {available}")
-    return named_columns(data, [name for _, name in named]) or {}
+    return report

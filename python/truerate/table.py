@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     import polars as pl
     from numpy.typing import ArrayLike, NDArray
 
+    from ._types import Path
+
 __all__ = ["Table", "format_value"]
 
 # A longer table prints half this many rows from each end.
@@ -71,6 +73,26 @@ class Table(Mapping[str, "NDArray[Any]"]):
 
         return pl.DataFrame({name: _for_polars(column) for name, column in self.items()})
 
+    def to_rows(self) -> list[dict[str, Any]]:
+        """A dict of plain Python values for each row. A missing key is `None`."""
+        columns = [column.tolist() for column in self.values()]
+        return [dict(zip(self, row, strict=True)) for row in zip(*columns, strict=True)]
+
+    def to_csv(self, path: Path | None = None) -> str:
+        """The table as CSV for a spreadsheet, which is also written to `path` if that is given.
+
+        Text that a spreadsheet would take for a formula, a number or a date gets an apostrophe in
+        front, and so does an integer with more digits than it keeps. NaN and a missing key are
+        empty. For another program, use `to_pandas` or `to_polars`, which change nothing.
+
+        >>> Table({"media": ["news", "=1+1", "007"], "pcoc": [1.25, 0.5, 2]}).to_csv().split()
+        ['"media","pcoc"', '"news",1.25', '"\\'=1+1",0.5', '"\\'007",2.0']
+        """
+        from ._export import as_csv, write_text
+
+        # Without the byte-order mark, Excel reads the file in a local encoding.
+        return write_text(path, as_csv(self), "utf-8-sig")
+
     def __getitem__(self, name: str) -> NDArray[Any]:
         try:
             return self._columns[name]
@@ -100,27 +122,33 @@ class Table(Mapping[str, "NDArray[Any]"]):
         return type(self), (self._columns,)
 
     def __repr__(self) -> str:
+        return self._text(_PRINTED_ROWS)
+
+    def _repr_html_(self) -> str:
+        return self._html(_PRINTED_ROWS)
+
+    def _text(self, most_rows: int | None) -> str:
         columns = [
-            _aligned([_cell(name), *_printed_cells(column)], right=column.dtype.kind in "iuf")
+            _aligned([_cell(name), *_cells(column, most_rows)], right=column.dtype.kind in "iuf")
             for name, column in self.items()
         ]
         lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
-        if not 0 < self.num_rows <= _PRINTED_ROWS:
+        if not 0 < self.num_rows <= (most_rows or self.num_rows):
             lines.append(f"({self.num_rows:,} rows)")
         return "\n".join(lines)
 
-    def _repr_html_(self) -> str:
+    def _html(self, most_rows: int | None) -> str:
         from html import escape
 
         header = "".join(f"<th>{escape(_cell(name))}</th>" for name in self)
         body = "".join(
             "<tr>" + "".join(f"<td>{escape(cell)}</td>" for cell in row) + "</tr>"
-            for row in zip(*map(_printed_cells, self.values()), strict=True)
+            for row in zip(*(_cells(column, most_rows) for column in self.values()), strict=True)
         )
+        caption = f"<caption>Rows: {self.num_rows:,}</caption>" if most_rows else ""
         # The two classes stop MathJax from reading a key such as "$1 to $5" as a formula.
         return (
-            '<table class="tex2jax_ignore mathjax_ignore">'
-            f"<caption>Rows: {self.num_rows:,}</caption>"
+            f'<table class="tex2jax_ignore mathjax_ignore">{caption}'
             f"<thead><tr>{header}</tr></thead><tbody>{body}</tbody></table>"
         )
 
@@ -177,10 +205,10 @@ def _for_polars(column: NDArray[Any]) -> NDArray[Any] | list[Any]:
     return column
 
 
-def _printed_cells(column: NDArray[Any]) -> list[str]:
-    if len(column) <= _PRINTED_ROWS:
+def _cells(column: NDArray[Any], most_rows: int | None) -> list[str]:
+    if most_rows is None or len(column) <= most_rows:
         return [*map(_cell, column)]
-    half = _PRINTED_ROWS // 2
+    half = most_rows // 2
     return [*map(_cell, column[:half]), _GAP, *map(_cell, column[-half:])]
 
 

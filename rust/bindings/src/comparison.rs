@@ -88,7 +88,8 @@ pub fn ab_test<'py>(
 
     let outcome = log.with_log("label", |log| {
         let (rows, keys, groups) = (log.rows, log.segments, log.groups);
-        let outcome = run(py, rows.len(), || Experiment { rows, keys, groups, control, shares }.test())?;
+        let outcome =
+            run(py, rows.len(), || Experiment { rows, keys, groups, control, shares }.test())?;
         for (field, column) in keys.iter().enumerate() {
             let values = outcome.cells.iter().map(|cell| outcome.cell_key(cell, field));
             let values = key_array(py, outcome.kind(field), values)?;

@@ -28,7 +28,12 @@ impl Evaluator {
     }
 
     /// Runs `job` under the lock. A short one keeps the GIL unless it has to wait.
-    fn locked<T: Send>(&self, py: Python, short: bool, job: impl FnOnce(&mut State) -> T + Send) -> T {
+    fn locked<T: Send>(
+        &self,
+        py: Python,
+        short: bool,
+        job: impl FnOnce(&mut State) -> T + Send,
+    ) -> T {
         if short && let Ok(mut state) = self.state.try_lock() {
             return job(&mut state);
         }

@@ -45,8 +45,8 @@ mod simd;
 mod store;
 mod tally;
 pub mod threads;
-pub mod uncertainty;
 pub mod time;
+pub mod uncertainty;
 
 #[cfg(test)]
 mod tests;

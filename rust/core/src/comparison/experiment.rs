@@ -128,7 +128,12 @@ impl Experiment<'_> {
         })
     }
 
-    fn test_rows(&self, rows: &Rows, ids: Option<&GroupIds>, numbered: &Numbered) -> Result<Outcome> {
+    fn test_rows(
+        &self,
+        rows: &Rows,
+        ids: Option<&GroupIds>,
+        numbered: &Numbered,
+    ) -> Result<Outcome> {
         let totals = Totals::by_segment(rows, numbered)?;
         rows.require_weight(Totals::sum(&totals).weight())?;
         let codes = self.arm_codes(&numbered.catalogue, &totals)?;
@@ -144,10 +149,13 @@ impl Experiment<'_> {
         correct_for_number(lifts.iter_mut().map(|lift| &mut lift.p_value));
 
         let units = match ids {
-            Some(ids) => Units::of_groups(rows, ids, |block, arms| table.read_arms(block, arms), &shares)?,
+            Some(ids) => {
+                Units::of_groups(rows, ids, |block, arms| table.read_arms(block, arms), &shares)?
+            }
             None => Units::of_rows(table.arms.iter().copied()),
         };
-        let (unit_count, estimates) = (units.counts.iter().sum::<f64>(), estimates(rows, &table.arms, &moments[0]));
+        let (unit_count, estimates) =
+            (units.counts.iter().sum::<f64>(), estimates(rows, &table.arms, &moments[0]));
         let arm = |(arm, estimate): (usize, Option<Estimate>)| Arm {
             code: codes[arm],
             estimate: estimate.expect("every arm has weight"),
@@ -157,7 +165,11 @@ impl Experiment<'_> {
         Ok(Outcome {
             arms: estimates.into_iter().enumerate().map(arm).collect(),
             lifts,
-            cells: if self.keys.len() > 1 { table.by_segment(rows, &moments[1]) } else { Vec::new() },
+            cells: if self.keys.len() > 1 {
+                table.by_segment(rows, &moments[1])
+            } else {
+                Vec::new()
+            },
             sample_ratio_p_value: units.p_value(&shares),
             catalogue: numbered.catalogue.clone(),
         })
@@ -167,7 +179,8 @@ impl Experiment<'_> {
     fn arm_codes(&self, catalogue: &Segments, totals: &[Totals]) -> Result<Vec<u32>> {
         let arms = &catalogue.fields.dictionaries[0];
         let weighed = (1..).zip(totals).filter(|(_, cell)| cell.weight() > 0.0);
-        let mut codes: Vec<u32> = weighed.map(|(cell, _)| catalogue.tuples.codes(cell)[0]).collect();
+        let mut codes: Vec<u32> =
+            weighed.map(|(cell, _)| catalogue.tuples.codes(cell)[0]).collect();
         codes.sort_unstable();
         codes.dedup();
         if !(2..=MOST_ARMS).contains(&codes.len()) {
@@ -180,7 +193,9 @@ impl Experiment<'_> {
         let control = self.control.unwrap_or(Key::Text(b"control"));
         match codes.iter().position(|&code| arms.key(code) == control) {
             Some(control) => codes[..=control].rotate_right(1),
-            None if self.control.is_some() => return Err(no_such_arm("control", control, catalogue, &codes)),
+            None if self.control.is_some() => {
+                return Err(no_such_arm("control", control, catalogue, &codes));
+            }
             None => {}
         }
         Ok(codes)
@@ -224,7 +239,8 @@ fn estimates(rows: &Rows, sets: &[SampleSums], moments: &[Moments]) -> Vec<Optio
     let sets = sets.iter().copied().zip(moments.iter().copied());
     let precision = Precision::of(sets.clone());
     let estimate = |(set, moments): (SampleSums, Moments)| {
-        (set.sums.weight > 0.0).then(|| precision.count(&set, moments).estimate(&set, rows.weight_scale))
+        (set.sums.weight > 0.0)
+            .then(|| precision.count(&set, moments).estimate(&set, rows.weight_scale))
     };
     sets.map(estimate).collect()
 }
@@ -232,7 +248,8 @@ fn estimates(rows: &Rows, sets: &[SampleSums], moments: &[Moments]) -> Vec<Optio
 impl<'a> Table<'a> {
     fn new(numbered: &'a Numbered, totals: &[Totals], codes: &[u32]) -> Self {
         let Segments { fields, tuples } = &numbered.catalogue;
-        let (mut segments, mut arms) = (Tuples::new(fields.len() - 1), vec![SampleSums::default(); codes.len()]);
+        let (mut segments, mut arms) =
+            (Tuples::new(fields.len() - 1), vec![SampleSums::default(); codes.len()]);
         let place = |(number, cell): (u32, &Totals)| {
             let keys = tuples.codes(number);
             let arm = codes.iter().position(|&code| code == keys[0]).unwrap_or(0);
@@ -254,14 +271,21 @@ impl<'a> Table<'a> {
     /// The sums of `arm` in each segment.
     fn sums_of(&self, arm: usize) -> Vec<Sums> {
         let mut sums = vec![Sums::default(); self.segment_count];
-        for (cell, &(_, segment)) in self.cells.iter().zip(&self.places).filter(|(_, place)| place.0 == arm) {
+        for (cell, &(_, segment)) in
+            self.cells.iter().zip(&self.places).filter(|(_, place)| place.0 == arm)
+        {
             sums[segment] += cell.sums;
         }
         sums
     }
 
     /// `arm` against the control; and the moments of the arms and of the cells.
-    fn lift(&self, rows: &Rows, ids: Option<&GroupIds>, arm: usize) -> Result<(Lift, [Vec<Moments>; 2])> {
+    fn lift(
+        &self,
+        rows: &Rows,
+        ids: Option<&GroupIds>,
+        arm: usize,
+    ) -> Result<(Lift, [Vec<Moments>; 2])> {
         let whole = Strata::new(vec![self.arms[0].sums], vec![self.arms[arm].sums]);
         let segments = Strata::new(self.sums_of(0), self.sums_of(arm));
         let influence = |(cell, &(own, segment)): (u32, &(usize, usize))| {
@@ -275,14 +299,18 @@ impl<'a> Table<'a> {
         };
         let of_cell: Vec<_> = (0..).zip(&self.places).map(influence).collect();
         let counts = [self.arms.len(), self.cells.len()];
-        let Errors { sets, figures, .. } = Errors::measure(rows, ids, counts, |block, influences| {
-            for (influence, &cell) in influences.iter_mut().zip(self.numbered.from(block.start)) {
-                *influence = of_cell[cell as usize - 1];
-            }
-            Ok(())
-        })?;
-        let difference = figures[0].around(self.arms[arm].sums.observed() - self.arms[0].sums.observed());
-        let (raw, adjusted) = (figures[1].around(whole.ratio.ln()), figures[2].around(segments.ratio.ln()));
+        let Errors { sets, figures, .. } =
+            Errors::measure(rows, ids, counts, |block, influences| {
+                for (influence, &cell) in influences.iter_mut().zip(self.numbered.from(block.start))
+                {
+                    *influence = of_cell[cell as usize - 1];
+                }
+                Ok(())
+            })?;
+        let difference =
+            figures[0].around(self.arms[arm].sums.observed() - self.arms[0].sums.observed());
+        let (raw, adjusted) =
+            (figures[1].around(whole.ratio.ln()), figures[2].around(segments.ratio.ln()));
         let gap = figures[3].around(raw.value - adjusted.value);
         let verdict = |ratio: &Uncertain| (ratio.value > 0.0, ratio.p_value() < LEVEL);
         let lift = Lift {
@@ -298,13 +326,23 @@ impl<'a> Table<'a> {
 
     fn by_segment(&self, rows: &Rows, moments: &[Moments]) -> Vec<Cell> {
         let (controls, mut weights) = (self.sums_of(0), vec![0.0; self.segment_count]);
-        self.cells.iter().zip(&self.places).for_each(|(cell, place)| weights[place.1] += cell.sums.weight);
+        self.cells
+            .iter()
+            .zip(&self.places)
+            .for_each(|(cell, place)| weights[place.1] += cell.sums.weight);
         let place = |cell: &Cell| self.places[cell.number as usize - 1];
-        let mut cells: Vec<_> = (1..).zip(estimates(rows, &self.cells, moments)).filter_map(|(number, estimate)| {
-            let control = controls[self.places[number as usize - 1].1];
-            let lift = if control.positives > 0.0 { estimate?.observed / control.observed() - 1.0 } else { f64::NAN };
-            Some(Cell { number, estimate: estimate?, lift })
-        }).collect();
+        let mut cells: Vec<_> = (1..)
+            .zip(estimates(rows, &self.cells, moments))
+            .filter_map(|(number, estimate)| {
+                let control = controls[self.places[number as usize - 1].1];
+                let lift = if control.positives > 0.0 {
+                    estimate?.observed / control.observed() - 1.0
+                } else {
+                    f64::NAN
+                };
+                Some(Cell { number, estimate: estimate?, lift })
+            })
+            .collect();
         let catalogue = &self.numbered.catalogue;
         let keys = |cell: &Cell| {
             let number = cell.number;
@@ -351,7 +389,8 @@ impl Strata {
         }
         // The control's rate if the ratio holds in this stratum. An arm's own rate would fit the
         // few rows of a small stratum too well, and hide their error.
-        let base = (control.positives + treated.positives) / (control.weight + ratio * treated.weight);
+        let base =
+            (control.positives + treated.positives) / (control.weight + ratio * treated.weight);
         let (rate, factor) = match is_treated {
             true => (ratio * base, control.weight / weight),
             false => (base, -ratio * treated.weight / weight),

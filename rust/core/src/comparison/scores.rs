@@ -1,13 +1,13 @@
 //! Several scores on the same rows. Their errors largely cancel, so differences are paired: the
 //! error of a difference is found from the differences of the rows' terms.
 
+use crate::Result;
 use crate::columns::{BLOCK, Block, Column, Domain, Rows};
 use crate::error::same_length;
 use crate::keys::{GroupIds, Keys};
 use crate::metrics::class_losses;
 use crate::report::{Log, Ranked, Report, measure_whole, with_scores};
 use crate::uncertainty::{Errors, Influence, Spread, Uncertain, correct_for_number};
-use crate::Result;
 
 /// A figure whose difference is tested.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -79,7 +79,8 @@ fn differences_of(
     (scores, new): (&Column, &Ranked),
 ) -> Result<Vec<(Figure, Uncertain)>> {
     let (sums, entropy) = (old.totals.sample.sums, old.totals.base_entropy());
-    let (rate, per_weight, per_positive) = (sums.observed(), 1.0 / sums.weight, 1.0 / sums.positives);
+    let (rate, per_weight, per_positive) =
+        (sums.observed(), 1.0 / sums.weight, 1.0 / sums.positives);
     let loss = new.totals.log_loss() - old.totals.log_loss();
     let brier = new.totals.brier() - old.totals.brier();
     let pcoc = new.totals.sample.sums.pcoc() - sums.pcoc();
@@ -123,7 +124,8 @@ fn differences_of(
         .map(|((figure, value), spread)| (figure, spread.around(value)))
         .collect();
     if ids.is_some() {
-        let gains = old.groups.iter().zip(&new.groups).map(|(old, new)| (old.weight, new.auc - old.auc));
+        let gains =
+            old.groups.iter().zip(&new.groups).map(|(old, new)| (old.weight, new.auc - old.auc));
         differences.insert(1, (Figure::Gauc, Spread::mean(gains)));
     }
     Ok(differences)

@@ -2,14 +2,11 @@
 
 use fearless_simd::{f64x8, prelude::*};
 
-use super::{on_probabilities, sweep, totals};
+use super::{on_probabilities, sweep};
 use crate::Result;
 use crate::bins::{Binning, Bins, Quantiles, uniform_gaps};
-use crate::columns::{BLOCK, Block, Rows, Scale, Term, Vectors};
-use crate::simd;
+use crate::columns::{Rows, Scale, Term, Vectors};
 use crate::tally::{SampleSums, Sampling, Sums};
-
-const GRAIN: usize = 1 << 16;
 
 /// Predicted over observed positives, Σwp / Σwy; NaN without positives.
 pub fn pcoc(rows: &Rows) -> Result<f64> {
@@ -101,22 +98,4 @@ pub fn reliability(rows: &Rows, binning: &Binning) -> Result<Vec<Bin>> {
             .map(|(bin, edges)| Bin { edges: (edges[0], edges[1]), estimate: estimate(bin) })
             .collect())
     })
-}
-
-/// The sums of all of `rows`, which are already being run.
-pub(crate) fn sample_sums(rows: &Rows) -> Result<SampleSums> {
-    let sum_block = |block: &Block| {
-        let mut class = [0.0; BLOCK];
-        let mut squares =
-            |positive| simd::dot(block.class_weights(positive, &mut class), block.given_weights());
-        let (positives, predicted) = (block.weigh(block.labels()), block.weigh(block.scores()));
-        [
-            block.total_weight(),
-            positives,
-            predicted,
-            squares(true),
-            squares(false) * block.negative_factor,
-        ]
-    };
-    totals(rows, GRAIN, sum_block).map(bytemuck::cast)
 }

@@ -16,7 +16,6 @@ mod placements;
 pub use auc::auc;
 pub use cal_n::{GcN, cal_n, gc_n};
 pub(crate) use cal_n::{GcNSums, cal_n_of};
-pub(crate) use calibration::sample_sums;
 pub use calibration::{Bin, Estimate, ece, pcoc, reliability};
 pub use curves::{Points, average_precision, partial_auc, precision_recall_curve, roc_curve};
 pub use decompose::{Decomposition, Loss, decompose};

@@ -46,7 +46,8 @@ pub(super) fn measure(
     let totals = Totals::by_segment(rows, segments)?;
     let (mut findings, _, moments) = find_overall(rows, ids, segments, &totals)?;
     if let Some(base_score) = base_score {
-        let placements = Placements::new(&with_scores(rows, base_score), &findings.whole.totals.sample)?;
+        let placements =
+            Placements::new(&with_scores(rows, base_score), &findings.whole.totals.sample)?;
         findings.base_auc = Some(uncertain_auc(rows, ids, &placements)?);
     }
     let fields = 0..segments.catalogue.fields.len();
@@ -99,12 +100,17 @@ fn find_overall(
     };
 
     let ece = ece_of(bin_sums.iter().map(|bin| bin.sample.sums));
-    let binned = bin_sums.iter().zip(bins.edges.windows(2)).enumerate().map(|(bin, (&sums, edges))| {
-        Binned { edges: (edges[0], edges[1]), sums, moments: bin_moments.get(bin).copied() }
-    });
+    let binned =
+        bin_sums.iter().zip(bins.edges.windows(2)).enumerate().map(|(bin, (&sums, edges))| {
+            Binned { edges: (edges[0], edges[1]), sums, moments: bin_moments.get(bin).copied() }
+        });
     let findings = Findings {
         scale: rows.weight_scale,
-        whole: Part { totals, moments, ordered: Ordered { auc: auc.value, auc_bound: None, gauc, ece } },
+        whole: Part {
+            totals,
+            moments,
+            ordered: Ordered { auc: auc.value, auc_bound: None, gauc, ece },
+        },
         auc,
         gauc: gauc.map(|_| Spread::mean(groups.iter().map(|group| (group.weight, group.auc)))),
         base_auc: None,
@@ -130,7 +136,11 @@ fn locate(block: &Block, edges: &[f64]) -> [u64; BLOCK] {
     bins
 }
 
-fn uncertain_auc(rows: &Rows, ids: Option<&GroupIds>, placements: &Placements) -> Result<Uncertain> {
+fn uncertain_auc(
+    rows: &Rows,
+    ids: Option<&GroupIds>,
+    placements: &Placements,
+) -> Result<Uncertain> {
     let errors = Errors::measure(rows, ids, [], |block, influences| {
         for (influence, terms) in influences.iter_mut().zip(placements.terms(block.start)) {
             influence.terms = [terms];

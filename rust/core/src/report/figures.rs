@@ -86,7 +86,8 @@ impl Findings {
         // The edges of the coarser bins are then among those of the finer.
         const { assert!(ECE_BINS.is_multiple_of(CAL_BINS)) };
         let bins: Vec<NoiseSums> = self.bins.iter().map(|bin| bin.sums).collect();
-        let (overall, _) = figures([&self.whole].into_iter(), self.scale).next().expect("it is one");
+        let (overall, _) =
+            figures([&self.whole].into_iter(), self.scale).next().expect("it is one");
         Report {
             overall,
             auc: self.auc,

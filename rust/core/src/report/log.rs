@@ -117,12 +117,15 @@ impl Numbered {
         let value = |number| value(self.catalogue.tuples.codes(number), number);
         let values: Vec<u32> = (1..=self.count() as u32).map(value).collect();
         let mut mapped = memory::zeroed::<u32>(self.numbers.len());
-        threads::map(mapped.chunks_mut(GRAIN).zip(self.numbers.chunks(GRAIN)), |(mapped, numbers)| {
-            for (mapped, &number) in mapped.iter_mut().zip(numbers) {
-                *mapped = values[number as usize - 1];
-            }
-            Ok(())
-        })?;
+        threads::map(
+            mapped.chunks_mut(GRAIN).zip(self.numbers.chunks(GRAIN)),
+            |(mapped, numbers)| {
+                for (mapped, &number) in mapped.iter_mut().zip(numbers) {
+                    *mapped = values[number as usize - 1];
+                }
+                Ok(())
+            },
+        )?;
         Ok(mapped)
     }
 

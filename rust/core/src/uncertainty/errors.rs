@@ -195,7 +195,8 @@ impl<const K: usize, const N: usize> Errors<K, N> {
         describe: &(impl Fn(&Block, &mut [Influence<K, N>]) -> Result<()> + Sync),
     ) -> Result<Self> {
         let measure_range = |range| {
-            let (mut errors, mut influences) = (Self::new(set_counts), [Influence::zeroed(); BLOCK]);
+            let (mut errors, mut influences) =
+                (Self::new(set_counts), [Influence::zeroed(); BLOCK]);
             rows.for_each_block(range, |block| {
                 describe(block, &mut influences[..block.len])?;
                 let (sums_of, mut whole, mut figures) =

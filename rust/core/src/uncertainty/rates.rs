@@ -33,7 +33,8 @@ impl Moments {
     /// Of independent rows that share a score.
     #[inline(always)]
     pub fn of_rows(rows: &SampleSums, score: f64) -> Self {
-        let (positive, all) = (rows.positive_squares, rows.positive_squares + rows.negative_squares);
+        let (positive, all) =
+            (rows.positive_squares, rows.positive_squares + rows.negative_squares);
         Self([positive, positive * score, all * score * score])
     }
 
@@ -165,7 +166,8 @@ impl Count {
         }
         let gap = gap - 0.5f64.copysign(gap);
         let term = |expected: f64, gap: f64| (expected + gap) * (gap / expected).ln_1p();
-        let deviance = term(self.predicted, gap) + term((self.rows - self.predicted).max(0.0), -gap);
+        let deviance =
+            term(self.predicted, gap) + term((self.rows - self.predicted).max(0.0), -gap);
         two_sided((2.0 * deviance).max(0.0).sqrt(), f64::INFINITY)
     }
 }

@@ -66,12 +66,19 @@ impl Summary for Cell {
         move |i| {
             let (score, _, weight) = block.row(i);
             let (ordinal, present) = (u64::of(score), u64::from(weight > 0.0).wrapping_neg());
-            Self { sample: sample(i), reach: Reach { down: !ordinal & present, up: ordinal & present } }
+            Self {
+                sample: sample(i),
+                reach: Reach { down: !ordinal & present, up: ordinal & present },
+            }
         }
     }
 
     fn rescaled(self, change: Factors) -> Self {
         Self { sample: self.sample.rescaled(change), ..self }
+    }
+
+    fn decayed(self, factor: f64) -> Self {
+        Self { sample: self.sample.decayed(factor), ..self }
     }
 
     fn sums(&self) -> &Sums {
@@ -85,7 +92,8 @@ fn step(sums: &Sums) -> Step {
 
 /// The most that an AUC can be off if the pairs within each of `unordered` are counted as ties.
 fn auc_bound<'c>(unordered: impl Iterator<Item = &'c Sums>, whole: &Sums) -> f64 {
-    let share = |cell: &Sums| cell.positives / whole.positives * (cell.negatives() / whole.negatives());
+    let share =
+        |cell: &Sums| cell.positives / whole.positives * (cell.negatives() / whole.negatives());
     let none = if whole.positives > 0.0 && whole.negatives() > 0.0 { 0.0 } else { f64::NAN };
     unordered.fold(none, |bound, cell| bound + share(cell) / 2.0)
 }

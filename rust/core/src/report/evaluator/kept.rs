@@ -116,7 +116,8 @@ impl Kept {
 
     pub fn report(&self) -> Result<Report> {
         let column = |i: usize| self.columns[i].as_ref().map(|numbers| numbers.column(NAMES[i]));
-        let [Some(label), Some(score), weight, impressions, base_score] = std::array::from_fn(column)
+        let [Some(label), Some(score), weight, impressions, base_score] =
+            std::array::from_fn(column)
         else {
             unreachable!("there are always labels and scores");
         };
@@ -143,14 +144,16 @@ impl Kept {
 
     pub fn read(file: &Reader, layout: Layout) -> Result<Self> {
         let present = [true, true, layout.weight, layout.impressions, layout.base_score];
-        let read = |(name, present): (&&str, bool)| present.then(|| Numbers::read(name, file)).transpose();
+        let read =
+            |(name, present): (&&str, bool)| present.then(|| Numbers::read(name, file)).transpose();
         let columns: Vec<_> = NAMES.iter().zip(present).map(read).collect::<Result<_>>()?;
         let lengths: Vec<_> = columns.iter().flatten().map(|own| own.column("").len()).collect();
         file.require("score", lengths.iter().all(|&len| len == lengths[0]))?;
         let [groups, segments] = Self::KEYS.map(|name| {
             let (catalogue, name) = (read_catalogue(name, file)?, format!("{name}.numbers"));
             let numbers = file.get::<u32, u32>(&name)?;
-            let is_known = |&number: &u32| (1..=catalogue.tuples.len()).contains(&(number as usize));
+            let is_known =
+                |&number: &u32| (1..=catalogue.tuples.len()).contains(&(number as usize));
             let len = if catalogue.fields.len() > 0 { lengths[0] } else { 0 };
             file.require(&name, numbers.len() == len && numbers.iter().all(is_known))?;
             Ok(Numbered { catalogue, numbers })

@@ -52,7 +52,9 @@ impl Manifest {
     fn joined(self, other: Self) -> Result<Self> {
         let differ = self.layout.zip(other.layout).is_some_and(|(own, other)| own != other);
         if differ || self.keep_rows != other.keep_rows {
-            return Err(Error::Invalid("an evaluator takes only rows with its own settings".into()));
+            return Err(Error::Invalid(
+                "an evaluator takes only rows with its own settings".into(),
+            ));
         }
         let rows_seen = self.rows_seen.saturating_add(other.rows_seen);
         Ok(Self { rows_seen, layout: self.layout.or(other.layout), ..self })

@@ -256,7 +256,8 @@ impl Tallies {
         for value in cells.chunk_by(|a, b| a.segment == b.segment) {
             sums.add_group(value.iter().map(|cell| cell.summary), CAL_BINS);
         }
-        let (gc_n, keyed) = (sums.gc_n(), cells.iter().map(|cell| cell.summary.weight).sum::<f64>());
+        let (gc_n, keyed) =
+            (sums.gc_n(), cells.iter().map(|cell| cell.summary.weight).sum::<f64>());
         GcN { coverage: if keyed > 0.0 { gc_n.coverage * (keyed / weight) } else { 0.0 }, ..gc_n }
     }
 
