@@ -5,6 +5,7 @@ checks. An undefined figure is NaN. Tables are dicts of lists.
 """
 
 from .bins import bin_edges, ece, reliability
+from .decay import remainders
 from .diagnostics import (
     brownian_range_exceeds,
     cal_n,
@@ -40,4 +41,5 @@ __all__ = [
     "pava",
     "pcoc",
     "reliability",
+    "remainders",
 ]

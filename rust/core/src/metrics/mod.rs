@@ -11,27 +11,25 @@ mod gauc;
 mod improvement;
 mod losses;
 mod noise;
+mod placements;
 
 pub use auc::auc;
 pub use cal_n::{GcN, cal_n, gc_n};
-pub(crate) use calibration::sample_sums;
+pub(crate) use cal_n::{GcNSums, cal_n_of};
 pub use calibration::{Bin, Estimate, ece, pcoc, reliability};
 pub use curves::{Points, average_precision, partial_auc, precision_recall_curve, roc_curve};
 pub use decompose::{Decomposition, Loss, decompose};
 pub use ecce::{Ecce, ecce};
+pub(crate) use fields::field_errors_of;
 pub use fields::{DEFAULT_FIELD_EPS, FieldErrors, field_ece, field_errors};
 pub use gauc::{Gauc, GroupAuc, GroupTable, Weighting, auc_by_group, gauc};
-pub(crate) use gauc::{gauc_of_ids, group_ids};
+pub(crate) use gauc::{RankedGroup, gauc_and_groups, gauc_of_ids, group_ids, part_of};
 pub use improvement::relative_improvement;
-pub(crate) use losses::base_entropy;
 pub use losses::{DEFAULT_EPS, brier, log_loss, normalized_entropy};
+pub(crate) use losses::{base_entropy, class_losses, row_losses};
 pub use noise::ece_noise_floor;
-#[allow(unused_imports, reason = "for the report")]
-pub(crate) use {
-    cal_n::{GcNSums, cal_n_of},
-    fields::field_errors_of,
-    noise::{NoiseSums, noise_floor_of},
-};
+pub(crate) use noise::{NoiseSums, noise_floor_of};
+pub(crate) use placements::{Placements, Step, auc_of_steps, into_auc_terms};
 
 use std::ops::Range;
 
