@@ -44,7 +44,10 @@ def in_chunks(array):
 
 
 NAIVE = {
-    **{unit: lambda s, unit=unit: stamps(s, unit) for unit in "D h 6h m s ms 250ms us ns".split()},
+    **{
+        unit: lambda s, unit=unit: stamps(s, unit)
+        for unit in ["D", "h", "6h", "m", "s", "ms", "250ms", "us", "ns"]
+    },
     "strided": lambda s: np.repeat(stamps(s), 2)[::2],
     "big-endian": lambda s: stamps(s).astype(">M8[s]"),
     "column": lambda s: stamps(s)[:, None],
