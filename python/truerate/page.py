@@ -58,7 +58,6 @@ def render(report: Report) -> str:
     if not isinstance(report, Report):
         raise TypeError(f"report must come from evaluate; got {type(report).__name__}")
     segments, verdict = report.segments, report.verdict
-    keys = list(segments)[: report.fields.num_rows]
     listed = Table({name: column[:_LISTED_SEGMENTS] for name, column in segments.items()})
     return _template().render(
         verdict=verdict,
@@ -66,7 +65,7 @@ def render(report: Report) -> str:
         overall=report.overall,
         figures={name: _figure(name, report) for name in _FIGURES if name in report.overall},
         charts=_charts(report),
-        keys=keys,
+        keys=report.fields["field"].tolist(),
         segments=listed.to_rows(),
         segment_count=segments.num_rows,
         charted=min(_CHARTED_SEGMENTS, segments.num_rows),

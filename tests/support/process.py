@@ -22,3 +22,10 @@ def run_program(name, *arguments, **environment):
     )
     assert finished.returncode == 0, finished.stderr
     return finished.stdout.splitlines()
+
+
+def error_without(package, module):
+    """The last line of the error from importing `module` where `package` is not installed."""
+    code = f"import sys; sys.modules[{package!r}] = None; import {module}"
+    finished = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    return finished.stderr.splitlines()[-1]

@@ -53,7 +53,7 @@ def pcoc_by_segment(report: Report, *, top: int = 20, ax: Axes | None = None) ->
     ax.grid(False, axis="y")
     ax.spines["left"].set_visible(False)
     names = [name_of(report.segments[field][row] for field in fields) for row in rows]
-    _name_rows(ax, name_of(fields), names)
+    _name_rows(ax, name_of(report.fields["field"]), names)
 
     entries = []
     for name, color, chosen in _kinds(report, rows):

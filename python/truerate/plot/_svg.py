@@ -7,7 +7,8 @@ from threading import Lock
 from typing import Any
 from xml.etree import ElementTree
 
-from matplotlib import cycler, style
+from cycler import cycler
+from matplotlib import style
 from matplotlib.axes import Axes
 
 from ._axes import NEUTRAL, TOO_HIGH, TOO_LOW

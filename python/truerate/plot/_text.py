@@ -19,7 +19,7 @@ class BrowserFigure(Figure):
 
 
 def shortened(key: object, width: int) -> str:
-    """A key as printable text of at most `width` places. Ids differ at their ends, so those stay."""
+    """A key as printable text of at most `width` places. Ids differ at the ends, which stay."""
     if isinstance(key, str) and len(key) > 2 * width:
         key = key[:width] + key[-width:]
     text = format_value(key)

@@ -26,6 +26,16 @@ where
     open: u32,
 }
 
+/// How the groups will be cut.
+#[derive(Clone, Copy)]
+pub(crate) struct Cut<T> {
+    /// Into this many bins of equal weight.
+    pub bins: usize,
+    /// Whether a group is of no use if one of its bins lies within these sums. Such a group may be
+    /// left coarse, though it then still has such a bin.
+    pub spoils_group: fn(&T) -> bool,
+}
+
 /// The cells whose rows are collected, and the parts in which they are then sorted.
 struct Plan {
     is_open: Vec<bool>,
@@ -52,7 +62,9 @@ impl Plan {
         let group_count = is_open.len() / cells_per_group;
         for end in 1..=group_count {
             let opens = opens_before[end * cells_per_group] as usize;
-            if opens - part_of_open.len() > per_part || end == group_count {
+            let is_full = opens - part_of_open.len() > per_part
+                || (end - start) * cells_per_group > 4 * PART_ROWS;
+            if is_full || end == group_count {
                 part_of_open.resize(opens, parts.len() as u32);
                 parts.push(std::mem::replace(&mut start, end)..end);
             }
@@ -61,35 +73,39 @@ impl Plan {
     }
 
     /// Opens the cells in which a group's weight reaches one of its quantiles.
-    fn for_quantiles<T: BinSums>(cells: &[T], per_group: usize, bins: usize, rows: usize) -> Self {
+    fn for_quantiles<T: BinSums>(cells: &[T], per_group: usize, cut: Cut<T>, rows: usize) -> Self {
         let (mut is_open, mut open_weight, mut weight) = (vec![false; cells.len()], 0.0, 0.0);
         for (cells, is_open) in cells.chunks(per_group).zip(is_open.chunks_mut(per_group)) {
             let total = cells.iter().map(T::weight).sum();
-            let (ranks, mut cumulative, mut done) = (Ranks::new(bins, total), 0.0, 0);
-            for (cell, open) in cells.iter().zip(is_open) {
+            let (ranks, mut cumulative, mut done) = (Ranks::new(cut.bins, total), 0.0, 0);
+            // The cells from one open cell to the next, both included, hold all of a bin.
+            let (mut around_bin, mut opened) = (T::zeroed(), 0.0);
+            for (i, &cell) in cells.iter().enumerate() {
                 cumulative += cell.weight();
-                let reached = ranks.reached(cumulative);
-                *open = std::mem::replace(&mut done, reached) < reached;
-                open_weight += if *open { cell.weight() } else { 0.0 };
+                around_bin += cell;
+                if std::mem::replace(&mut done, ranks.reached(cumulative)) == done {
+                    continue;
+                }
+                if (cut.spoils_group)(&std::mem::replace(&mut around_bin, cell)) {
+                    is_open.fill(false);
+                    opened = 0.0;
+                    break;
+                }
+                is_open[i] = true;
+                opened += cell.weight();
             }
-            weight += total;
+            (open_weight, weight) = (open_weight + opened, weight + total);
         }
         Self::new(is_open, per_group, (open_weight / weight * rows as f64) as usize)
     }
 
     fn collect<T: BinSums>(&self, block: &Block, places: &[u32], into: &mut Staging<Collected<T>>) {
-        let (mut taken, mut count, is_open) = ([0u16; BLOCK], 0, &self.is_open[..]);
-        let (steps, rest) = places.as_chunks::<4>();
-        let mut take = |first: usize, places: &[u32]| {
-            for (i, &place) in places.iter().enumerate() {
-                taken[count % BLOCK] = (first + i) as u16;
-                count += usize::from(is_open[place as usize]);
-            }
-        };
-        steps.iter().enumerate().for_each(|(step, places)| take(4 * step, places));
-        take(4 * steps.len(), rest);
+        let (mut flags, is_open) = ([0u8; BLOCK], &self.is_open[..]);
+        for (flag, &place) in flags.iter_mut().zip(places) {
+            *flag = is_open[place as usize].into();
+        }
         let row = T::of_rows(block);
-        for i in taken[..count].iter().map(|&i| usize::from(i)) {
+        let mut take = |i: usize| {
             let point = Entry { ordinal: u64::of(block.scores()[i]), mass: row(i) };
             let open = self.opens_before[places[i] as usize];
             match into.entries.last_mut() {
@@ -100,27 +116,34 @@ impl Plan {
                 }
                 _ => into.push(self.part_of_open[open as usize], Collected { point, open }),
             }
+        };
+        for (first, flags) in (0..).step_by(8).zip(flags.as_chunks().0) {
+            let mut flags = u64::from_le_bytes(*flags);
+            while flags != 0 {
+                take(first + flags.trailing_zeros() as usize / 8);
+                flags &= flags - 1;
+            }
         }
     }
 }
 
 /// Calls `add` for each group that has weight, on one of the returned totals, with the group's
-/// number and its rows' sums in order of score. Those are fine enough to be cut into `bins` bins of
-/// equal weight exactly. Without `groups` all rows are group 0.
+/// number and its rows' sums in order of score. Those are fine enough to make `cut` exactly.
+/// Without `groups` all rows are group 0.
 pub(crate) fn for_each_group<T: BinSums + Sync, R: Default + Send>(
     rows: &Rows,
     groups: Option<&KeyNumbers>,
-    bins: usize,
+    cut: Cut<T>,
     add: impl Fn(&mut R, usize, &[T]) + Sync,
 ) -> Result<Vec<R>> {
-    require_bins(bins)?;
-    let places = Places::new(rows, groups, bins);
+    require_bins(cut.bins)?;
+    let places = Places::new(rows, groups, cut.bins);
     let width = places.cells_per_group;
     let (closed, plan) = if width > 1 {
         let cells = sum_tables(rows, places.count, |range, table: &mut [T]| {
             places.for_each_block(rows, range, |block, places| T::add_rows(block, places, table))
         })?;
-        let plan = Plan::for_quantiles(&cells, width, bins, rows.len());
+        let plan = Plan::for_quantiles(&cells, width, cut, rows.len());
         (cells, plan)
     } else {
         (Vec::new(), Plan::new(vec![true; places.count], 1, rows.len()))
@@ -142,18 +165,15 @@ pub(crate) fn for_each_group<T: BinSums + Sync, R: Default + Send>(
             let mut total = R::default();
             for group in groups {
                 cells.clear();
-                let mut stretch = T::zeroed();
                 for place in group * width..(group + 1) * width {
                     if !plan.is_open[place] {
-                        stretch += closed[place];
+                        cells.extend(Some(closed[place]).filter(|cell| cell.weight() > 0.0));
                     } else if let Some(open @ [_, ..]) = opened.next() {
-                        cells.push(std::mem::replace(&mut stretch, T::zeroed()));
                         cells
                             .extend(sorter.sort([open].into_iter()).iter().map(|point| point.mass));
                     }
                 }
-                if !cells.is_empty() || stretch.weight() > 0.0 {
-                    cells.push(stretch);
+                if !cells.is_empty() {
                     add(&mut total, group, cells);
                 }
             }

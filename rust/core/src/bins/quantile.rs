@@ -49,7 +49,9 @@ pub(crate) fn quantile_bins<T: Copy + AddAssign>(
     std::iter::from_fn(move || {
         let mut bin = cells.next()?;
         cumulative += weight(&bin);
-        while let Some(cell) = cells.next_if(|_| ranks.reached(cumulative) == done) {
+        while ranks.reached(cumulative) == done
+            && let Some(cell) = cells.next()
+        {
             bin += cell;
             cumulative += weight(&cell);
         }

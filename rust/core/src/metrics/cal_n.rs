@@ -4,7 +4,7 @@ use std::ops::AddAssign;
 
 use super::{on_probabilities, totals};
 use crate::Result;
-use crate::bins::{KeyNumbers, for_each_group, quantile_bins};
+use crate::bins::{Cut, KeyNumbers, for_each_group, quantile_bins};
 use crate::columns::{BLOCK, Rows};
 use crate::keys::Keys;
 use crate::tally::Sums;
@@ -22,6 +22,10 @@ pub(crate) fn cal_n_of(cells: impl Iterator<Item = Sums> + Clone, bins: usize) -
     (squares / bins as f64).sqrt()
 }
 
+fn cut(bins: usize) -> Cut<Sums> {
+    Cut { bins, spoils_group: |bin| bin.positives == 0.0 }
+}
+
 /// The root mean square, over `bins` quantile bins, of max(PCOC, 1 / PCOC) − 1.
 ///
 /// Tied scores that fill several bins are one bin, counted that many times. NaN if a bin has no
@@ -31,7 +35,7 @@ pub fn cal_n(rows: &Rows, bins: usize) -> Result<f64> {
         let measure = |value: &mut Option<f64>, _, cells: &[Sums]| {
             *value = Some(cal_n_of(cells.iter().copied(), bins));
         };
-        let value = for_each_group(rows, None, bins, measure)?[0];
+        let value = for_each_group(rows, None, cut(bins), measure)?[0];
         rows.require_weight(value.iter().len() as f64)?;
         Ok(value.unwrap_or(f64::NAN))
     })
@@ -96,7 +100,7 @@ pub fn gc_n(rows: &Rows, groups: &Keys, bins: usize) -> Result<(GcN, usize)> {
                     sums.add_group(cells.iter().copied(), bins);
                 }
             };
-            let parts = for_each_group(rows, Some(numbers), bins, add)?;
+            let parts = for_each_group(rows, Some(numbers), cut(bins), add)?;
             let mut sums = GcNSums::default();
             parts.iter().for_each(|part| sums += part.0);
             rows.require_weight(sums.weight)?;

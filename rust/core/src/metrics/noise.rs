@@ -8,9 +8,9 @@ use statrs::function::beta::ln_beta;
 
 use super::on_probabilities;
 use crate::Result;
-use crate::bins::{BinSums, Binning, Bins, for_each_group, quantile_bins};
+use crate::bins::{BinSums, Binning, Bins, Cut, for_each_group, quantile_bins};
 use crate::columns::{Block, Rows};
-use crate::tally::{SampleSums, Sampling, Summary};
+use crate::tally::{SampleSums, Sampling, Summary, Sums};
 
 /// A bin's sums, and how much its scores leave to chance.
 #[derive(Clone, Copy, Debug, Default, Zeroable)]
@@ -49,6 +49,46 @@ impl BinSums for NoiseSums {
     #[inline(always)]
     fn weight(&self) -> f64 {
         self.sample.sums.weight
+    }
+}
+
+/// All that the floor needs of rows without weights, at half the cost of [`NoiseSums`].
+#[derive(Clone, Copy, Zeroable)]
+struct ScoreSums {
+    predicted: f64,
+    spread: f64,
+    rows: f64,
+}
+
+impl ScoreSums {
+    fn into_noise(self) -> NoiseSums {
+        let sums = Sums { weight: self.rows, positives: 0.0, predicted: self.predicted };
+        let sample = SampleSums { sums, positive_squares: 0.0, negative_squares: self.rows };
+        NoiseSums { sample, spread: self.spread }
+    }
+}
+
+impl AddAssign for ScoreSums {
+    #[inline(always)]
+    fn add_assign(&mut self, other: Self) {
+        self.predicted += other.predicted;
+        self.spread += other.spread;
+        self.rows += other.rows;
+    }
+}
+
+impl BinSums for ScoreSums {
+    #[inline(always)]
+    fn of_rows(block: &Block) -> impl Fn(usize) -> Self + Copy {
+        move |i| {
+            let score = block.row(i).0;
+            Self { predicted: score, spread: score * (1.0 - score), rows: 1.0 }
+        }
+    }
+
+    #[inline(always)]
+    fn weight(&self) -> f64 {
+        self.rows
     }
 }
 
@@ -106,15 +146,25 @@ fn mean_deviation(mean: f64, rate: f64) -> f64 {
 /// are read as sampling weights.
 pub fn ece_noise_floor(rows: &Rows, binning: &Binning) -> Result<f64> {
     on_probabilities(rows, |rows| {
-        let &Binning::Quantile(count) = binning else {
-            return Ok(noise_floor_of(&Bins::new(rows, binning)?.sum(rows)?.0));
+        let bins = if rows.is_weighted() {
+            sum_bins(rows, binning)?
+        } else {
+            sum_bins::<ScoreSums>(rows, binning)?.into_iter().map(ScoreSums::into_noise).collect()
         };
-        let cut = |bins: &mut Vec<NoiseSums>, _, cells: &[NoiseSums]| {
-            let cut = quantile_bins(cells.iter().copied(), NoiseSums::weight, count);
-            bins.extend(cut.map(|(bin, _)| bin));
-        };
-        let bins = for_each_group(rows, None, count, cut)?.concat();
-        rows.require_weight(bins.len() as f64)?;
         Ok(noise_floor_of(&bins))
     })
+}
+
+fn sum_bins<T: BinSums + Sync>(rows: &Rows, binning: &Binning) -> Result<Vec<T>> {
+    let &Binning::Quantile(count) = binning else {
+        return Ok(Bins::new(rows, binning)?.sum(rows)?.0);
+    };
+    let keep = |bins: &mut Option<Vec<T>>, _, cells: &[T]| {
+        *bins =
+            Some(quantile_bins(cells.iter().copied(), T::weight, count).map(|bin| bin.0).collect());
+    };
+    let cut = Cut { bins: count, spoils_group: |_| false };
+    let bins = for_each_group(rows, None, cut, keep)?.pop().flatten().unwrap_or_default();
+    rows.require_weight(bins.len() as f64)?;
+    Ok(bins)
 }

@@ -3,6 +3,7 @@
 
 mod calibration;
 mod curves;
+mod diagnostics;
 mod files;
 mod isotonic;
 mod key_columns;
