@@ -86,7 +86,7 @@ def test_the_verdict_has_its_colour(clicks, shown, mood):
 def test_many_segments_make_no_large_page():
     page = Page(report_of(range(50_000), rows=100_000))
     assert (page.tags.count("svg"), len(page.html) < 500_000) == (3, True)
-    assert "The other 49,800 are" in page.words
+    assert "lists 200 of 50,000 segments" in page.words
 
 
 def test_long_names_make_no_large_page():

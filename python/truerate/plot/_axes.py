@@ -19,6 +19,8 @@ TOO_HIGH, TOO_LOW, NEUTRAL = "#d9531e", "#2b7bd6", "#858b94"
 LOW_RATE = 0.1
 # For marks that may lie on the edge of the axes.
 AT_EDGE: dict[str, Any] = {"clip_on": False, "in_layout": False}
+# The ticks in each decade, for an axis of up to so many decades.
+_LOG_TICKS = {0.8: (1, 1.5, 2, 3, 5, 7), 1.3: (1, 2, 3, 5), 2: (1, 2, 5), 3.5: (1, 3), np.inf: (1,)}
 
 
 def axes_or_new(ax: Axes | None, width: float = 5.6, height: float = 4.8) -> Axes:
@@ -75,10 +77,9 @@ def set_axis(
     ax.set(**{f"{which}lim": shown[:2]})
     axis: Axis = ax.xaxis if which == "x" else ax.yaxis
     decades = np.log10(shown.high / shown.low) if shown.log else 0
-    steps = (1, 2, 3, 5) if decades < 1.3 else (1, 2, 5) if decades < 2 else (1, 3)
-    steps_in_decade = steps if decades < 3.5 else (1,)
+    steps = next(steps for most, steps in _LOG_TICKS.items() if decades < most)
     fine = MaxNLocator(5, steps=[1, 2, 5, 10])
-    axis.set_major_locator(LogLocator(subs=steps_in_decade, numticks=7) if decades > 0.6 else fine)
+    axis.set_major_locator(LogLocator(subs=steps, numticks=7) if decades > 0.6 else fine)
     axis.set_minor_locator(NullLocator())
     factor, unit = (100, PercentFormatter().symbol) if percent else (1, "")
     axis.set_major_formatter(FuncFormatter(lambda tick, _: f"{brief(tick * factor)}{unit}"))

@@ -1,12 +1,10 @@
 //! Field-ECE and Field-RCE (Pan et al. 2020): the error within each value of a field.
 
-use fearless_simd::{f64x8, prelude::*};
-
 use super::on_probabilities;
 use crate::bins::{BinSums, KeyNumbers, sum_tables};
-use crate::columns::{BLOCK, Rows, Term, Vectors, blocks};
+use crate::columns::{BLOCK, Rows};
 use crate::keys::Keys;
-use crate::simd::{self, LANES};
+use crate::simd;
 use crate::tally::Sums;
 use crate::{Error, Result};
 
@@ -56,30 +54,18 @@ pub fn field_errors(rows: &Rows, segments: &[Keys], eps: f64) -> Result<FieldErr
 
 /// [`FieldErrors::ece`] alone, which needs one sum for each key in place of three.
 pub fn field_ece(rows: &Rows, segments: &[Keys]) -> Result<f64> {
-    struct Gaps([[f64; LANES]; BLOCK / LANES]);
-    impl Term for Gaps {
-        const STRETCH: usize = BLOCK;
-
-        #[inline(always)]
-        fn add<S: Simd>(&mut self, sum: f64x8<S>, rows: Vectors<S>) -> f64x8<S> {
-            let Vectors { position, score, label, weight, .. } = rows;
-            (weight * (label - score)).store_array(&mut self.0[position % (BLOCK / LANES)]);
-            sum
-        }
-    }
     with_numbers(rows, segments, |rows, numbers| {
         // The last place holds the total weight.
         let mut gaps = sum_tables(rows, numbers.count + 1, |range, table: &mut [f64]| {
-            let (mut gaps, mut keys) = (Gaps([[0.0; LANES]; BLOCK / LANES]), [0; BLOCK]);
-            for range in blocks(range) {
-                let keys = &mut keys[..range.len()];
-                numbers.read(range.start, keys)?;
-                table[numbers.count] += rows.sweep(range, &mut gaps)?[0];
-                for (&key, gap) in keys.iter().zip(gaps.0.as_flattened()) {
-                    table[key as usize] += gap;
-                }
-            }
-            Ok(())
+            let (mut gaps, mut keys) = ([0.0; BLOCK], [0; BLOCK]);
+            rows.for_each_block(range, |block| {
+                numbers.read(block.start, &mut keys[..block.len])?;
+                let gaps = block.map(&mut gaps, |score, label, weight| weight * (label - score));
+                let table = &mut *table;
+                keys.iter().zip(gaps).for_each(|(&key, gap)| table[key as usize] += gap);
+                table[numbers.count] += block.total_weight();
+                Ok(())
+            })
         })?;
         let weight = gaps.swap_remove(numbers.count);
         rows.require_weight(weight)?;
