@@ -4,6 +4,7 @@
     python -m benches.shapes     awkward inputs against random ones
     python -m benches.memory     peak bytes per row
     python -m benches.growth     100 million rows against 10 million
+    python -m benches.coverage   how often intervals hold the truth
     python -m benches.imports    the time to import
 
 `pytest benches` takes `--rows 300,100k,10M`, `--dtype float32,float64` and `--seed`. `-k gauc`

@@ -1,6 +1,6 @@
 """The job that both examples run: measure, fit, judge on later rows, and serve."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,10 +9,8 @@ import truerate as tr
 Log = Mapping[str, Any]
 
 COMPARED = ["pcoc", "ece", "log_loss", "normalized_entropy", "auc", "gauc"]
-LARGEST_SEGMENTS = 8
+WORST_SEGMENTS = 8
 CANDIDATES = 5
-# With this many positives, chance alone moves PCOC by about a tenth.
-FEW_POSITIVES = 100
 
 
 @dataclass(frozen=True)
@@ -69,18 +67,31 @@ def compare(model: tr.Model, log: Log, columns: Columns) -> None:
     print(tr.Table(overall))
     print("\nPCOC is predicted over observed positives, and should be 1.")
     print("ECE and the two losses should fall; AUC and GAUC should not.")
-    if (positives := before.overall["positives"]) < FEW_POSITIVES:
-        print(f"With only {positives:g} positives, a change either way may be chance.")
+    scores = {"raw": log[columns.score], "calibrated": rates}
+    paired = {"label": log[columns.label], "group": log.get(columns.group), **scores}
+    group = None if columns.group is None else "group"
+    print(tr.compare(paired, label="label", scores=list(scores), group=group).verdict)
 
     if columns.segments:
-        # Both reports list the same segments in the same order: the largest first.
-        by_segment = {
-            **{name: before.segments[name] for name in (*columns.segments, "rows", "positives")},
-            "pcoc_before": before.segments["pcoc"],
-            "pcoc_after": after.segments["pcoc"],
+        print("\nThe segments that were worst:\n")
+        print(before_and_after(before.segments, after.segments, len(columns.segments)))
+
+
+def before_and_after(before: tr.Table, after: tr.Table, field_count: int) -> tr.Table:
+    """Each table has its own worst first, so they are matched by their keys."""
+    fields, worst = list(before)[:field_count], take(before, slice(WORST_SEGMENTS))
+
+    def keys(table: Log) -> Iterator[tuple[Any, ...]]:
+        return zip(*(table[field].tolist() for field in fields), strict=True)
+
+    pcoc_after = dict(zip(keys(after), after["pcoc"], strict=True))
+    return tr.Table(
+        {
+            **{name: worst[name] for name in (*fields, "rows", "positives")},
+            "pcoc_before": worst["pcoc"],
+            "pcoc_after": [pcoc_after[key] for key in keys(worst)],
         }
-        print("\nThe largest segments:\n")
-        print(tr.Table(take(by_segment, slice(LARGEST_SEGMENTS))))
+    )
 
 
 def serve(calibrator: tr.SegmentCalibrator, log: Log, columns: Columns) -> None:

@@ -1,5 +1,7 @@
 """`evaluate` reports what the bare metrics would, overall and in each segment."""
 
+import warnings
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,8 +12,9 @@ from support.containers import FRAMES
 from support.logs import click_log, small_log
 from support.strategies import logs
 
-BARE = ["auc", "pcoc", "ece", "log_loss", "normalized_entropy", "brier"]
-INTERVAL = {"pcoc_low", "pcoc_high"}
+BARE = ["auc", "pcoc", "ece", "log_loss", "normalized_entropy", "brier", "cal_n", "ece_noise_floor"]
+WHOLE_ONLY = {"cal_n", "ece_noise_floor", "gauc_group_coverage"}
+UNCERTAINTY = {"auc_se", *(f"{n}_{end}" for n in ("pcoc", "auc", "gauc") for end in ("low", "high"))}
 NAMES = {"label": "label", "score": "score"}
 
 
@@ -35,13 +38,14 @@ def bare_figures(log):
         "observed": np.average(log.label, weights=weight),
         "gauc": tr.gauc(*columns, log.key, **options),
         "gauc_coverage": groups["rows"][~np.isnan(groups["auc"])].sum() / weight.sum(),
+        "gauc_group_coverage": np.mean(~np.isnan(groups["auc"])),
         **{name: getattr(tr, name)(*columns, **options) for name in BARE},
     }
 
 
-def assert_is_the_bare_figures(reported, log):
-    expected = bare_figures(log)
-    assert reported.keys() == expected.keys() | INTERVAL
+def assert_is_the_bare_figures(reported, log, absent=()):
+    expected = {name: value for name, value in bare_figures(log).items() if name not in absent}
+    assert reported.keys() - UNCERTAINTY == expected.keys()
     assert_close({name: reported[name] for name in expected}, expected, rtol=1e-10)
 
 
@@ -52,12 +56,13 @@ def assert_matches_the_metrics(log):
     assert_is_the_bare_figures(report.overall, log)
 
     table = report.segments
-    assert list(table) == ["media", "format", *report.overall]
-    assert (np.diff(table["rows"]) <= 0).all()
+    assert list(table)[:2] == ["media", "format"]
     assert_close(table["rows"].sum(), report.overall["rows"])
-    for row in range(table.num_rows):
-        inside = (data["media"] == table["media"][row]) & (data["format"] == table["format"][row])
-        assert_is_the_bare_figures({name: table[name][row] for name in report.overall}, log[inside])
+    for row in table.to_rows():
+        inside = (data["media"] == row.pop("media")) & (data["format"] == row.pop("format"))
+        assert_close(row.pop("excess"), row["predicted"] * row["rows"] - row["positives"], atol=1e-8)
+        assert 0 <= row.pop("p_value") <= 1
+        assert_is_the_bare_figures(row, log[inside], absent=WHOLE_ONLY)
 
 
 @given(logs())
@@ -80,19 +85,56 @@ def test_any_frame(frame):
 
 
 @pytest.mark.parametrize("frame", FRAMES)
-@pytest.mark.parametrize("option", ["label", "score", "weight", "group", "impressions", "segments"])
+@pytest.mark.parametrize("option", ["label", "score", "weight", "group", "impressions", "segments", "base_score"])
 def test_a_missing_column_is_named_beside_those_that_exist(frame, option):
     options = NAMES | {option: ["typo"] if option == "segments" else "typo"}
     with pytest.raises(ValueError, match=r"(?s)(?=.*typo)(?=.*media)(?=.*format)"):
         tr.evaluate(FRAMES[frame](DATA), **options)
 
 
-def test_a_report_prints_only_its_largest_segments():
-    data = DATA | {"slot": [f"slot{min(row, 40)}." for row in range(600)]}
-    text = str(tr.evaluate(data, **NAMES, segments="slot"))
-    assert "slot40." in text
-    assert "slot9." not in text
-    assert "(26 smaller segments)" in text
+def test_the_fields_and_the_bins_are_those_of_the_bare_metrics():
+    log = click_log(60_000, weighted=True)
+    data = with_fields(log) | {"key": np.where(log.key % 9, log.key % 9, np.nan)}
+    report = tr.evaluate(data, **NAMES, weight="weight", segments=["key", "media"])
+    columns, options = (log.label, log.score), {"sample_weight": log.weight}
+    assert_close(report.reliability, tr.reliability(*columns, **options))
+    assert report.approximate == {}
+    assert (list(report.fields["field"]), list(report.fields["values"])) == (["key", "media"], [9, 2])
+    for row in report.fields.to_rows():
+        for name in ("field_ece", "field_rce", "gc_n"):
+            with warnings.catch_warnings(action="ignore", category=tr.MissingGroupWarning):
+                assert_close(row[name], getattr(tr, name)(*columns, data[row["field"]], **options))
+
+
+def test_several_group_columns_make_one_group():
+    hour = np.where(np.arange(600) % 11, DATA["format"], np.nan)
+    data = DATA | {"hour": hour, "session": DATA["key"] * 2 + hour}
+    actual, expected = (tr.evaluate(data, **NAMES, group=g) for g in (["key", "hour"], "session"))
+    assert_close(actual.overall, expected.overall)
+    assert actual.overall["gauc_coverage"] <= np.mean(hour >= 0)
+
+
+def test_a_model_trained_on_sampled_negatives_is_corrected():
+    odds = DATA["score"] / (1 - DATA["score"]) / 0.1
+    trained = DATA | {"score": odds / (1 + odds)}
+    expected = tr.evaluate(DATA, **NAMES).overall
+    assert_close(tr.evaluate(trained, **NAMES, train_negative_rate=0.1).overall, expected)
+    evaluator = tr.Evaluator(**NAMES, train_negative_rate=0.1).update(trained)
+    assert_close(evaluator.report().overall["pcoc"], expected["pcoc"])
+    for rate in (0, -1, 1.5, np.nan):
+        with pytest.raises(ValueError, match="train_negative_rate"):
+            tr.evaluate(DATA, **NAMES, train_negative_rate=rate)
+
+
+def test_a_base_score_may_be_any_number():
+    data = DATA | {"base": DATA["key"] * 10 - 15, "as_rate": DATA["key"] / 4}
+    overall = tr.evaluate(data, **NAMES, group="format", base_score="base").overall
+    base = tr.evaluate(data, label="label", score="as_rate", group="format").overall
+    for name in ("auc", "auc_low", "auc_high"):
+        assert_close(overall[f"base_{name}"], base[name])
+    assert_close(overall["auc_gain"], overall["auc"] - base["auc"])
+    with pytest.raises(ValueError, match="base_score: row 3 is nan"):
+        tr.evaluate(DATA | {"base": [0, 1, 2, np.nan] * 150}, **NAMES, base_score="base")
 
 
 def test_gauc_needs_a_group():

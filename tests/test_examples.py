@@ -36,6 +36,7 @@ def test_the_demo_improves_a_day_that_it_was_not_fitted_on():
     for loss in ("ece", "log_loss"):
         before, after = before_and_after(output, loss)
         assert after < before
+    assert "Against raw, calibrated is better in" in output
     assert "version_2" in output
 
 
@@ -43,7 +44,7 @@ def test_a_real_log(real_data):
     options = [*COLUMNS, "--segments", "slotid", "slotvisibility", "--group", "slotid"]
     output = output_of(run("calibrate_log.py", real_data / "ipinyou_segments.csv", *options))
     assert "21,150 rows" in output
-    assert "only 26 positives" in output
+    assert "Against raw, calibrated is neither better nor worse" in output
     assert all(0.01 < loss < 0.03 for loss in before_and_after(output, "log_loss"))
 
 
@@ -71,7 +72,7 @@ def expected(calibrate, clean):
 
 
 def test_keys_stay_as_they_were_written(expected):
-    segments = expected.partition("The largest segments:")[2].partition("4. Serve")[0]
+    segments = expected.partition("The segments that were worst:")[2].partition("4. Serve")[0]
     keys = {line.split()[0] for line in segments.strip().splitlines()[1:]}
     assert keys == {"7", "007", "新闻", "(missing)"}
 

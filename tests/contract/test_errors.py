@@ -181,7 +181,7 @@ def test_impressions_bound_the_labels(subject):
 
 
 # The figures that need a row of the given class. The rest are defined without it.
-NEEDS_BOTH = {"auc", "gauc", "auc_by_group", "normalized_entropy", "evaluate"}
+NEEDS_BOTH = {"auc", "gauc", "auc_by_group", "normalized_entropy", "evaluate", "Evaluator"}
 NEEDS = {1: NEEDS_BOTH | {"pcoc", "cal_n", "gc_n"}, 0: NEEDS_BOTH | {"gc_n"}}
 
 

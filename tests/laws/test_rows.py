@@ -13,7 +13,8 @@ from support.subjects import SUMMARIES, TALLIED, each
 # Intervals read weights as sampling weights, not as counts.
 INTERVALS = {"observed_low", "observed_high", "pcoc_low", "pcoc_high"}
 INTERVALS |= {"p_value", "sigma"}
-WEIGHTED_SUMS = {"weight", "rows", "positives"}
+INTERVALS |= {"auc_low", "auc_high", "auc_se", "ece_noise_floor"}
+WEIGHTED_SUMS = {"weight", "rows", "positives", "excess"}
 NEGATIVE_RATES = st.sampled_from([1.0, 0.5, 0.0625])
 
 each_taking_log_options = each(SUMMARIES, lambda subject: subject.takes_log_options)
@@ -48,7 +49,7 @@ def test_unit_weights_are_no_weights(subject, log):
 def assert_only_sums_scale(subject, log, scale):
     scaled = figures(subject(log.replace(weight=log.weight * scale)))
     for name in scaled:
-        if name.removeprefix("segments.") in WEIGHTED_SUMS:
+        if name.rpartition(".")[2] in WEIGHTED_SUMS:
             scaled[name] = scaled[name] / scale
     subject.assert_agree(scaled, subject(log))
 

@@ -16,6 +16,7 @@ from .diagnostics import (
     field_rce,
     gc_n,
 )
+from .errors import delong_variance, exact_auc, sandwich_variance
 from .isotonic import isotonic, pava
 from .means import brier, log_loss, normalized_entropy, pcoc
 from .ranking import auc, auc_by_group, gauc
@@ -28,9 +29,11 @@ __all__ = [
     "brownian_range_exceeds",
     "cal_n",
     "decompose",
+    "delong_variance",
     "ecce",
     "ece",
     "ece_noise_floor",
+    "exact_auc",
     "field_ece",
     "field_rce",
     "gauc",
@@ -42,4 +45,5 @@ __all__ = [
     "pcoc",
     "reliability",
     "remainders",
+    "sandwich_variance",
 ]

@@ -14,12 +14,18 @@ FLOAT32_RTOL = 1e-5
 
 
 def figures(result):
-    """Any result as a dict of arrays. Names from a report's segments start with "segments."."""
+    """Any result as a dict of arrays. Names from a report's tables start as in "segments."."""
     if hasattr(result, "overall"):
         # Segments of equal size may come in either order.
         order = np.argsort(result.segments["segment"])
         segments = {f"segments.{name}": column[order] for name, column in result.segments.items()}
-        return figures({**result.overall, **segments})
+        tables = {
+            f"{table}.{name}": column
+            for table in ("fields", "reliability")
+            for name, column in getattr(result, table).items()
+            if name != "field"
+        }
+        return figures({**result.overall, **segments, **tables})
     if hasattr(result, "_asdict"):
         return figures(result._asdict())
     if isinstance(result, Mapping):
@@ -32,7 +38,7 @@ def assert_close(actual, expected, *, rtol=1e-11, atol=1e-13, ignore=()):
     actual, expected = figures(actual), figures(expected)
     assert actual.keys() == expected.keys()
     for name, ours in actual.items():
-        if name.removeprefix("segments.") in ignore:
+        if name.rpartition(".")[2] in ignore:
             continue
         theirs = expected[name]
         assert ours.shape == theirs.shape, name

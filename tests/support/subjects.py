@@ -86,13 +86,24 @@ def _metric(function, *, grouped=False, keys="groups", strategy=None, settings=N
     )
 
 
-def _evaluate(log, *, impressions=None, **options):
+def _named(log, *, impressions=None, **options):
+    """A frame, and the options that name its columns."""
     data = {"y": log.label, "p": log.score, "user": log.key, "segment": log.key}
     if log.weight is not None:
         data["w"], options["weight"] = log.weight, "w"
     if impressions is not None:
         data["n"], options["impressions"] = impressions, "n"
-    return tr.evaluate(data, label="y", score="p", group="user", segments=["segment"], **options)
+    return data, {"label": "y", "score": "p", "segments": ["segment"], **options}
+
+
+def _evaluate(log, **options):
+    data, options = _named(log, **options)
+    return tr.evaluate(data, group="user", **options)
+
+
+def _evaluate_in_batches(log, **options):
+    data, options = _named(log, **options)
+    return tr.Evaluator(**options).update(data).report()
 
 
 def _calibrator(name, new, *, segmented=False, **traits):
@@ -127,6 +138,12 @@ EVALUATE = Subject(
     arguments={"label": "label", "score": "score", "weight": "weight", "key": "(group|segment)"},
     takes_log_options=True,
 )
+EVALUATOR = Subject(
+    name="Evaluator",
+    run=_evaluate_in_batches,
+    arguments=EVALUATE.arguments | {"key": "segment"},
+    takes_log_options=True,
+)
 METRICS = [
     AUC,
     GAUC,
@@ -143,6 +160,7 @@ METRICS = [
     *(_metric(f, grouped=True, keys="segments") for f in [tr.field_ece, tr.field_rce]),
     *map(_metric, [tr.ecce, tr.decompose]),
     EVALUATE,
+    EVALUATOR,
 ]
 
 _EXACT = {"any_score": True, "any_target": True}

@@ -6,10 +6,10 @@ use proptest::sample::select;
 use super::key_columns::{KeyColumn, fields, key_columns, named, rows_by_key, select_all};
 use super::logs::{Log, Row, Type, click_logs, evenly_weighted_logs};
 use super::oracle::{self, mean, total};
-use super::{assert_close, assert_within, config};
+use super::{assert_close, assert_within, config, evaluate};
 use crate::bins::Binning;
 use crate::metrics::{self, DEFAULT_EPS, Weighting, ece, reliability};
-use crate::report::{Figures, evaluate};
+use crate::report::Figures;
 
 fn bin_counts() -> impl Strategy<Value = usize> {
     prop_oneof![1..8usize, 8..60usize, Just(500)]
@@ -176,13 +176,13 @@ proptest! {
         let mut segments = rows_by_key(&fields, len);
         segments
             .retain(|key, rows| !key.is_empty() && rows.iter().any(|&i| log.rows[i].weight > 0.0));
-        assert_eq!(report.segments().len(), segments.len());
-        assert!(report.segments().is_sorted_by(|a, b| a.estimate.weight >= b.estimate.weight));
-        for (i, figures) in report.segments().enumerate() {
+        assert_eq!(report.segments.len(), segments.len());
+        assert!(report.segments.is_sorted_by_key(|segment| segment.p_value >= 0.05));
+        for (i, segment) in report.segments.iter().enumerate() {
             let key = (0..fields.len()).map(|field| report.keys(field).1.nth(i).unwrap());
             let rows = segments.remove(&key.collect::<Vec<_>>()).unwrap();
             let groups = groups.as_ref().map(|groups| groups.select(rows.clone()));
-            assert_figures(figures, &log.select(rows), groups.as_ref());
+            assert_figures(&segment.figures, &log.select(rows), groups.as_ref());
         }
     }
 }

@@ -10,18 +10,18 @@ use crate::bins::Binning;
 use crate::calibrators::{Crosses, Isotonic, Learner, Method};
 use crate::metrics::{self, Weighting};
 use crate::pava::pava;
-use crate::report::evaluate;
 use crate::threads::set_num_threads;
 use crate::{Keys, Model, Rows};
 
 /// Every result, as text that shows each bit.
 fn everything(rows: &Rows, groups: &Keys, segments: &[Keys]) -> Vec<String> {
-    let report = evaluate(rows, Some(groups), segments).unwrap();
+    let report = super::evaluate(rows, Some(groups), segments).unwrap();
     let keys: Vec<Vec<_>> = (0..segments.len()).map(|i| report.keys(i).1.collect()).collect();
     let mut fitted = vec![0.0f64; rows.len()];
     pava(rows.label, rows.weight, true, &mut fitted).unwrap();
     let mut results = vec![
-        format!("{:?} {keys:?} {:?}", report.overall, Vec::from_iter(report.segments())),
+        format!("{:?} {keys:?} {:?}", report.overall, report.segments),
+        format!("{:?} {:?} {:?} {:?}", report.auc, report.gauc, report.reliability, report.fields),
         format!("{:?}", metrics::pcoc(rows).unwrap()),
         format!("{:?}", metrics::gauc(rows, groups, Weighting::Pairs).unwrap()),
         format!("{:?}", metrics::auc_by_group(rows, groups).unwrap().groups),

@@ -13,11 +13,13 @@ mod oracle;
 mod pooled;
 mod ranking;
 mod refusals;
+mod reports;
 mod store;
 
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::{Column, Keys, Model};
+use crate::report::{self, Report};
+use crate::{Column, Keys, Model, Result, Rows};
 
 fn config(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
@@ -35,6 +37,11 @@ fn assert_within(found: f64, expected: f64, allowed: f64) {
 #[track_caller]
 fn assert_close(found: f64, expected: f64) {
     assert_within(found, expected, 1e-12 * expected.abs());
+}
+
+fn evaluate(rows: &Rows, group: Option<&Keys>, segments: &[Keys]) -> Result<Report> {
+    let groups = group.map_or(&[][..], std::slice::from_ref);
+    report::evaluate(&report::Log { groups, segments, ..report::Log::new(rows) })
 }
 
 fn predict(model: &Model, scores: &[f64], segments: &[Keys]) -> Vec<f64> {

@@ -9,7 +9,6 @@ use super::logs::{Log, MAX_ROWS, Row, Type, click_logs, cuts, evenly_weighted_lo
 use super::{assert_close, assert_within, config, predict};
 use crate::calibrators::{Crosses, Learner, Method};
 use crate::keys::TypedKey;
-use crate::report::evaluate;
 use crate::{Column, Keys, Model, Rows};
 
 const METHOD: Method = Method::Pooled(Crosses::Auto);
@@ -118,7 +117,7 @@ proptest! {
         prop_assume!(expanded.iter().any(|row| row.weight > 0.0));
         let run = |rows: Rows, fields: &[KeyColumn]| {
             let rows = rows.with_negative_rate(negative_rate).unwrap();
-            let report = evaluate(&rows, None, &named(fields)).unwrap();
+            let report = super::evaluate(&rows, None, &named(fields)).unwrap();
             (Learner::fit(METHOD, &rows, &named(fields), None).unwrap().1, report.overall)
         };
         let impressions = Column::new("impressions", &impressions[..]);

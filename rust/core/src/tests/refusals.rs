@@ -9,7 +9,6 @@ use super::{config, predict};
 use crate::bins::Binning;
 use crate::calibrators::{Crosses, Isotonic, Learner, Method, Saved};
 use crate::metrics::{self, Weighting};
-use crate::report::evaluate;
 use crate::{Column, Error, Keys, Rows};
 
 const POOLED: Method = Method::Pooled(Crosses::Auto);
@@ -26,7 +25,7 @@ fn errors(rows: &Rows, keys: Keys) -> Vec<Error> {
         metrics::pcoc(rows).err(),
         metrics::brier(rows).err(),
         metrics::log_loss(rows, 0.0).err(),
-        evaluate(rows, Some(&keys), segments).err(),
+        super::evaluate(rows, Some(&keys), segments).err(),
         Isotonic::default().fit(rows).err(),
     ];
     errors.extend(binnings.map(|binning| metrics::ece(rows, &binning).err()));
