@@ -47,9 +47,10 @@ def pick(table: Any, columns: tuple[str, ...]) -> dict[str, Array]:
     return {name: np.asarray(table[name]) for name in columns}
 
 
-def report_answer(overall: Mapping[str, float], segments: Any) -> dict[str, Any]:
+def report_answer(overall: Mapping[str, float], segments: Any, fields: Any) -> dict[str, Any]:
     """The figures of a report, with the segments in key order."""
     columns = pick(segments, ("media", "format", *REPORT_FIGURES))
     order = np.lexsort((columns["format"], columns["media"]))
     by_segment = {f"segment {name}": column[order] for name, column in columns.items()}
-    return {name: overall[name] for name in REPORT_FIGURES} | by_segment
+    whole = {name: overall[name] for name in (*REPORT_FIGURES, "auc_se")}
+    return whole | by_segment | pick(fields, ("field_ece", "field_rce"))

@@ -78,6 +78,17 @@ class Log:
         ids = rng.integers(max(self.rows // ROWS_PER_GROUP, 1), size=self.rows)
         return as_strings("user", ids) if self.traits.string_keys else ids
 
+    @cached_property
+    def challenger(self) -> Array:
+        """A second score, which is the first with a little noise."""
+        rng = np.random.default_rng([self.recipe.seed, self.recipe.day, 3])
+        return self.score ** rng.uniform(0.9, 1.1, self.rows).astype(self.score.dtype)
+
+    @cached_property
+    def arm(self) -> Array:
+        """A split by user."""
+        return self.group % 2
+
     @property
     def segments(self) -> dict[str, Any]:
         return {"media": self.media, "format": self.format}
@@ -102,6 +113,14 @@ class Log:
         """Scores and labels, `BATCH_ROWS` at a time."""
         cuts = [slice(start, start + BATCH_ROWS) for start in range(0, self.rows, BATCH_ROWS)]
         return [(self.score[cut], self.label[cut]) for cut in cuts]
+
+    def frames(self) -> list[dict[str, Any]]:
+        """Labels, scores and segments, `BATCH_ROWS` at a time."""
+        columns = {"label": self.label, "score": self.score, **self.segments}
+        return [
+            {name: column[start : start + BATCH_ROWS] for name, column in columns.items()}
+            for start in range(0, self.rows, BATCH_ROWS)
+        ]
 
     def with_columns(self, **columns: Any) -> "Log":
         other = object.__new__(Log)

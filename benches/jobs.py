@@ -14,6 +14,7 @@ from benches.rivals import (
     polars,
     python,
     rapidstats,
+    reports,
     scikit_learn,
     scipy,
     scors,
@@ -244,11 +245,26 @@ SEGMENTS = [
     Job(
         "evaluate",
         ours.evaluate,
-        {"polars": polars.evaluate},
+        {"polars": reports.evaluate},
         {"polars": 10},
         SEGMENTED,
         reads=(*GROUPED, *FIELDS),
-        tolerance=1e-4,  # the rival's overall ECE is summed in the scores' type
+        tolerance=1e-6,
+    ),
+    Job(
+        "Evaluator.update",
+        ours.evaluator,
+        {"numpy": reports.evaluator},
+        traits=SEGMENTED,
+        reads=("label", "score", *FIELDS),
+    ),
+    Job("compare", ours.compare, {"polars": reports.compare}, reads=GROUPED, tolerance=1e-6),
+    Job(
+        "ab_test",
+        ours.ab_test,
+        {"polars": reports.ab_test},
+        traits=SEGMENTED,
+        reads=("label", "group", *FIELDS),
     ),
 ]
 

@@ -37,7 +37,43 @@ def evaluate(log: Log) -> Run:
     names = {name: name for name in ("label", "score", "group")}
     return Run(
         partial(tr.evaluate, data, **names, segments=list(log.segments)),
-        lambda report: checks.report_answer(report.overall, report.segments),
+        lambda report: checks.report_answer(report.overall, report.segments, report.fields),
+    )
+
+
+def evaluator(log: Log) -> Run:
+    batches = log.frames()
+
+    def call() -> tr.Evaluator:
+        evaluator = tr.Evaluator(label="label", score="score", segments=list(log.segments))
+        for batch in batches:
+            evaluator.update(batch)
+        return evaluator
+
+    return Run(call, lambda fed: checks.pick(fed.report().overall, ("pcoc", "log_loss")))
+
+
+def compare(log: Log) -> Run:
+    data = {"label": log.label, "old": log.score, "new": log.challenger, "group": log.group}
+
+    def answer(found: tr.Comparison) -> dict[str, float]:
+        z = dict(zip(found.differences["figure"], found.differences["z"], strict=True))
+        return {name: z[name] for name in ("auc", "gauc", "log_loss", "brier")}
+
+    return Run(
+        partial(tr.compare, data, label="label", scores=["old", "new"], group="group"), answer
+    )
+
+
+def ab_test(log: Log) -> Run:
+    data = {"label": log.label, "arm": log.arm, "group": log.group, **log.segments}
+    names = {name: name for name in ("label", "arm", "group")}
+    return Run(
+        partial(tr.ab_test, data, **names, segments=list(log.segments)),
+        lambda found: {
+            "ratio": 1 + found.lifts["lift"],
+            "adjusted_ratio": 1 + found.lifts["adjusted_lift"],
+        },
     )
 
 

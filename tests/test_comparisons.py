@@ -37,7 +37,9 @@ def test_each_scores_figures_are_those_of_evaluate():
     found = tr.compare(DATA, **SCORES, **options)
     old, new = found.scores.to_rows()
     for row in (old, new):
-        assert_close(row, tr.evaluate(DATA, label="label", score=row.pop("score"), **options).overall)
+        assert_close(
+            row, tr.evaluate(DATA, label="label", score=row.pop("score"), **options).overall
+        )
     assert len(found.differences.to_rows()) == 6
     for row in found.differences.to_rows():
         assert row["difference"] == pytest.approx(new[row["figure"]] - old[row["figure"]])
@@ -185,7 +187,7 @@ def test_the_error_of_the_lift_is_the_sandwich_one(log, grouped):
     groups = log.key.tolist() if grouped else None
     data = log.columns() | {"arm": arm, "weight": weight}
     found = tr.ab_test(data, **ARMS, weight="weight", group=groups and "key").lifts.to_rows()[0]
-    error = reference.sandwich_variance(ratio, log.label, log.score, weight, groups) ** 0.5
+    error = reference.sandwich_variance(ratio, log.label, log.label, weight, groups) ** 0.5
     reach = math.log1p(found["lift_high"]) - math.log1p(found["lift"])
     # With groups, the critical value is Student's, on at least one degree of freedom.
     most = stats.t.ppf(0.975, 1) if grouped else Z
@@ -251,7 +253,9 @@ def test_simpsons_paradox_gives_a_warning_with_the_adjusted_lift():
     assert list(found.segments["segment"]) == ["banner", "banner", "feed", "feed"]
     assert_close(found.segments["lift"], [0, 0.1, 0, 0.1])
     # Greenland and Robins's variance of the logarithm of Mantel and Haenszel's ratio.
-    spread = sum(0.16 * clicks - a * b / 1e5 for clicks, a, b in [(5100, 4000, 1100), (1080, 200, 880)])
+    spread = sum(
+        0.16 * clicks - a * b / 1e5 for clicks, a, b in [(5100, 4000, 1100), (1080, 200, 880)]
+    )
     error = math.sqrt(spread / (1056 * 960))
     assert math.log((1 + lift["adjusted_lift_high"]) / 1.1) == pytest.approx(Z * error, rel=0.02)
 

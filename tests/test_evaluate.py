@@ -14,7 +14,10 @@ from support.strategies import logs
 
 BARE = ["auc", "pcoc", "ece", "log_loss", "normalized_entropy", "brier", "cal_n", "ece_noise_floor"]
 WHOLE_ONLY = {"cal_n", "ece_noise_floor", "gauc_group_coverage"}
-UNCERTAINTY = {"auc_se", *(f"{n}_{end}" for n in ("pcoc", "auc", "gauc") for end in ("low", "high"))}
+UNCERTAINTY = {
+    "auc_se",
+    *(f"{n}_{end}" for n in ("pcoc", "auc", "gauc") for end in ("low", "high")),
+}
 NAMES = {"label": "label", "score": "score"}
 
 
@@ -60,7 +63,9 @@ def assert_matches_the_metrics(log):
     assert_close(table["rows"].sum(), report.overall["rows"])
     for row in table.to_rows():
         inside = (data["media"] == row.pop("media")) & (data["format"] == row.pop("format"))
-        assert_close(row.pop("excess"), row["predicted"] * row["rows"] - row["positives"], atol=1e-8)
+        assert_close(
+            row.pop("excess"), row["predicted"] * row["rows"] - row["positives"], atol=1e-8
+        )
         assert 0 <= row.pop("p_value") <= 1
         assert_is_the_bare_figures(row, log[inside], absent=WHOLE_ONLY)
 
@@ -85,7 +90,9 @@ def test_any_frame(frame):
 
 
 @pytest.mark.parametrize("frame", FRAMES)
-@pytest.mark.parametrize("option", ["label", "score", "weight", "group", "impressions", "segments", "base_score"])
+@pytest.mark.parametrize(
+    "option", ["label", "score", "weight", "group", "impressions", "segments", "base_score"]
+)
 def test_a_missing_column_is_named_beside_those_that_exist(frame, option):
     options = NAMES | {option: ["typo"] if option == "segments" else "typo"}
     with pytest.raises(ValueError, match=r"(?s)(?=.*typo)(?=.*media)(?=.*format)"):
@@ -99,7 +106,10 @@ def test_the_fields_and_the_bins_are_those_of_the_bare_metrics():
     columns, options = (log.label, log.score), {"sample_weight": log.weight}
     assert_close(report.reliability, tr.reliability(*columns, **options))
     assert report.approximate == {}
-    assert (list(report.fields["field"]), list(report.fields["values"])) == (["key", "media"], [9, 2])
+    assert (list(report.fields["field"]), list(report.fields["values"])) == (
+        ["key", "media"],
+        [9, 2],
+    )
     for row in report.fields.to_rows():
         for name in ("field_ece", "field_rce", "gc_n"):
             with warnings.catch_warnings(action="ignore", category=tr.MissingGroupWarning):

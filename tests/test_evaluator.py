@@ -44,7 +44,8 @@ def assert_exact_unless_it_says_so(report, expected):
         if not any(name == note or name.startswith((f"{note}_", f"{note}.")) for note in loose):
             assert_close(found[name], expected[name], rtol=1e-9, atol=1e-12)
     for name in {"auc", "segments.auc", "base_auc"} & expected.keys():
-        assert not (np.abs(found[name] - expected[name]) > found[f"{name}_bound"] + 1e-12).any()
+        bound = found.get(f"{name}_bound", 0)
+        assert not (np.abs(found[name] - expected[name]) > bound + 1e-12).any()
         assert (np.isnan(found[name]) == np.isnan(expected[name])).all()
 
 

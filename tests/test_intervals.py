@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from benches.coverage import World, coverage, false_alarms
 from hypothesis import given
 from scipy import stats
 
 import reference
 import truerate as tr
+from benches.coverage import World, coverage, false_alarms
 from support.compare import assert_close, undefined_allowed
 from support.logs import click_log, small_log
 from support.strategies import HARD_LABELS, logs
@@ -61,7 +61,7 @@ def test_the_error_of_auc_is_delongs(log):
     assert_close(tr.evaluate(log.columns(), **NAMES).overall["auc_se"] ** 2, expected)
 
 
-@pytest.mark.parametrize("groups", [None, [0, 1, 2, 3, 4] * 4, [0, 1, 2, None] * 5], ids=str)
+@pytest.mark.parametrize("groups", [None, [0, 1, 2, 3, 4] * 4, [0, 0, 1, 2, None] * 4], ids=str)
 def test_the_error_of_a_weighted_auc_is_the_sandwich_one(groups):
     # The classes have the same weights, so one factor turns both into sample variances.
     log = small_log(20).replace(label=np.arange(20) % 2, weight=np.repeat(np.arange(1, 11), 2))
@@ -84,7 +84,11 @@ def test_repeating_each_row_within_its_group_adds_no_evidence():
     assert often.overall["auc_se"] == pytest.approx(once.overall["auc_se"], rel=1e-3)
 
     def widths(report):
-        tables = (report.overall, "pcoc"), (report.segments, "pcoc"), (report.reliability, "observed")
+        tables = (
+            (report.overall, "pcoc"),
+            (report.segments, "pcoc"),
+            (report.reliability, "observed"),
+        )
         return [np.median(table[f"{name}_high"] - table[f"{name}_low"]) for table, name in tables]
 
     assert widths(often) == pytest.approx(widths(once), rel=0.08)
@@ -109,7 +113,7 @@ def test_a_segments_interval_covers_any_small_expectation():
 def test_a_segments_p_value_is_right_far_out_in_the_tail(count, mean):
     tail = min(stats.poisson.cdf(count, mean), stats.poisson.sf(count - 1, mean))
     with undefined_allowed():
-        assert 0.8 < of_counts([count], [mean])["p_value"][0] / (2 * tail) < 2
+        assert of_counts([count], [mean])["p_value"][0] == pytest.approx(2 * tail, rel=0.15)
 
 
 def test_p_values_are_corrected_by_holms_rule():

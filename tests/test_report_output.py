@@ -30,7 +30,10 @@ def scaled(score):
         (scaled(RATE) * 1.04, "Fit to bid on"),
         (scaled(RATE) * 0.7, "Calibrate before bidding: the scores are 30% too low, and 20 of 20"),
         (scaled(expit(0.7 * logit(RATE))), "Calibrate before bidding: from bin to bin"),
-        (RATE * np.where(TRUE["slot"], 1, 0.5), "Calibrate before bidding: 1 of 20 segments is off"),
+        (
+            RATE * np.where(TRUE["slot"], 1, 0.5),
+            "Calibrate before bidding: 1 of 20 segments is off",
+        ),
         (1 - RATE, "rank worse than chance"),
     ],
 )
@@ -59,7 +62,12 @@ def test_the_worst_segments_are_the_certain_ones_that_misplace_most():
     label, expected = zip(*cells.values(), strict=True)
     data = {"label": label, "score": np.divide(expected, 1e7), "n": [1e7] * 4, "slot": list(cells)}
     table = tr.evaluate(data, **NAMES, impressions="n", segments="slot").segments
-    assert list(table["slot"]) == ["wrong and large", "wrong and small", "suspect", "right and huge"]
+    assert list(table["slot"]) == [
+        "wrong and large",
+        "wrong and small",
+        "suspect",
+        "right and huge",
+    ]
     assert list(table["p_value"] < 0.05) == [True, True, False, False]
     assert list(table["excess"]) == pytest.approx([-2000, 50, -2.5, -100])
 

@@ -26,8 +26,8 @@ class Comparison(Result):
     """A row for each score, the baseline first: its name as `score`, then what a report has in
     `overall`."""
     differences: Table
-    """A row for each other `score` and each `figure`: its `difference` from the baseline, the paired
-    95% interval `low` to `high`, `z`, and a `p_value` that allows for the number of scores."""
+    """A row for each other `score` and each `figure`: its `difference` from the baseline, the
+    paired 95% interval `low` to `high`, `z`, and a `p_value` allowing for the number of scores."""
 
     def __init__(self, scores: Table, differences: Table) -> None:
         self.scores = scores
@@ -60,6 +60,7 @@ class Comparison(Result):
 
     def _sections(self) -> list[str | Table]:
         scores = self.scores
+        rows, positives = scores["rows"][0], scores["positives"][0]
         differences = [
             (
                 *(row[name] for name in ("score", "figure", "difference")),
@@ -71,7 +72,7 @@ class Comparison(Result):
         ]
         return [
             self.verdict,
-            f"{counted(scores['rows'][0], 'row')} and {counted(scores['positives'][0], 'positive')}.",
+            f"{counted(rows, 'row')} and {counted(positives, 'positive')}.",
             Table({name: scores[name] for name in ("score", *_PRINTED_FIGURES) if name in scores}),
             table_of(("score", "figure", "difference", "95% interval", "p_value", ""), differences),
         ]
@@ -96,8 +97,8 @@ def compare(
     """Compare each of the columns `scores` with the first, the baseline, on the same rows.
 
     The intervals are paired, so they show a gain far smaller than either score's own interval. With
-    `group`, such as a user, they allow for the likeness of a group's rows, and GAUC is compared too.
-    The other arguments are those of `evaluate`.
+    `group`, such as a user, they allow for the likeness of a group's rows, and GAUC is compared
+    too. The other arguments are those of `evaluate`.
 
     >>> log = {"click": [0, 1, 0, 1], "old": [0.2, 0.3, 0.4, 0.8], "new": [0.2, 0.6, 0.4, 0.8]}
     >>> found = compare(log, label="click", scores=["old", "new"])

@@ -19,8 +19,8 @@ class Evaluator:
 
     The arguments are those of `evaluate`. What depends on the order of the scores, such as AUC, is
     found on narrow cells of score, and the report's `approximate` says how far it can be off. With
-    `keep_rows=True` it instead keeps a copy of the columns, and every figure is exact. `group` needs
-    that.
+    `keep_rows=True` it instead keeps a copy of the columns, and every figure is exact. `group`
+    needs that.
 
     >>> evaluator = Evaluator(label="click", score="pctr")
     >>> for batch in ({"click": [0, 1], "pctr": [0.2, 0.6]}, {"click": [0], "pctr": [0.4]}):

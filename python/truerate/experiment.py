@@ -123,9 +123,9 @@ def ab_test(
     """Compare the rate of `label` in each arm with that in the control.
 
     The column `arm` holds each row's arm. `control` is one of its keys: by default "control", or
-    else the first in order. `group` names what was assigned to an arm, such as a device, or a request
-    of several rows; without it, each impression was. Leaving it out of a split by device makes the
-    intervals too narrow.
+    else the first in order. `group` names what was assigned to an arm, such as a device, or a
+    request of several rows; without it, each impression was. Leaving it out of a split by device
+    makes the intervals too narrow.
 
     Two checks give an `ExperimentWarning`. The arms must have the `shares` of the units that were
     planned, which are by default equal. And the lift must not change its meaning when both arms are

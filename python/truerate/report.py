@@ -24,8 +24,8 @@ class Report(Result):
     overall: dict[str, float]
     """`rows` and `positives` (both weighted), the mean rates `predicted` and `observed`, `pcoc`,
     `auc`, `ece`, `ece_noise_floor`, `cal_n`, `log_loss`, `normalized_entropy` and `brier`. A group
-    adds `gauc` and its coverage, and a base score `base_auc` and `auc_gain`. A figure's 95% interval
-    has its name with `_low` and `_high`."""
+    adds `gauc` and its coverage, and a base score `base_auc` and `auc_gain`. A figure's 95%
+    interval has its name with `_low` and `_high`."""
     segments: Table
     """A row for each combination of keys, the worst first: the keys, then its figures. `excess` is
     predicted less observed positives, and `p_value` allows for the number of segments."""
@@ -79,7 +79,7 @@ class Report(Result):
         }
 
     def to_html(self, path: Path | None = None) -> str:
-        """The report as one self-contained page, which is also written to `path` if that is given."""
+        """The report as one self-contained page, which is also written to `path` if given."""
         from ._export import write_text
 
         return write_text(path, import_module(f"{__package__}.page").render(self))

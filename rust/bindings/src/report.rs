@@ -102,7 +102,7 @@ pub fn overall<'py>(py: Python<'py>, report: &Report) -> PyResult<Bound<'py, PyD
                 set("auc_se", Some(report.auc.error))?;
             }
             "gauc" => set_interval(name, report.gauc)?,
-            "gauc_coverage" => set("gauc_group_coverage", figures.gauc.map(|g| g.group_coverage))?,
+            "gauc_coverage" => set("gauc_group_coverage", report.gauc_group_coverage)?,
             "ece" => {
                 set("ece_noise_floor", Some(report.ece_noise_floor))?;
                 set("cal_n", Some(report.cal_n))?;

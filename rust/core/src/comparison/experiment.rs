@@ -299,14 +299,16 @@ impl<'a> Table<'a> {
         };
         let of_cell: Vec<_> = (0..).zip(&self.places).map(influence).collect();
         let counts = [self.arms.len(), self.cells.len()];
-        let Errors { sets, figures, .. } =
-            Errors::measure(rows, ids, counts, |block, influences| {
-                for (influence, &cell) in influences.iter_mut().zip(self.numbered.from(block.start))
-                {
-                    *influence = of_cell[cell as usize - 1];
-                }
-                Ok(())
-            })?;
+        let describe = |block: &Block, influences: &mut [Influence<2, 4>]| {
+            for (influence, &cell) in influences.iter_mut().zip(self.numbered.from(block.start)) {
+                *influence = of_cell[cell as usize - 1];
+            }
+            Ok(())
+        };
+        let Errors { sets, figures, .. } = match ids {
+            Some(_) => Errors::measure(rows, ids, counts, describe)?,
+            None => Errors::of_alike_rows(counts, self.cells.iter().zip(&of_cell), 1.0),
+        };
         let difference =
             figures[0].around(self.arms[arm].sums.observed() - self.arms[0].sums.observed());
         let (raw, adjusted) =

@@ -79,7 +79,9 @@ fn find_overall(
     let (bin_sums, _) = bins.sum::<NoiseSums>(rows)?;
     let grouped = ids.map(|ids| metrics::gauc_and_groups::<true>(rows, ids, Weighting::Rows));
     let (gauc, groups) = grouped.transpose()?.unzip();
-    let (groups, placements) = (groups.unwrap_or_default(), Placements::new(rows, &totals.sample)?);
+    let gauc_group_coverage = groups.as_ref().map(|ranked| ranked.share);
+    let groups = groups.unwrap_or_default().groups;
+    let placements = Placements::new(rows, &totals.sample)?;
 
     let (auc, moments, segment_moments, bin_moments) = if ids.is_some() {
         let describe = |block: &Block, influences: &mut [Influence<2, 1>]| {
@@ -113,6 +115,7 @@ fn find_overall(
         },
         auc,
         gauc: gauc.map(|_| Spread::mean(groups.iter().map(|group| (group.weight, group.auc)))),
+        gauc_group_coverage,
         base_auc: None,
         base_auc_bound: None,
         bins: binned.filter(|bin| bin.sums.sample.sums.weight > 0.0).collect(),
@@ -125,12 +128,12 @@ fn find_overall(
 
 /// Each row's bin.
 fn locate(block: &Block, edges: &[f64]) -> [u64; BLOCK] {
-    let inner: [f64; ECE_BINS - 1] = std::array::from_fn(|i| edges[i + 1]);
     let mut bins = [0; BLOCK];
     vectorized!({
-        let inner = inner;
-        for (bin, &score) in bins.iter_mut().zip(block.scores()) {
-            *bin = inner.iter().map(|&edge| u64::from(score > edge)).sum();
+        for &edge in &edges[1..ECE_BINS] {
+            for (bin, &score) in bins.iter_mut().zip(block.scores()) {
+                *bin += u64::from(score > edge);
+            }
         }
     });
     bins

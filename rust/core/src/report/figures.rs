@@ -42,6 +42,7 @@ pub(super) struct Findings {
     pub whole: Part,
     pub auc: Uncertain,
     pub gauc: Option<Uncertain>,
+    pub gauc_group_coverage: Option<f64>,
     pub base_auc: Option<Uncertain>,
     pub base_auc_bound: Option<f64>,
     /// Those of the [`ECE_BINS`] that have weight.
@@ -92,6 +93,7 @@ impl Findings {
             overall,
             auc: self.auc,
             gauc: self.gauc,
+            gauc_group_coverage: self.gauc_group_coverage,
             base_auc: self.base_auc,
             base_auc_bound: self.base_auc_bound,
             ece_noise_floor: noise_floor_of(&bins),

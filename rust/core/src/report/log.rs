@@ -46,7 +46,8 @@ impl<'a> Log<'a> {
             for rows in blocks(0..scores.len()) {
                 let (start, scores) = (task * GRAIN + rows.start, &mut scores[rows]);
                 score.read(start, scores, Domain::Probability)?;
-                simd::apply(scores, move |score| score / (score + (1.0 - score) / rate));
+                // The odds times the rate, in an order in which no rounding makes it fall.
+                simd::apply(scores, move |score| 1.0 / (1.0 + (1.0 - score) / (rate * score)));
             }
             Ok(())
         })?;

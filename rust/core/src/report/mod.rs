@@ -78,6 +78,8 @@ pub struct Report {
     pub auc: Uncertain,
     /// Their GAUC, with its standard error over the groups.
     pub gauc: Option<Uncertain>,
+    /// The share of the groups that the GAUC covers.
+    pub gauc_group_coverage: Option<f64>,
     /// The AUC of the base score.
     pub base_auc: Option<Uncertain>,
     /// The most that this can be off; `None` if it is exact.

@@ -3,12 +3,13 @@
 use std::ops::AddAssign;
 
 use bytemuck::{Pod, Zeroable};
+use fearless_simd::{f64x4, prelude::*};
 
 use super::Numbered;
 use crate::columns::{BLOCK, Block, Factors, Rows};
 use crate::metrics::{base_entropy, row_losses};
-use crate::simd::{memory, vectorized};
-use crate::tally::{SampleSums, Summary};
+use crate::simd::{self, memory, positive_positions, vectorized};
+use crate::tally::{SampleSums, Summary, Sums};
 use crate::uncertainty::Moments;
 use crate::{Result, threads, tuned};
 
@@ -43,15 +44,26 @@ impl Totals {
         let count = segments.count();
         let sum_range = |range| {
             let (mut table, mut losses) = (memory::zeroed::<Self>(count), [0.0; BLOCK]);
+            let mut plain = PlainNegatives::new(if rows.is_weighted() { 0 } else { count });
             rows.for_each_block(range, |block| {
                 let (numbers, table) = (&segments.from(block.start)[..block.len], &mut table[..]);
-                if memory::is_far(table) {
-                    memory::prefetch_all(table, numbers);
+                let (mut positions, losses) = ([0; BLOCK], row_losses(block, &mut losses));
+                if !block.weighted && simd::all_binary(block.labels()) {
+                    plain.add(block, losses, numbers);
+                    let positives = positive_positions(block.labels(), &mut positions);
+                    Self::add_rows(
+                        block,
+                        losses,
+                        numbers,
+                        positives.iter().map(|&i| i.into()),
+                        table,
+                    );
+                } else {
+                    Self::add_rows(block, losses, numbers, 0..block.len, table);
                 }
-                row_losses(block, &mut losses);
-                Self::add_block(block, &losses, numbers, table);
                 Ok(())
             })?;
+            table.iter_mut().zip(plain.totals()).for_each(|(total, more)| *total += more);
             Ok(table)
         };
         // Each task clears and adds a table of its own, so it needs many rows for each segment.
@@ -65,32 +77,25 @@ impl Totals {
     }
 
     #[inline(never)]
-    fn add_block(block: &Block, losses: &[f64; BLOCK], numbers: &[u32], table: &mut [Self]) {
-        vectorized!({
-            let (sample_of, table) = (SampleSums::of_row(block), &mut *table);
-            let row = |i: usize| {
-                let ((score, label, weight), sample) = (block.row(i), sample_of(i));
-                let miss = score - label;
-                Self {
-                    sample,
-                    moments: Moments::of_rows(&sample, score),
-                    negatives: weight * (1.0 - label),
-                    loss: weight * losses[i % BLOCK],
-                    // A soft label counts as its shares of a positive and of a negative.
-                    squared_error: weight * (miss * miss + label * (1.0 - label)),
-                }
+    fn add_rows(
+        block: &Block,
+        losses: &[f64],
+        numbers: &[u32],
+        positions: impl Iterator<Item = usize>,
+        table: &mut [Self],
+    ) {
+        let sample_of = SampleSums::of_row(block);
+        for i in positions {
+            let ((score, label, weight), sample) = (block.row(i), sample_of(i));
+            table[numbers[i] as usize - 1] += Self {
+                sample,
+                moments: Moments::of_rows(&sample, score),
+                negatives: weight * (1.0 - label),
+                loss: weight * losses[i],
+                // A soft label counts as its shares of a positive and of a negative.
+                squared_error: weight * ((score - label).powi(2) + label * (1.0 - label)),
             };
-            if let [only] = table {
-                // Summed in registers, a row does not wait for the one before to be stored.
-                let mut total = Self::default();
-                (0..numbers.len()).for_each(|i| total += row(i));
-                *only += total;
-            } else {
-                for (i, &number) in numbers.iter().enumerate() {
-                    table[number as usize - 1] += row(i);
-                }
-            }
-        });
+        }
     }
 
     pub fn sum(parts: &[Self]) -> Self {
@@ -125,5 +130,52 @@ impl Totals {
 
     pub fn brier(&self) -> f64 {
         self.squared_error / self.weight()
+    }
+}
+
+/// The negatives of weight 1, which are nearly all rows of the usual log, and need only four sums:
+/// their number, Σ score, Σ score² and Σ loss. Those are one vector addition.
+struct PlainNegatives {
+    /// The first takes the positives, which spares a branch. Then one for each segment.
+    sums: Vec<[f64; 4]>,
+}
+
+impl PlainNegatives {
+    fn new(segments: usize) -> Self {
+        Self { sums: memory::zeroed(segments + 1) }
+    }
+
+    fn add(&mut self, block: &Block, losses: &[f64], numbers: &[u32]) {
+        let mut places = [0; BLOCK];
+        vectorized!({
+            for ((place, &number), &label) in places.iter_mut().zip(numbers).zip(block.labels()) {
+                *place = if label > 0.0 { 0 } else { number };
+            }
+        });
+        if memory::is_far(&self.sums) {
+            memory::prefetch_all(&self.sums, numbers);
+        }
+        vectorized!(simd => {
+            let sums = &mut self.sums[..];
+            for ((&place, &score), &loss) in places.iter().zip(block.scores()).zip(losses) {
+                let sums = &mut sums[place as usize];
+                let row = f64x4::load_array(simd, [1.0, score, score * score, loss]);
+                (f64x4::load_array(simd, *sums) + row).store_array(sums);
+            }
+        });
+    }
+
+    fn totals(&self) -> impl Iterator<Item = Totals> {
+        self.sums[1..].iter().map(|&[weight, predicted, squares, loss]| Totals {
+            sample: SampleSums {
+                sums: Sums { weight, positives: 0.0, predicted },
+                positive_squares: 0.0,
+                negative_squares: weight,
+            },
+            moments: Moments::of_negatives(squares),
+            negatives: weight,
+            loss,
+            squared_error: squares,
+        })
     }
 }

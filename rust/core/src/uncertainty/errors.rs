@@ -189,6 +189,38 @@ impl<const K: usize, const N: usize> Errors<K, N> {
         }
     }
 
+    /// The errors of independent rows that all have this `score`, from the sums of those that have
+    /// the same influence.
+    pub fn of_alike_rows<'r>(
+        set_counts: [usize; K],
+        rows: impl Iterator<Item = (&'r SampleSums, &'r Influence<K, N>)>,
+        score: f64,
+    ) -> Self {
+        let mut errors = Self::new(set_counts);
+        rows.for_each(|(sums, influence)| errors.add_rows(sums, score, influence));
+        errors
+    }
+
+    #[inline(always)]
+    fn add_rows(&mut self, sums: &SampleSums, score: f64, influence: &Influence<K, N>) {
+        let moments = Moments::of_rows(sums, score);
+        self.whole += moments;
+        for (sets, set) in self.sets.iter_mut().zip(influence.sets) {
+            sets[set as usize] += moments;
+        }
+        for (spread, terms) in self.figures.iter_mut().zip(influence.terms) {
+            spread.add_rows(sums, terms);
+        }
+    }
+
+    #[inline(never)]
+    fn add_block(&mut self, block: &Block, influences: &[Influence<K, N>]) {
+        let sums_of = SampleSums::of_row(block);
+        for (i, (influence, &score)) in influences.iter().zip(block.scores()).enumerate() {
+            self.add_rows(&sums_of(i), score, influence);
+        }
+    }
+
     fn of_independent_rows(
         rows: &Rows,
         set_counts: [usize; K],
@@ -199,20 +231,7 @@ impl<const K: usize, const N: usize> Errors<K, N> {
                 (Self::new(set_counts), [Influence::zeroed(); BLOCK]);
             rows.for_each_block(range, |block| {
                 describe(block, &mut influences[..block.len])?;
-                let (sums_of, mut whole, mut figures) =
-                    (SampleSums::of_row(block), errors.whole, errors.figures);
-                for (i, (influence, &score)) in influences.iter().zip(block.scores()).enumerate() {
-                    let sums = sums_of(i);
-                    let moments = Moments::of_rows(&sums, score);
-                    whole += moments;
-                    for (sets, set) in errors.sets.iter_mut().zip(influence.sets) {
-                        sets[set as usize] += moments;
-                    }
-                    for (spread, terms) in figures.iter_mut().zip(influence.terms) {
-                        spread.add_rows(&sums, terms);
-                    }
-                }
-                (errors.whole, errors.figures) = (whole, figures);
+                errors.add_block(block, &influences);
                 Ok(())
             })?;
             Ok(errors)

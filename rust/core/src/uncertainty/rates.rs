@@ -19,28 +19,36 @@ const OWN_EVIDENCE: f64 = 20.0;
 /// Keeps the pool from resting on rounding errors when every set is a single group.
 const POOL_DAMPING: f64 = 1e-3;
 
-/// Over independent groups with Y positives and P predicted ones: ΣY², ΣYP and ΣP².
+/// Over independent groups with Y positives and P predicted ones: ΣY², ΣYP, ΣP² and ΣP³.
 #[derive(Clone, Copy, Debug, Default, Zeroable, Pod)]
 #[repr(C)]
-pub(crate) struct Moments([f64; 3]);
+pub(crate) struct Moments([f64; 4]);
 
 impl Moments {
     #[inline(always)]
     pub fn of_group([positives, predicted]: [f64; 2]) -> Self {
-        Self([positives * positives, positives * predicted, predicted * predicted])
+        let square = predicted * predicted;
+        Self([positives * positives, positives * predicted, square, square * predicted])
     }
 
-    /// Of independent rows that share a score.
+    /// Of independent rows that share a score. The cubes tell only of a few dominant groups, and are
+    /// left out.
     #[inline(always)]
     pub fn of_rows(rows: &SampleSums, score: f64) -> Self {
         let (positive, all) =
             (rows.positive_squares, rows.positive_squares + rows.negative_squares);
-        Self([positive, positive * score, all * score * score])
+        Self([positive, positive * score, all * score * score, 0.0])
+    }
+
+    /// Of independent negatives of weight 1, whose scores have this sum of squares.
+    pub fn of_negatives(squares: f64) -> Self {
+        Self([0.0, 0.0, squares, 0.0])
     }
 
     /// The moments if every weight were multiplied by `factor`.
     pub fn rescaled(self, factor: f64) -> Self {
-        Self(self.0.map(|moment| moment * factor * factor))
+        let [yy, yp, pp, ppp] = self.0.map(|moment| moment * factor * factor);
+        Self([yy, yp, pp, ppp * factor])
     }
 }
 
@@ -57,34 +65,39 @@ struct Evidence {
     plain_unit: f64,
     /// The predicted positives of its typical group.
     group_size: f64,
-    /// The number of equal groups that would be as informative, less the one that its rate uses up.
-    free_groups: f64,
-    /// Σ (Y − P / PCOC)².
-    residual_squares: f64,
-    /// What those would come to with a unit of 1.
-    binomial_squares: f64,
-    /// Its rarer class, in plain units.
-    events: f64,
+    /// The variance of its positives if the unit were 1.
+    variance: f64,
+    /// How far Σ (Y − P / PCOC)² exceeds what the plain unit would give.
+    surplus: f64,
+    /// The share of the differences between groups that shows in the residuals. The rest goes into
+    /// the set's own PCOC: all of it, if one group dominates.
+    visible: f64,
 }
 
 impl Evidence {
-    fn new(set: &SampleSums, Moments([yy, yp, pp]): Moments, sampling: Sampling) -> Self {
-        let (Sums { positives, predicted, .. }, plain_unit) = (set.sums, sampling.unit(set));
+    fn new(set: &SampleSums, Moments([yy, yp, pp, ppp]): Moments, sampling: Sampling) -> Self {
+        let (Sums { positives, predicted, weight }, plain_unit) = (set.sums, sampling.unit(set));
         let (ratio, group_size) = (positives / predicted, pp / predicted);
-        let residual_squares = yy - ratio * (2.0 * yp - ratio * pp);
-        let groups = predicted / group_size;
+        let variance = positives * (set.sums.negatives() / weight);
+        // A group's share of the set, on average by size and by size squared.
+        let share = (group_size / predicted).min(1.0);
+        let dominant_share = (ppp / pp / predicted).max(share);
+        let residual_squares = (yy - ratio * (2.0 * yp - ratio * pp)).max(0.0);
+        let surplus = residual_squares - plain_unit * variance * (1.0 - share);
         // Scores of zero, or so near it that their squares vanish, say nothing about the groups.
-        let is_known = groups.is_finite() && residual_squares.is_finite();
-        let known = |value: f64| if is_known { value.max(0.0) } else { 0.0 };
-        let variance = positives * (set.sums.negatives() / set.sums.weight);
+        let known = |value: f64| if pp.is_normal() && surplus.is_finite() { value } else { 0.0 };
         Self {
             plain_unit,
             group_size: known(group_size),
-            free_groups: known(groups - 1.0),
-            residual_squares: known(residual_squares),
-            binomial_squares: known(variance * (1.0 - 1.0 / groups)),
-            events: variance / plain_unit,
+            variance,
+            surplus: known(surplus),
+            visible: known((1.0 - 2.0 * dominant_share + share).max(0.0)),
         }
+    }
+
+    /// The number of equal groups that would show as much, less the one that the PCOC uses up.
+    fn free_groups(&self) -> f64 {
+        self.visible / (1.0 - self.visible).max(0.0)
     }
 }
 
@@ -104,9 +117,10 @@ impl Precision {
         let (mut surplus, mut sizes, mut free_groups) = (0.0, 0.0, 0.0);
         for (set, moments) in sets {
             let own = Evidence::new(&set, moments, sampling);
-            surplus += own.residual_squares - own.plain_unit * own.binomial_squares;
-            sizes += own.group_size * (own.binomial_squares + POOL_DAMPING * set.sums.positives);
-            free_groups += own.free_groups;
+            surplus += own.surplus;
+            sizes +=
+                own.group_size * (own.variance * own.visible + POOL_DAMPING * set.sums.positives);
+            free_groups += own.free_groups();
         }
         let growth = if sizes > 0.0 { (surplus / sizes).max(0.0) } else { 0.0 };
         let caution = (critical(free_groups) / critical(f64::INFINITY)).powi(2);
@@ -117,13 +131,9 @@ impl Precision {
     pub fn count(&self, set: &SampleSums, moments: Moments) -> Count {
         let own = Evidence::new(set, moments, self.sampling);
         let pooled = own.plain_unit + self.growth * own.group_size;
-        let events = own.events * own.plain_unit / pooled;
-        let trust = 1.0 / (1.0 + OWN_EVIDENCE * (1.0 / events + 1.0 / own.free_groups));
-        let unit = if trust > 0.0 && own.binomial_squares > 0.0 {
-            pooled + trust * (own.residual_squares / own.binomial_squares - pooled)
-        } else {
-            pooled
-        };
+        let trust = 1.0 / (1.0 + OWN_EVIDENCE * (pooled / own.variance + 1.0 / own.free_groups()));
+        let shown = (own.plain_unit + own.surplus / (own.variance * own.visible)).max(0.0);
+        let unit = if trust > 0.0 { pooled + trust * (shown - pooled) } else { pooled };
         let unit = unit + (self.caution - 1.0) * (unit - own.plain_unit).max(0.0);
         let Sums { weight, positives, predicted } = set.sums;
         Count { rows: weight / unit, positives: positives / unit, predicted: predicted / unit }
@@ -157,17 +167,29 @@ impl Count {
     }
 
     /// The chance of a count so far from the predicted one, either way, if the scores are true.
-    /// The root of the deviance is close to normal even far out in the tail of a small count, which
-    /// is where a search of thousands of segments looks.
+    ///
+    /// A search of thousands of segments looks far out in the tails of small counts, where a normal
+    /// curve is wrong by many powers of ten. This is the saddlepoint approximation to the binomial,
+    /// with the correction for continuity, which holds there.
     pub fn p_value(&self) -> f64 {
+        /// Below this the correction has lost its digits, and the count is as near as can be.
+        const LEAST_ROOT: f64 = 1e-3;
         let gap = self.positives - self.predicted;
         if gap.abs() <= 0.5 {
             return 1.0;
         }
         let gap = gap - 0.5f64.copysign(gap);
-        let term = |expected: f64, gap: f64| (expected + gap) * (gap / expected).ln_1p();
-        let deviance =
-            term(self.predicted, gap) + term((self.rows - self.predicted).max(0.0), -gap);
-        two_sided((2.0 * deviance).max(0.0).sqrt(), f64::INFINITY)
+        let expected = [self.predicted, (self.rows - self.predicted).max(0.0)];
+        let counts = [expected[0] + gap, expected[1] - gap];
+        let log_ratios = [(gap / expected[0]).ln_1p(), (-gap / expected[1]).ln_1p()];
+        let root = (2.0 * (counts[0] * log_ratios[0] + counts[1] * log_ratios[1])).max(0.0).sqrt();
+        let tilt = (log_ratios[0] - log_ratios[1]).abs();
+        let slope = 2.0 * (tilt / 2.0).sinh() * (counts[0] * (counts[1] / self.rows)).sqrt();
+        let z = match root {
+            ..LEAST_ROOT => 0.0,
+            _ if slope.is_finite() => (root + (slope / root).ln() / root).max(0.0),
+            _ => root,
+        };
+        two_sided(z, f64::INFINITY)
     }
 }

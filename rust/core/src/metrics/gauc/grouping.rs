@@ -7,7 +7,7 @@
 
 use std::ops::Range;
 
-use super::layout::{Layout, Member};
+use super::layout::{Layout, Member, Wanted};
 use crate::columns::{BLOCK, Block, Domain, Ordinal, Rows, Values, blocks, sample_rows};
 use crate::keys::GroupIds;
 use crate::metrics::auc::{Ranking, for_each_ranked_block, is_float32, rank};
@@ -31,10 +31,11 @@ pub(super) struct Ungrouped {
 pub(super) fn rank_groups<T: Default + Send>(
     rows: &Rows,
     ids: &GroupIds,
+    wanted: Wanted,
     add: impl Fn(&mut T, u64, Ranking) + Sync,
 ) -> Result<(Vec<T>, Ungrouped)> {
     let soft = has_soft_labels(rows)?;
-    let job = Job { rows, ids, giants: giant_groups(ids, rows.len()), soft };
+    let job = Job { rows, ids, giants: giant_groups(ids, rows.len()), soft, wanted };
     match (is_float32(rows), soft || rows.is_weighted()) {
         (true, false) => job.run::<u32, 0, T>(add),
         (true, true) => job.run::<u32, 1, T>(add),
@@ -89,6 +90,7 @@ struct Job<'a> {
     ids: &'a GroupIds<'a>,
     giants: Vec<u64>,
     soft: bool,
+    wanted: Wanted,
 }
 
 impl Job<'_> {
@@ -117,7 +119,7 @@ impl Job<'_> {
                 |_| Layout::new(),
                 |layout, part| {
                     let mut total = T::default();
-                    layout.arrange(&partition, part);
+                    layout.arrange(&partition, part, self.wanted);
                     layout.rank(
                         #[inline(always)]
                         |id, ranking| add(&mut total, id, ranking),

@@ -8,6 +8,15 @@ use crate::keys::IdTable;
 use crate::metrics::auc::Ranking;
 use crate::ranking::{Class, Partition, SLACK, auc_of_classes};
 use crate::simd::{sum_in, vectorized};
+use crate::tuned;
+
+/// Which groups must be told apart.
+#[derive(Clone, Copy)]
+pub(super) enum Wanted {
+    Every,
+    /// Groups without positives may come as one, under any id.
+    Paired,
+}
 
 /// A row's weight in its class: `[f64; 1]`, or `[f64; 0]` where that is always 1.
 type Weight<const WEIGHTED: usize> = [f64; WEIGHTED];
@@ -37,6 +46,8 @@ pub(super) struct Layout<O: Copy, const WEIGHTED: usize> {
     ends: Vec<u32>,
     ordinals: Vec<O>,
     weights: Vec<f64>,
+    /// The weight of the negatives that were left out, for want of a positive in their group.
+    unpaired: f64,
 }
 
 impl<O: Ordinal, const WEIGHTED: usize> Layout<O, WEIGHTED> {
@@ -49,13 +60,23 @@ impl<O: Ordinal, const WEIGHTED: usize> Layout<O, WEIGHTED> {
             ends: Vec::new(),
             ordinals: Vec::new(),
             weights: Vec::new(),
+            unpaired: 0.0,
         }
     }
 
-    pub fn arrange(&mut self, partition: &Partition<Member<O, WEIGHTED>>, part: usize) {
+    pub fn arrange(
+        &mut self,
+        partition: &Partition<Member<O, WEIGHTED>>,
+        part: usize,
+        wanted: Wanted,
+    ) {
         self.members.clear();
         self.members.reserve(partition.len(2 * part) + partition.len(2 * part + 1));
         partition.runs(2 * part).for_each(|run| self.members.extend_from_slice(run));
+        self.unpaired = match wanted {
+            Wanted::Every => 0.0,
+            Wanted::Paired => self.drop_unpaired(partition.runs(2 * part + 1)),
+        };
         let negatives = self.members.len();
         partition.runs(2 * part + 1).for_each(|run| self.members.extend_from_slice(run));
         self.number_groups();
@@ -80,6 +101,36 @@ impl<O: Ordinal, const WEIGHTED: usize> Layout<O, WEIGHTED> {
             ordinals[place as usize] = member.ordinal;
             { member.weight }.iter().for_each(|&weight| weights[place as usize] = weight);
         }
+    }
+
+    /// Drops most of the members whose group has none of `positives`, and returns their weight.
+    /// Asking a filter of bits costs far less than numbering a group.
+    fn drop_unpaired<'m>(
+        &mut self,
+        positives: impl Iterator<Item = &'m [Member<O, WEIGHTED>]>,
+    ) -> f64
+    where
+        O: 'm,
+    {
+        const BITS: u32 = tuned(15, 6) as u32;
+        let bit = |id: u64| (id.wrapping_mul(0xD6E8_FEB8_6659_FD93) >> (64 - BITS)) as usize;
+        let mut filter = [0u64; 1 << (BITS - 6)];
+        for bit in positives.flatten().map(|member| bit(member.id)) {
+            filter[bit / 64] |= 1 << (bit % 64);
+        }
+        let (members, mut kept, mut dropped) = (&mut self.members[..], 0, 0.0);
+        for i in 0..members.len() {
+            let member = members[i];
+            let is_paired = filter[bit(member.id) / 64] >> (bit(member.id) % 64) & 1;
+            members[kept] = member;
+            kept += is_paired as usize;
+            { member.weight }
+                .iter()
+                .for_each(|weight| dropped += weight * f64::from(is_paired == 0));
+        }
+        let count = members.len() - kept;
+        self.members.truncate(kept);
+        if WEIGHTED == 0 { count as f64 } else { dropped }
     }
 
     /// Fills `ids`, and `classes` with each member's position among those, counted from 1.
@@ -110,6 +161,9 @@ impl<O: Ordinal, const WEIGHTED: usize> Layout<O, WEIGHTED> {
 
     #[inline(always)]
     pub fn rank(&self, mut add: impl FnMut(u64, Ranking)) {
+        if self.unpaired > 0.0 {
+            add(0, Ranking { positives: 0.0, negatives: self.unpaired, auc: f64::NAN });
+        }
         vectorized!(simd => {
             let mut start = 0;
             for (&id, &[middle, end]) in self.ids.iter().zip(self.ends.as_chunks::<2>().0) {

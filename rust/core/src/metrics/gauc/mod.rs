@@ -6,6 +6,7 @@ mod many_texts;
 
 pub(crate) use grouping::part_of;
 use grouping::rank_groups;
+use layout::Wanted;
 pub(crate) use many_texts::group_ids;
 
 use super::auc::Ranking;
@@ -33,8 +34,6 @@ pub struct Gauc {
     pub value: f64,
     /// The share of all weight that lies in those groups.
     pub coverage: f64,
-    /// Their share of the groups that have weight.
-    pub group_coverage: f64,
     /// How many rows have weight but no key.
     pub ungrouped_rows: usize,
 }
@@ -57,19 +56,26 @@ pub(crate) struct RankedGroup {
     pub auc: f64,
 }
 
+/// The groups that have both classes.
+#[derive(Default)]
+pub(crate) struct RankedGroups {
+    pub groups: Vec<RankedGroup>,
+    /// Their share of the groups that have weight.
+    pub share: f64,
+}
+
 /// The mean and, if they are `LISTED`, the groups behind it. Scores have no say in their order.
 pub(crate) fn gauc_and_groups<const LISTED: bool>(
     rows: &Rows,
     ids: &GroupIds,
     weighting: Weighting,
-) -> Result<(Gauc, Vec<RankedGroup>)> {
+) -> Result<(Gauc, RankedGroups)> {
     #[derive(Default)]
     struct Totals {
         auc: f64,
         weight: f64,
         covered: f64,
         all: f64,
-        covered_groups: f64,
         groups: f64,
         listed: Vec<RankedGroup>,
     }
@@ -86,23 +92,23 @@ pub(crate) fn gauc_and_groups<const LISTED: bool>(
             totals.auc += weight * auc;
             totals.weight += weight;
             totals.covered += positives + negatives;
-            totals.covered_groups += 1.0;
             totals.listed.extend(LISTED.then_some(RankedGroup { weight, auc }));
         }
     };
     rows.run(Domain::Label, Domain::Rank, |rows| {
-        let (parts, ungrouped) = rank_groups(rows, ids, add)?;
+        let (parts, ungrouped) =
+            rank_groups(rows, ids, if LISTED { Wanted::Every } else { Wanted::Paired }, add)?;
         let total = |field: fn(&Totals) -> f64| parts.iter().map(field).sum::<f64>();
         let all = total(|part| part.all) + ungrouped.weight;
         rows.require_weight(all)?;
         let gauc = Gauc {
             value: total(|part| part.auc) / total(|part| part.weight),
             coverage: total(|part| part.covered) / all + 0.0,
-            group_coverage: total(|part| part.covered_groups) / total(|part| part.groups).max(1.0)
-                + 0.0,
             ungrouped_rows: ungrouped.rows,
         };
-        Ok((gauc, parts.into_iter().flat_map(|part| part.listed).collect()))
+        let count = total(|part| part.groups).max(1.0);
+        let groups: Vec<_> = parts.into_iter().flat_map(|part| part.listed).collect();
+        Ok((gauc, RankedGroups { share: groups.len() as f64 / count, groups }))
     })
 }
 
@@ -152,7 +158,7 @@ pub fn auc_by_group<'a>(rows: &Rows, groups: &'a Keys<'a>) -> Result<GroupTable<
                 auc,
             });
         };
-        let (parts, ungrouped) = rank_groups(rows, &ids, add)?;
+        let (parts, ungrouped) = rank_groups(rows, &ids, Wanted::Every, add)?;
         let mut groups = crate::simd::memory::with_capacity(parts.iter().map(Vec::len).sum());
         parts.into_iter().for_each(|part| groups.extend(part));
         rows.require_weight(groups.len() as f64 + ungrouped.weight)?;

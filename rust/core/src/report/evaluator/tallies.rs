@@ -225,6 +225,7 @@ impl Tallies {
             whole: Part { totals, moments: totals.moments, ordered },
             auc,
             gauc: None,
+            gauc_group_coverage: None,
             base_auc,
             base_auc_bound,
             bins,
