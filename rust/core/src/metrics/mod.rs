@@ -21,7 +21,7 @@ pub use curves::{Points, average_precision, partial_auc, precision_recall_curve,
 pub use decompose::{Decomposition, Loss, decompose};
 pub use ecce::{Ecce, ecce};
 pub(crate) use fields::field_errors_of;
-pub use fields::{DEFAULT_FIELD_EPS, FieldErrors, field_errors};
+pub use fields::{DEFAULT_FIELD_EPS, FieldErrors, field_ece, field_errors};
 pub use gauc::{Gauc, GroupAuc, GroupTable, Weighting, auc_by_group, gauc};
 pub(crate) use gauc::{RankedGroup, gauc_and_groups, gauc_of_ids, group_ids, part_of};
 pub use improvement::relative_improvement;
