@@ -49,6 +49,10 @@ def test_certain_scores_leave_nothing_to_chance():
     assert tr.ece_noise_floor([0, 1], [0, 1], bins=1) == 0
 
 
+def test_the_least_score_has_a_floor():
+    assert 0 <= tr.ece_noise_floor([0, 0], [0, 5e-324], bins=1) < 1e-320
+
+
 @given(st.floats(0, 1), st.integers(1, 60))
 def test_the_floor_is_exact_for_equal_scores(score, rows):
     expected = reference.ece_noise_floor([score] * rows)

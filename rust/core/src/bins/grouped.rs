@@ -99,7 +99,15 @@ impl Plan {
         Self::new(is_open, per_group, (open_weight / weight * rows as f64) as usize)
     }
 
-    fn collect<T: BinSums>(&self, block: &Block, places: &[u32], into: &mut Staging<Collected<T>>) {
+    /// Stages the rows that lie in open cells. Many can share a score, so a row joins the entry that
+    /// `recent`, a power of two in length, has for its hash, if that entry is its own.
+    fn collect<T: BinSums>(
+        &self,
+        block: &Block,
+        places: &[u32],
+        recent: &mut [u32],
+        into: &mut Staging<Collected<T>>,
+    ) {
         let (mut flags, is_open) = ([0u8; BLOCK], &self.is_open[..]);
         for (flag, &place) in flags.iter_mut().zip(places) {
             *flag = is_open[place as usize].into();
@@ -108,13 +116,18 @@ impl Plan {
         let mut take = |i: usize| {
             let point = Entry { ordinal: u64::of(block.scores()[i]), mass: row(i) };
             let open = self.opens_before[places[i] as usize];
-            match into.entries.last_mut() {
+            let hash = (point.ordinal.rotate_left(32) ^ u64::from(open))
+                .wrapping_mul(0x9E37_79B9_7F4A_7C15);
+            let recent = &mut recent[(hash >> 48) as usize & (recent.len() - 1)];
+            match into.entries.get_mut(*recent as usize) {
                 _ if block.weights()[i] == 0.0 => {}
-                // Most rows of a log can share one score.
-                Some(last) if (last.point.ordinal, last.open) == (point.ordinal, open) => {
-                    last.point.absorb(point.mass);
+                Some(same) if (same.point.ordinal, same.open) == (point.ordinal, open) => {
+                    same.point.absorb(point.mass);
                 }
-                _ => into.push(self.part_of_open[open as usize], Collected { point, open }),
+                _ => {
+                    *recent = into.entries.len() as u32;
+                    into.push(self.part_of_open[open as usize], Collected { point, open });
+                }
             }
         };
         for (first, flags) in (0..).step_by(8).zip(flags.as_chunks().0) {
@@ -149,7 +162,10 @@ pub(crate) fn for_each_group<T: BinSums + Sync, R: Default + Send>(
         (Vec::new(), Plan::new(vec![true; places.count], 1, rows.len()))
     };
     let stage = |range, staging: &mut Staging<Collected<T>>| {
-        places.for_each_block(rows, range, |block, places| plan.collect(block, places, staging))
+        let mut recent = vec![0; (plan.expected / 8).next_power_of_two().min(1 << 13)];
+        places.for_each_block(rows, range, |block, places| {
+            plan.collect(block, places, &mut recent, staging)
+        })
     };
     let (collected, _) = Partition::build(0..rows.len(), plan.parts.len(), plan.expected, stage)?;
 

@@ -55,7 +55,7 @@ impl<'a> KeyNumbers<'a> {
             return None;
         }
         let len = column.len();
-        let (most, mut largest) = ((len / 8).clamp(tuned(4096, 8), 1 << 24) as u32, 0);
+        let (most, mut largest) = (len.clamp(tuned(4096, 8), 1 << 30) as u32, 0);
         let numbers = &mut [0; BLOCK][..len.min(BLOCK)];
         let (samples, last) = (len.div_ceil(BLOCK).min(SAMPLED_BLOCKS), len - numbers.len());
         for sample in 0..samples {

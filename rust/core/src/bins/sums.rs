@@ -19,19 +19,12 @@ pub(crate) trait BinSums: Zeroable + Copy + AddAssign + Send {
 
     /// Adds each row of `block` into `table`, at its place.
     fn add_rows(block: &Block, places: &[u32], table: &mut [Self]) {
-        const AHEAD: usize = 24;
+        if size_of_val(table) > 1 << 20 {
+            memory::prefetch_all(table, places);
+        }
         vectorized!({
             let (row, table) = (Self::of_rows(block), &mut *table);
-            let places = &places[..places.len().min(BLOCK)];
-            if size_of_val(table) <= 1 << 19 {
-                for (i, &place) in places.iter().enumerate() {
-                    table[place as usize] += row(i);
-                }
-                return;
-            }
-            memory::prefetch_all(table, &places[..places.len().min(AHEAD)]);
-            for (i, &place) in places.iter().enumerate() {
-                memory::prefetch(table, places[(i + AHEAD).min(places.len() - 1)] as usize);
+            for (i, &place) in places[..places.len().min(BLOCK)].iter().enumerate() {
                 table[place as usize] += row(i);
             }
         });

@@ -133,7 +133,7 @@ fn mean_deviation(mean: f64, rate: f64) -> f64 {
     if variance > NORMAL || variance == 0.0 {
         return (FRAC_2_PI * variance).sqrt();
     }
-    let rate = rate.max(mean / MOST_TRIALS).min(1.0 - f64::EPSILON);
+    let rate = rate.max(mean / MOST_TRIALS).clamp(f64::MIN_POSITIVE, 1.0 - f64::EPSILON);
     let (below, trials) = (mean.floor(), mean / rate);
     let misses = (trials - below) * (-rate).ln_1p();
     if below == 0.0 {

@@ -26,7 +26,8 @@ fn assert_near(found: f64, expected: f64) {
     assert_within(found, expected, 1e-9 * expected + 1e-12);
 }
 
-/// The rows of each key, and whether that key is the missing one.
+/// `groups` has the rows of each key, after whether it is the missing one. Negatives too light to
+/// change their group's weight do not make a second class.
 fn assert_grouped(rows: &crate::Rows, keys: Keys, groups: Vec<(bool, Vec<Row>)>, bins: usize) {
     let (mut errors, mut covered, mut gaps, mut weight, mut ungrouped) = (0.0, 0.0, 0.0, 0.0, 0);
     for (is_missing, rows) in &groups {
@@ -35,7 +36,7 @@ fn assert_grouped(rows: &crate::Rows, keys: Keys, groups: Vec<(bool, Vec<Row>)>,
         gaps += total(rows, |row| row.label - row.score).abs();
         if *is_missing {
             ungrouped = rows.iter().filter(|row| row.weight > 0.0).count();
-        } else if total(rows, |row| 1.0 - row.label) > 0.0 && !cal_n(rows, bins).is_nan() {
+        } else if total(rows, |row| row.label) < size && !cal_n(rows, bins).is_nan() {
             errors += size * cal_n(rows, bins);
             covered += size;
         }
