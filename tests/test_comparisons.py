@@ -174,8 +174,8 @@ def test_the_lift_has_the_usual_interval_of_a_ratio_of_rates():
 
 
 @pytest.mark.filterwarnings("ignore::truerate.ExperimentWarning")
-@given(log=logs(labels=HARD_LABELS), grouped=st.booleans())
-def test_the_error_of_the_lift_is_the_sandwich_one(log, grouped):
+@given(log=logs(labels=HARD_LABELS))
+def test_the_error_of_a_weighted_lift_is_the_sandwich_one(log):
     arm, weight = np.arange(len(log)) % 2, np.ones(len(log)) if log.weight is None else log.weight
     assume(all(weight @ (log.label * (arm == side)) for side in (0, 1)))
 
@@ -184,16 +184,32 @@ def test_the_error_of_the_lift_is_the_sandwich_one(log, grouped):
         control, treated = (total(own, "positives") / total(own, "weight") for own in arms)
         return treated / control
 
-    groups = log.key.tolist() if grouped else None
     data = log.columns() | {"arm": arm, "weight": weight}
-    found = tr.ab_test(data, **ARMS, weight="weight", group=groups and "key").lifts.to_rows()[0]
-    error = reference.sandwich_variance(ratio, log.label, log.label, weight, groups) ** 0.5
+    found = tr.ab_test(data, **ARMS, weight="weight").lifts.to_rows()[0]
+    error = reference.sandwich_variance(ratio, log.label, log.label, weight) ** 0.5
     reach = math.log1p(found["lift_high"]) - math.log1p(found["lift"])
-    # With groups, the critical value is Student's, on at least one degree of freedom.
-    most = stats.t.ppf(0.975, 1) if grouped else Z
-    relative = error / (1 + found["lift"])
-    assert np.isnan(reach) == np.isnan(error)
-    assert not (reach < Z * relative - 1e-6 or reach > most * relative + 1e-6)
+    assert reach == pytest.approx(Z * error / (1 + found["lift"]), abs=1e-9)
+
+
+def by_city(control, treated):
+    """Each city has a thousand impressions, and these clicks."""
+    arms = [0] * len(control) + [1] * len(treated)
+    data = {"label": [*control, *treated], "arm": arms, "city": range(len(arms))}
+    options = {"impressions": "n", "group": "city", "shares": {0: len(control), 1: len(treated)}}
+    return tr.ab_test(data | {"n": [1000] * len(arms)}, **ARMS, **options).lifts.to_rows()[0]
+
+
+def test_a_few_equal_groups_give_students_test():
+    control, treated = [20, 31, 25, 40], [45, 33, 52, 38]
+    found, expected = by_city(control, treated), stats.ttest_ind(treated, control)
+    assert (1000 * found["difference_low"], 1000 * found["difference_high"]) == pytest.approx(
+        tuple(expected.confidence_interval())
+    )
+
+
+def test_an_arm_of_one_group_has_no_interval():
+    found = by_city([20, 31, 25, 40], [90])
+    assert found["lift"] > 2 and np.isnan([found["lift_low"], found["p_value"]]).all()
 
 
 def test_a_split_by_device_counts_devices_and_not_their_rows():

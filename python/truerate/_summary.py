@@ -20,7 +20,6 @@ _TOLERANCE = 0.05
 _SEGMENT_TOLERANCE = 0.01
 # A PCOC whose interval reaches further from 1 than this cannot be vouched for.
 _WIDEST = 0.15
-_ENDS = ("_low", "_high")
 _PRINTED_SEGMENTS = 10
 _PRINTED_FIGURES = ("rows", "positives", "pcoc", "pcoc_low", "pcoc_high", "excess", "p_value")
 
@@ -111,11 +110,12 @@ def _figures(overall: dict[str, float]) -> Table:
         notes["gauc"] = f"covers {rows:.0%} of rows and {groups:.0%} of groups"
     if "base_auc" in overall:
         notes["base_auc"] = f"the scores add {overall['auc_gain']:+.4f} to it"
-    rows_shown = [
-        (name, overall[name], span(*(overall.get(name + end, np.nan) for end in _ENDS)), note)
-        for name, note in notes.items()
-    ]
-    return table_of(("figure", "value", "95% interval", "note"), rows_shown)
+    lines = [(name, overall[name], _interval(overall, name), note) for name, note in notes.items()]
+    return table_of(("figure", "value", "95% interval", "note"), lines)
+
+
+def _interval(overall: dict[str, float], name: str) -> str:
+    return span(overall.get(f"{name}_low", np.nan), overall.get(f"{name}_high", np.nan))
 
 
 def _segments(report: Report) -> list[str | Table]:

@@ -9,7 +9,7 @@ from ._types import Frame
 from .metrics import warn_undefined
 from .report import Report, undefined_figures
 
-_BOUND = "Scores within 0.02% of each other count as tied, which moves it by at most {:.1e}."
+_BOUND = "Scores within 0.02% of each other may count as tied, which moves it by at most {:.1e}."
 _BINS = "The edges of its bins fall between cells of score, within 0.02% of the exact edges."
 _COARSE = "It is found on cells of score up to 13% wide"
 

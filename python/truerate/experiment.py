@@ -153,7 +153,7 @@ def ab_test(
     arm_keys, arms, lifts, paradoxes, keys, cells, p_value, mismatch = _native.ab_test(
         names.pick(data), control, None if shares is None else list(shares.items())
     )
-    checked = {**lifts, "paradox": paradoxes}
+    checked: dict[str, Any] = {**lifts, "paradox": paradoxes}
     plain = {name: column for name, column in lifts.items() if "adjusted" not in name}
     cells = {"arm": keys.pop(arm)} | cells
     experiment = Experiment(

@@ -1,7 +1,6 @@
 """Every metric of a log in one call, overall and by segment."""
 
 from collections.abc import Mapping, Sequence
-from importlib import import_module
 from typing import Any, Self
 
 import numpy as np
@@ -81,8 +80,9 @@ class Report(Result):
     def to_html(self, path: Path | None = None) -> str:
         """The report as one self-contained page, which is also written to `path` if given."""
         from ._export import write_text
+        from .page import render
 
-        return write_text(path, import_module(f"{__package__}.page").render(self))
+        return write_text(path, render(self))
 
     def _sections(self) -> list[str | Table]:
         return _summary.sections(self)

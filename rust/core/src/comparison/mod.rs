@@ -2,6 +2,7 @@
 //! experiment.
 
 mod experiment;
+mod lifts;
 mod sample_ratio;
 mod scores;
 

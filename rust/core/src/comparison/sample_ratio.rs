@@ -67,12 +67,15 @@ impl Units {
             Ok(())
         };
         let zeros = || vec![0.0; shares.len()];
-        let unseen = || Seen { counts: zeros(), weights: zeros(), departures: 0.0, any_shared: false };
+        let unseen =
+            || Seen { counts: zeros(), weights: zeros(), departures: 0.0, any_shared: false };
         let (parts, _) = for_each_group(rows, ids, describe, (unseen, shares.len()), add)?;
         let count = |arm: usize| parts.iter().map(|part| part.counts[arm]).sum();
         let counts: Vec<f64> = (0..shares.len()).map(count).collect();
         let spread = match parts.iter().any(|part| part.any_shared) {
-            true => parts.iter().map(|part| part.departures).sum::<f64>() / (shares.len() - 1) as f64,
+            true => {
+                parts.iter().map(|part| part.departures).sum::<f64>() / (shares.len() - 1) as f64
+            }
             false => counts.iter().sum(),
         };
         Ok(Self { counts, spread })

@@ -69,6 +69,18 @@ impl Spread {
         let variance = if free_groups > 0.0 { squares + squares / free_groups } else { f64::NAN };
         Uncertain { value, error: variance.sqrt(), degrees }
     }
+
+    /// [`Self::around`] a contrast of two arms that have this many `groups`. Each arm's rate uses up
+    /// one of its own, so the smaller arm sets the degrees of freedom, as in Welch's test.
+    pub fn around_contrast(&self, value: f64, groups: [f64; 2]) -> Uncertain {
+        const ROUNDING: f64 = 1e-6;
+        let [a, b] =
+            groups.map(|count| if count > 1.0 + ROUNDING { 1.0 / (count - 1.0) } else { f64::NAN });
+        let squares = self.row_squares + self.group_squares;
+        let error = (squares * (a + b) / (1.0 / groups[0] + 1.0 / groups[1])).sqrt();
+        let degrees = self.around(value).degrees.min((a + b).powi(2) / (a.powi(3) + b.powi(3)));
+        Uncertain { value, error, degrees }
+    }
 }
 
 impl AddAssign for Spread {

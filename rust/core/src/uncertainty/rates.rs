@@ -45,6 +45,11 @@ impl Moments {
         Self([0.0, 0.0, squares, 0.0])
     }
 
+    /// The number of equal groups that would have these squares, and as many `predicted` in all.
+    pub fn groups(&self, predicted: f64) -> f64 {
+        predicted / self.0[2] * predicted
+    }
+
     /// The moments if every weight were multiplied by `factor`.
     pub fn rescaled(self, factor: f64) -> Self {
         let [yy, yp, pp, ppp] = self.0.map(|moment| moment * factor * factor);
