@@ -15,7 +15,7 @@ import truerate as tr
 
 Log = dict[str, Any]
 
-SEGMENTS = 200
+SEGMENTS = 100
 OVERPREDICTION = 1.2
 FEW_POSITIVES = 5
 MANY_POSITIVES = 50
@@ -27,9 +27,9 @@ POPULATION = 200
 class World:
     """Users with uneven traffic, most of it in a segment of their own. Segments have Zipf sizes."""
 
-    users: int = 2000
+    users: int = 1000
     rows_per_user: int = 10
-    base_rate: float = 0.03
+    base_rate: float = 0.04
     #: The variance of a factor on each user's rate, which no score knows. It clusters the rows.
     user_variance: float = 0
     weighted: bool = False
@@ -86,7 +86,7 @@ WORLDS = {
     "sampled negatives": World(log_negative_rate=0.05),
     "clustered": World(user_variance=1),
     "clustered, weighted": World(user_variance=1, weighted=True),
-    "100 heavy users": World(users=100, rows_per_user=200, user_variance=0.5),
+    "100 heavy users": World(users=100, rows_per_user=100, user_variance=0.5),
 }
 
 
@@ -136,7 +136,7 @@ def false_alarms(world: World, logs: int, seed: int = 0) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--logs", type=int, default=2000, help="how many to draw in each world")
+    parser.add_argument("--logs", type=int, default=1000, help="how many to draw in each world")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     for measure in (coverage, false_alarms):

@@ -51,11 +51,14 @@ impl Picked<'_> {
     }
 }
 
-/// A table's columns, from a function for each that gives its value in one of `rows`.
+/// A column's name, and its value in a row.
+type TableColumn<T> = (&'static str, fn(&T) -> f64);
+
+/// The columns of a table of `rows`.
 pub fn table<'py, 'r, T: 'r>(
     py: Python<'py>,
     rows: impl ExactSizeIterator<Item = &'r T> + Clone,
-    columns: &[(&str, fn(&T) -> f64)],
+    columns: &[TableColumn<T>],
 ) -> PyResult<Bound<'py, PyDict>> {
     let table = PyDict::new(py);
     for (name, value) in columns {
