@@ -1,7 +1,7 @@
 """Write the page that report.png shows, from a simulated log. To take the picture again:
 
 python docs/images/report.py /tmp/report.html
-chromium --headless --hide-scrollbars --window-size=1080,820 \
+chromium --headless --hide-scrollbars --window-size=1080,754 \
     --screenshot=docs/images/report.png /tmp/report.html
 """
 

@@ -1,4 +1,4 @@
-"""Segment names that a page or a chart might take for something else, and reports that have them."""
+"""Segment names that a page or a chart might misread, and reports that have them."""
 
 import numpy as np
 
