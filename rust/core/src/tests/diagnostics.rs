@@ -26,8 +26,8 @@ fn assert_near(found: f64, expected: f64) {
     assert_within(found, expected, 1e-9 * expected + 1e-12);
 }
 
-/// `groups` has the rows of each key, after whether it is the missing one. Negatives too light to
-/// change their group's weight do not make a second class.
+/// `groups` has the rows of each key, after whether it is the missing one. Negatives as light as
+/// rounding do not make a second class.
 fn assert_grouped(rows: &crate::Rows, keys: Keys, groups: Vec<(bool, Vec<Row>)>, bins: usize) {
     let (mut errors, mut covered, mut gaps, mut weight, mut ungrouped) = (0.0, 0.0, 0.0, 0.0, 0);
     for (is_missing, rows) in &groups {
@@ -36,7 +36,7 @@ fn assert_grouped(rows: &crate::Rows, keys: Keys, groups: Vec<(bool, Vec<Row>)>,
         gaps += total(rows, |row| row.label - row.score).abs();
         if *is_missing {
             ungrouped = rows.iter().filter(|row| row.weight > 0.0).count();
-        } else if total(rows, |row| row.label) < size && !cal_n(rows, bins).is_nan() {
+        } else if total(rows, |row| 1.0 - row.label) > 1e-12 * size && !cal_n(rows, bins).is_nan() {
             errors += size * cal_n(rows, bins);
             covered += size;
         }
