@@ -181,8 +181,10 @@ pub(crate) fn for_each_group<T: BinSums + Sync, R: Default + Send>(
             let mut total = R::default();
             for group in groups {
                 cells.clear();
-                for place in group * width..(group + 1) * width {
-                    if !plan.is_open[place] {
+                for (place, &is_open) in
+                    (group * width..).zip(&plan.is_open[group * width..][..width])
+                {
+                    if !is_open {
                         cells.extend(Some(closed[place]).filter(|cell| cell.weight() > 0.0));
                     } else if let Some(open @ [_, ..]) = opened.next() {
                         cells
