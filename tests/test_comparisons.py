@@ -89,6 +89,7 @@ def test_paired_errors_are_the_sandwich_ones(groups):
 
 
 def test_the_difference_in_gauc_is_a_paired_test_of_the_groups():
+    # The groups are of one size, so that each counts the same.
     old, new = (tr.auc_by_group(LOG.label, DATA[s], DATA["user"])["auc"] for s in SCORES["scores"])
     row = difference(tr.compare(DATA, **SCORES, group="user"), "gauc")
     assert row["z"] == pytest.approx(stats.ttest_rel(new, old, nan_policy="omit").statistic)

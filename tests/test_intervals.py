@@ -94,6 +94,15 @@ def test_repeating_each_row_within_its_group_adds_no_evidence():
     assert widths(often) == pytest.approx(widths(once), rel=0.08)
 
 
+def test_a_dominant_group_does_not_hide_the_error():
+    log = click_log(4000)
+    data = log.columns() | {"user": np.maximum(np.arange(4000), 3700) // 100}
+    data["label"] = log.label | (np.arange(4000) % 100 == 7)
+    alone, grouped = (tr.evaluate(data, **NAMES, group=group).overall for group in (None, "user"))
+    width = alone["auc_high"] - alone["auc_low"]
+    assert all(grouped[f"{name}_high"] - grouped[f"{name}_low"] > width for name in ("auc", "gauc"))
+
+
 def of_counts(positives, expected, shown=10**6):
     data = {"label": positives, "score": np.divide(expected, shown), "key": range(len(positives))}
     data["shown"] = np.full(len(positives), shown)

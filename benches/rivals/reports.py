@@ -1,5 +1,6 @@
 """Reports, comparisons and experiments from Polars and NumPy."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -79,10 +80,14 @@ def _auc_terms(clicked: Array, score: Array) -> tuple[float, Array]:
     return auc, terms
 
 
-def _clustered_error(group: Array, terms: Array) -> float:
+def _clustered_error(group: Array, rows: Array, terms: Array) -> float:
     """The groups are small integers, so NumPy adds them up without a hash table."""
-    sums = np.bincount(group, terms)
-    return np.sqrt(sums @ sums * len(sums) / (len(sums) - 1))
+    return _jackknife(np.bincount(group, terms), rows)
+
+
+def _jackknife(sums: Array, rows: Array) -> float:
+    moves = sums / (1 - rows / rows.sum())
+    return np.sqrt(moves @ moves * (len(moves) - 1) / len(moves))
 
 
 def _figures(sums: dict[str, Any]) -> dict[str, Any]:
@@ -146,7 +151,7 @@ def evaluate(log: Log) -> Run:
         totals = {name: sums[name].sum() for name in (*COUNTS, "score", "loss", "square")}
         overall = _figures(totals | grouped.row(0, named=True))
         overall["auc"], terms = _auc_terms(clicked, log.score)
-        overall["auc_se"] = _clustered_error(log.group, terms)
+        overall["auc_se"] = _clustered_error(log.group, np.bincount(log.group), terms)
         overall["ece"] = np.abs(bins()["gap"]).sum() / log.rows
         segments = _figures(sums) | {"ece": sums["gap"] / sums["rows"]}
         segments["media"], segments["format"] = np.divmod(sums["segment"], FORMATS)
@@ -202,18 +207,19 @@ def compare(log: Log) -> Run:
         (old_auc, old_terms), (new_auc, new_terms) = (
             _auc_terms(clicked, s) for s in scores.values()
         )
-        z = {"auc": (new_auc - old_auc) / _clustered_error(log.group, new_terms - old_terms)}
+        error = partial(_clustered_error, log.group, np.bincount(log.group))
+        z = {"auc": (new_auc - old_auc) / error(new_terms - old_terms)}
         old, new = (np.abs(log.label - s.astype(np.float64)) for s in scores.values())
         for name, change in (
             ("log_loss", np.log((1 - old) / (1 - new))),
             ("brier", new**2 - old**2),
         ):
-            z[name] = change.sum() / _clustered_error(log.group, change - change.mean())
+            z[name] = change.sum() / error(change - change.mean())
         old, new = pl.collect_all(by_group)
         gains = (new["auc"] - old["auc"]).to_numpy()
         rows, gains = old["rows"].to_numpy()[gains == gains], gains[gains == gains]
         terms = rows * (gains - rows @ gains / rows.sum())
-        return z | {"gauc": rows @ gains / _clustered_error(np.arange(len(rows)), terms)}
+        return z | {"gauc": rows @ gains / _jackknife(terms, rows)}
 
     return Run(call)
 
@@ -232,6 +238,8 @@ def ab_test(log: Log) -> Run:
         .agg(pl.col(*COUNTS, *squares).sum())
     )
 
+    # A few hundred rows leave no segment with both arms and a positive.
+    @np.errstate(divide="ignore", invalid="ignore")
     def call() -> dict[str, float]:
         table = by_cell.collect()
         rows, positives = (
@@ -248,7 +256,7 @@ def ab_test(log: Log) -> Run:
         return {
             "ratio": rates[1] / rates[0],
             "adjusted_ratio": ratio,
-            "errors": [_clustered_error(log.group, x) for x in (terms, adjusted)],
+            "errors": [np.linalg.norm(np.bincount(log.group, x)) for x in (terms, adjusted)],
         }
 
     return Run(call)

@@ -30,7 +30,8 @@ def delong_variance(y_true, y_score, other_score=None):
 
 def sandwich_variance(figure, y_true, y_score, sample_weight=None, groups=None):
     """Of any `figure` of exact rows whose key is their position: the sum, over the groups, of the
-    squared slope of the figure in that group's weight. A row without a group is its own."""
+    squared slope of the figure in that group's weight, over the share that the others have. A row
+    without a group is independent."""
     rows = exact_rows(y_true, y_score, sample_weight, range(len(y_true)))
 
     def unit(row):
@@ -41,11 +42,14 @@ def sandwich_variance(figure, y_true, y_score, sample_weight=None, groups=None):
         heavier = [r._replace(weight=r.weight * (1 + _NUDGE * (r in nudged))) for r in rows]
         return (figure(heavier) - figure(rows)) / _NUDGE
 
-    units = split(rows, unit)
-    squares = sum(slope(members) ** 2 for members in units.values())
+    units, weight = split(rows, unit), total(rows, "weight")
+    squares = sum(
+        (slope(members) / (1 if is_alone else 1 - total(members, "weight") / weight)) ** 2
+        for (is_alone, _), members in units.items()
+    )
     if any(is_alone for is_alone, _ in units):
         return float(squares)
-    return float(squares * len(units) / (len(units) - 1)) if len(units) > 1 else math.nan
+    return float(squares * (len(units) - 1) / len(units))
 
 
 def exact_auc(rows):

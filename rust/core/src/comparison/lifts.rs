@@ -95,7 +95,8 @@ impl<'a> Table<'a> {
             Ok(())
         };
         let Errors { sets, figures, .. } = match ids {
-            Some(_) => Errors::measure(rows, ids, counts, describe)?,
+            // A contrast allows for large groups by way of each arm's effective number of them.
+            Some(_) => Errors::measure(rows, (ids, f64::INFINITY), counts, describe)?,
             None => Errors::of_alike_rows(counts, self.cells.iter().zip(&of_cell), 1.0),
         };
         let groups = [0, arm].map(|arm| sets[0][arm].groups(self.arms[arm].sums.predicted));

@@ -112,7 +112,7 @@ fn differences_of(
         }
         Ok(())
     };
-    let spreads = Errors::measure(rows, ids, [], describe)?.figures;
+    let spreads = Errors::measure(rows, (ids, sums.weight), [], describe)?.figures;
     let values = [
         (Figure::Auc, new.placements.auc - old.placements.auc),
         (Figure::LogLoss, loss),

@@ -48,7 +48,8 @@ pub(super) fn measure(
     if let Some(base_score) = base_score {
         let placements =
             Placements::new(&with_scores(rows, base_score), &findings.whole.totals.sample)?;
-        findings.base_auc = Some(uncertain_auc(rows, ids, &placements)?);
+        findings.base_auc =
+            Some(uncertain_auc(rows, (ids, findings.whole.totals.weight()), &placements)?);
     }
     let fields = 0..segments.catalogue.fields.len();
     if !fields.is_empty() {
@@ -94,11 +95,16 @@ fn find_overall(
             Ok(())
         };
         let Errors { whole, sets: [by_segment, by_bin], figures: [auc] } =
-            Errors::measure(rows, ids, [segments.count(), ECE_BINS], describe)?;
+            Errors::measure(rows, (ids, totals.weight()), [segments.count(), ECE_BINS], describe)?;
         (auc.around(placements.auc), whole, by_segment, by_bin)
     } else {
         let by_segment = by_segment.iter().map(|totals| totals.moments).collect();
-        (uncertain_auc(rows, None, &placements)?, totals.moments, by_segment, Vec::new())
+        (
+            uncertain_auc(rows, (None, totals.weight()), &placements)?,
+            totals.moments,
+            by_segment,
+            Vec::new(),
+        )
     };
 
     let ece = ece_of(bin_sums.iter().map(|bin| bin.sample.sums));
@@ -141,10 +147,10 @@ fn locate(block: &Block, edges: &[f64]) -> [u64; BLOCK] {
 
 fn uncertain_auc(
     rows: &Rows,
-    ids: Option<&GroupIds>,
+    (ids, weight): (Option<&GroupIds>, f64),
     placements: &Placements,
 ) -> Result<Uncertain> {
-    let errors = Errors::measure(rows, ids, [], |block, influences| {
+    let errors = Errors::measure(rows, (ids, weight), [], |block, influences| {
         for (influence, terms) in influences.iter_mut().zip(placements.terms(block.start)) {
             influence.terms = [terms];
         }

@@ -12,6 +12,7 @@ use crate::tally::{SampleSums, Summary};
 use crate::{Result, threads, tuned};
 
 const GRAIN: usize = tuned(1 << 15, 24);
+const ROUNDING: f64 = 1e-6;
 
 /// A row's place in `K` divisions of the log, and its bearing on `N` figures.
 #[derive(Clone, Copy, Zeroable)]
@@ -42,10 +43,12 @@ impl Spread {
         self.any_rows = true;
     }
 
-    /// Adds a group whose terms come to `sum`.
+    /// Adds a group whose terms come to `sum`, and which has this `share` of the weight. A large
+    /// group pulls the figure towards itself, which hides its own error. So, as in the jackknife,
+    /// what counts is how far the figure would move without it.
     #[inline(always)]
-    pub fn add_group(&mut self, sum: f64) {
-        let square = sum * sum;
+    fn add_group(&mut self, sum: f64, share: f64) {
+        let square = (sum / (1.0 - share).max(ROUNDING)).powi(2);
         self.group_squares += square;
         self.group_fourths += square * square;
         self.groups += 1.0;
@@ -56,7 +59,9 @@ impl Spread {
         let total: f64 = groups.clone().map(|(weight, _)| weight).sum();
         let mean = groups.clone().map(|(weight, value)| weight * value).sum::<f64>() / total;
         let mut spread = Self::default();
-        groups.for_each(|(weight, value)| spread.add_group(weight / total * (value - mean)));
+        for (share, value) in groups.map(|(weight, value)| (weight / total, value)) {
+            spread.add_group(share * (value - mean), share);
+        }
         spread.around(mean)
     }
 
@@ -66,14 +71,14 @@ impl Spread {
         // A variance that a few groups dominate is itself uncertain. By Satterthwaite's rule, the
         // degrees of freedom are the number of alike, normal terms that would be as steady.
         let degrees = (3.0 * squares * squares / self.group_fourths).min(free_groups);
-        let variance = if free_groups > 0.0 { squares + squares / free_groups } else { f64::NAN };
+        let variance =
+            if free_groups > 0.0 { squares - squares / (free_groups + 1.0) } else { f64::NAN };
         Uncertain { value, error: variance.sqrt(), degrees }
     }
 
     /// [`Self::around`] a contrast of two arms that have this many `groups`. Each arm's rate uses up
     /// one of its own, so the smaller arm sets the degrees of freedom, as in Welch's test.
     pub fn around_contrast(&self, value: f64, groups: [f64; 2]) -> Uncertain {
-        const ROUNDING: f64 = 1e-6;
         let [a, b] =
             groups.map(|count| if count > 1.0 + ROUNDING { 1.0 / (count - 1.0) } else { f64::NAN });
         let squares = self.row_squares + self.group_squares;
@@ -108,6 +113,8 @@ struct Weighed<const K: usize, const N: usize> {
     sets: [u32; K],
     /// Its positives, and those predicted.
     counts: [f64; 2],
+    /// Its share of all weight.
+    share: f64,
     terms: [f64; N],
 }
 
@@ -129,14 +136,16 @@ impl<const K: usize, const N: usize> Errors<K, N> {
     }
 
     /// Reads `rows`, which are being run, with `describe` giving the influence of each row of a
-    /// block. A row without a group is independent of all others.
+    /// block. A row without a group is independent of all others. `total` is the rows' weight, or
+    /// infinity if no allowance is to be made for the share of each group.
     pub fn measure(
         rows: &Rows,
-        ids: Option<&GroupIds>,
+        (ids, total): (Option<&GroupIds>, f64),
         set_counts: [usize; K],
         describe: impl Fn(&Block, &mut [Influence<K, N>]) -> Result<()> + Sync,
     ) -> Result<Self> {
         let Some(ids) = ids else { return Self::of_independent_rows(rows, set_counts, &describe) };
+        let per_weight = 1.0 / total;
         let weigh = |block: &Block, weighed: &mut [Weighed<K, N>]| {
             let influences = &mut [Influence::zeroed(); BLOCK][..block.len];
             describe(block, influences)?;
@@ -146,6 +155,7 @@ impl<const K: usize, const N: usize> Errors<K, N> {
                 *weighed = Weighed {
                     sets: influence.sets,
                     counts: [positives, weight * score],
+                    share: weight * per_weight,
                     terms: from_fn(|figure| {
                         let [negative, positive] = influence.terms[figure];
                         negatives * negative + positives * positive
@@ -182,16 +192,16 @@ impl<const K: usize, const N: usize> Errors<K, N> {
     fn add_group(&mut self, group: &[Weighed<K, N>], scratch: &mut [Vec<[f64; 2]>; K]) {
         let add = |a: [f64; 2], b: [f64; 2]| [a[0] + b[0], a[1] + b[1]];
         let mut scratch = scratch.each_mut().map(|sums| &mut sums[..]);
-        let (mut counts, mut terms) = ([0.0; 2], [0.0; N]);
+        let (mut counts, mut share, mut terms) = ([0.0; 2], 0.0, [0.0; N]);
         for row in group {
-            counts = add(counts, row.counts);
+            (counts, share) = (add(counts, row.counts), share + row.share);
             terms = from_fn(|figure| terms[figure] + row.terms[figure]);
             for (sums, set) in scratch.iter_mut().zip(row.sets) {
                 sums[set as usize] = add(sums[set as usize], row.counts);
             }
         }
         self.whole += Moments::of_group(counts);
-        self.figures.iter_mut().zip(terms).for_each(|(spread, sum)| spread.add_group(sum));
+        self.figures.iter_mut().zip(terms).for_each(|(spread, sum)| spread.add_group(sum, share));
         let mut moments = self.sets.each_mut().map(|moments| &mut moments[..]);
         for row in group {
             // The first row of a set takes its sums, and the later ones find zeros.
