@@ -2,28 +2,39 @@ from typing import Any, Self, TypeAlias, final
 
 from numpy.typing import NDArray
 
+from ._names import Picked
 from ._types import Column, Floats, Segments
 
 _Columns: TypeAlias = dict[str, NDArray[Any]]
 _Curve: TypeAlias = tuple[Floats, Floats, Floats] | None
 
 __all__ = [
+    "Evaluator",
     "Fit",
     "Model",
     "Store",
     "__version__",
+    "ab_test",
     "auc",
     "auc_by_group",
     "average_precision",
     "brier",
+    "cal_n",
     "calibration_curve",
     "duration_in_microseconds",
+    "compare",
+    "decompose",
+    "ecce",
     "ece",
+    "ece_noise_floor",
     "evaluate",
     "fit_per_segment",
+    "field_ece",
+    "field_rce",
     "fit_sigmoid",
     "fit_single",
     "gauc",
+    "gc_n",
     "get_num_threads",
     "isotonic_knots",
     "log_loss",
@@ -34,6 +45,7 @@ __all__ = [
     "pcoc",
     "precision_recall_curve",
     "prior_correction",
+    "relative_improvement",
     "reliability",
     "roc_curve",
     "set_num_threads",
@@ -69,7 +81,6 @@ def reliability(
     /,
 ) -> _Columns: ...
 def duration_in_microseconds(argument: str, given: Any, /) -> int: ...
-def pava(y: Column, weight: Column, increasing: bool, /) -> Floats: ...
 def fit_single(
     fit: Fit,
     kind: str,
@@ -91,16 +102,50 @@ def fit_per_segment(
     /,
 ) -> None: ...
 def prior_correction(negative_rate: float, inverse: bool, /) -> Model: ...
-def evaluate(
-    label: Column,
-    score: Column,
+def cal_n(y_true: Column, y_score: Column, weight: Column, bins: int, /) -> float: ...
+def gc_n(
+    y_true: Column, y_score: Column, weight: Column, groups: Column, bins: int, /
+) -> tuple[float, int]: ...
+def field_ece(y_true: Column, y_score: Column, weight: Column, segments: Segments, /) -> float: ...
+def field_rce(
+    y_true: Column, y_score: Column, weight: Column, segments: Segments, eps: float, /
+) -> float: ...
+def ece_noise_floor(
+    y_true: Column,
+    y_score: Column,
     weight: Column,
-    group: Column,
-    segments: Segments,
+    bins: int | Column,
+    strategy: str,
     impressions: Column,
     log_negative_rate: float | None,
     /,
-) -> tuple[dict[str, float], _Columns, _Columns]: ...
+) -> float: ...
+def ecce(y_true: Column, y_score: Column, weight: Column, /) -> tuple[float, float, float]: ...
+def decompose(
+    y_true: Column, y_score: Column, weight: Column, loss: str, /
+) -> tuple[float, float, float, float]: ...
+def relative_improvement(auc: float, base_auc: float, /) -> float: ...
+def duration_in_microseconds(argument: str, given: Any, /) -> int: ...
+def pava(y: Column, weight: Column, increasing: bool, /) -> Floats: ...
+def evaluate(log: Picked, /) -> list[dict[str, Any]]: ...
+def compare(
+    log: Picked, challengers: list[Column], /
+) -> tuple[list[dict[str, float]], list[tuple[int, str]], _Columns]: ...
+def ab_test(
+    log: Picked, control: object, shares: list[tuple[Any, float]] | None, /
+) -> tuple[NDArray[Any], _Columns, _Columns, list[bool], _Columns, _Columns, float, bool]: ...
+
+@final
+class Evaluator:
+    def __new__(cls, keep_rows: bool, /) -> Self: ...
+    def update(self, log: Picked, /) -> None: ...
+    def merge(self, other: Evaluator, /) -> None: ...
+    def report(self) -> list[dict[str, Any]]: ...
+    @property
+    def rows_seen(self) -> int: ...
+    def to_bytes(self) -> bytes: ...
+    @staticmethod
+    def from_bytes(content: bytes, /) -> Evaluator: ...
 
 # The kernels of truerate.sklearn.
 def two_classes(y_true: Column, /) -> tuple[int, int] | None: ...

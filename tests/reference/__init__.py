@@ -8,6 +8,17 @@ from .bayes_sir import shrunken_rates
 from .bins import bin_edges, ece, reliability
 from .curves import ilps_knots, ilps_loss, negative_rate, platt, sir
 from .decay import remainders
+from .diagnostics import (
+    brownian_range_exceeds,
+    cal_n,
+    decompose,
+    ecce,
+    ece_noise_floor,
+    field_ece,
+    field_rce,
+    gc_n,
+)
+from .errors import delong_variance, exact_auc, sandwich_variance
 from .isotonic import isotonic, pava
 from .means import brier, log_loss, normalized_entropy, pcoc
 from .ranking import auc, auc_by_group, gauc
@@ -17,10 +28,20 @@ __all__ = [
     "auc_by_group",
     "bin_edges",
     "brier",
+    "brownian_range_exceeds",
+    "cal_n",
+    "decompose",
+    "delong_variance",
+    "ecce",
     "ece",
+    "ece_noise_floor",
+    "exact_auc",
+    "field_ece",
+    "field_rce",
     "gauc",
     "ilps_knots",
     "ilps_loss",
+    "gc_n",
     "isotonic",
     "log_loss",
     "negative_rate",
@@ -32,4 +53,5 @@ __all__ = [
     "remainders",
     "shrunken_rates",
     "sir",
+    "sandwich_variance",
 ]

@@ -72,8 +72,8 @@ class Calibrator(Subject):
         return fitted.predict(log.score, **self._segments(log))
 
 
-def _metric(function, *, grouped=False, strategy=None, **traits):
-    settings = {"strategy": strategy, "bins": 7} if strategy else {}
+def _metric(function, *, grouped=False, keys="groups", strategy=None, settings=None, **traits):
+    settings = {"strategy": strategy, "bins": 7} if strategy else settings or {}
 
     def run(log, **options):
         columns = (log.label, log.score, log.key) if grouped else (log.label, log.score)
@@ -82,18 +82,29 @@ def _metric(function, *, grouped=False, strategy=None, **traits):
     return Subject(
         name=f"{function.__name__}-{strategy}" if strategy else function.__name__,
         run=run,
-        arguments=ARRAYS | ({"key": "groups"} if grouped else {}),
+        arguments=ARRAYS | ({"key": keys} if grouped else {}),
         **traits,
     )
 
 
-def _evaluate(log, *, impressions=None, **options):
+def _named(log, *, impressions=None, **options):
+    """A frame, and the options that name its columns."""
     data = {"y": log.label, "p": log.score, "user": log.key, "segment": log.key}
     if log.weight is not None:
         data["w"], options["weight"] = log.weight, "w"
     if impressions is not None:
         data["n"], options["impressions"] = impressions, "n"
-    return tr.evaluate(data, label="y", score="p", group="user", segments=["segment"], **options)
+    return data, {"label": "y", "score": "p", "segments": ["segment"], **options}
+
+
+def _evaluate(log, **options):
+    data, options = _named(log, **options)
+    return tr.evaluate(data, group="user", **options)
+
+
+def _evaluate_in_batches(log, **options):
+    data, options = _named(log, **options)
+    return tr.Evaluator(**options).update(data).report()
 
 
 def _calibrator(name, new, *, segmented=False, **traits):
@@ -128,6 +139,12 @@ EVALUATE = Subject(
     arguments={"label": "label", "score": "score", "weight": "weight", "key": "(group|segment)"},
     takes_log_options=True,
 )
+EVALUATOR = Subject(
+    name="Evaluator",
+    run=_evaluate_in_batches,
+    arguments=EVALUATE.arguments | {"key": "segment"},
+    takes_log_options=True,
+)
 METRICS = [
     AUC,
     GAUC,
@@ -135,7 +152,16 @@ METRICS = [
     *map(_metric, [tr.pcoc, tr.log_loss, tr.normalized_entropy, tr.brier]),
     *(_metric(tr.ece, strategy=strategy) for strategy in STRATEGIES),
     *(_metric(tr.reliability, strategy=s, takes_log_options=True) for s in STRATEGIES),
+    *(
+        _metric(tr.ece_noise_floor, strategy=s, shrinks=True, takes_log_options=True)
+        for s in STRATEGIES[:2]
+    ),
+    _metric(tr.cal_n, settings={"bins": 2}),
+    _metric(tr.gc_n, grouped=True, settings={"bins": 2}),
+    *(_metric(f, grouped=True, keys="segments") for f in [tr.field_ece, tr.field_rce]),
+    *map(_metric, [tr.ecce, tr.decompose]),
     EVALUATE,
+    EVALUATOR,
 ]
 
 _EXACT = {"any_score": True, "any_target": True}

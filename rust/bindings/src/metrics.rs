@@ -106,7 +106,7 @@ pub fn auc_by_group<'py>(
     Ok((table, groups.into_iter().any(|group| !group.auc.is_nan()), result.ungrouped_rows))
 }
 
-fn binning(bins: &Any, strategy: &Any) -> PyResult<Binning> {
+pub fn binning(bins: &Any, strategy: &Any) -> PyResult<Binning> {
     type OfCount = fn(usize) -> Binning;
     let strategies: [(_, OfCount); 3] =
         [("quantile", Binning::Quantile), ("uniform", Binning::Uniform), ("logit", Binning::Logit)];
@@ -148,7 +148,10 @@ pub fn reliability<'py>(
     let (py, binning) = (y_true.py(), binning(bins, strategy)?);
     let mut log = Log::new(y_true, y_score, weight)?;
     log.adjust(impressions, log_negative_rate)?;
-    let bins = log.measure(|rows| metrics::reliability(rows, &binning))?;
+    reliability_table(py, &log.measure(|rows| metrics::reliability(rows, &binning))?)
+}
+
+pub fn reliability_table<'py>(py: Python<'py>, bins: &[Bin]) -> PyResult<Bound<'py, PyDict>> {
     let table = PyDict::new(py);
     let column = |name, value: fn(&Bin) -> f64| put(&table, name, bins.iter().map(value));
     column(intern!(py, "lower"), |bin| bin.edges.0)?;

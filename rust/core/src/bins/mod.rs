@@ -1,21 +1,28 @@
 //! Bins of predicted probability. They close on the right, and the first also holds its left edge.
 
+mod grouped;
 mod logit;
+mod numbers;
+mod places;
 mod quantile;
+mod sums;
 mod uniform;
 
 use std::ops::{AddAssign, Range};
 
 use bytemuck::Zeroable;
 use fearless_simd::{f64x8, i64x8, prelude::*};
-pub(crate) use quantile::Quantiles;
+pub(crate) use grouped::{Cut, for_each_group};
+pub(crate) use numbers::KeyNumbers;
+pub(crate) use quantile::{Quantiles, quantile_bins};
+pub(crate) use sums::{BinSums, sum_tables};
 pub(crate) use uniform::uniform_gaps;
 
 use self::logit::logit_edges;
+use self::places::Places;
 use crate::columns::{BLOCK, Block, Ordinal, Rows, ordinals_of};
 use crate::ranking::OrdinalIndex;
 use crate::simd::{self, LANES, NO_RANGE, vectorized};
-use crate::tally::Summary;
 use crate::{Error, Result, threads, tuned};
 
 /// The most bins that may be asked for.
@@ -142,7 +149,7 @@ impl Bins {
     }
 
     /// The sums of each bin's rows, and the total weight.
-    pub fn sum<T: Summary>(&self, rows: &Rows) -> Result<(Vec<T>, f64)> {
+    pub fn sum<T: BinSums>(&self, rows: &Rows) -> Result<(Vec<T>, f64)> {
         const COPIES: usize = 4;
         sum_by_bin(rows, self.count(), |range, table: &mut [[T; COPIES]]| {
             let (mut bins, mut weight) = ([0; BLOCK], 0.0);
@@ -151,7 +158,7 @@ impl Bins {
                     self.require_covered(rows, block)?;
                 }
                 self.locate(block, &mut bins);
-                let (row, table) = (T::of_row(block), &mut table[..]);
+                let (row, table) = (T::of_rows(block), &mut table[..]);
                 for (i, &bin) in bins.iter().enumerate().take(block.len) {
                     table[bin as usize][i % COPIES] += row(i);
                 }

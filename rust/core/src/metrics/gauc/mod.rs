@@ -4,7 +4,9 @@ mod grouping;
 mod layout;
 mod many_texts;
 
+pub(crate) use grouping::part_of;
 use grouping::rank_groups;
+use layout::Wanted;
 pub(crate) use many_texts::group_ids;
 
 use super::auc::Ranking;
@@ -43,15 +45,43 @@ pub fn gauc(rows: &Rows, groups: &Keys, weighting: Weighting) -> Result<Gauc> {
 }
 
 pub(crate) fn gauc_of_ids(rows: &Rows, ids: &GroupIds, weighting: Weighting) -> Result<Gauc> {
+    Ok(gauc_and_groups::<false>(rows, ids, weighting)?.0)
+}
+
+/// A group that has both classes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RankedGroup {
+    /// What it counts for in the mean.
+    pub weight: f64,
+    pub auc: f64,
+}
+
+/// The groups that have both classes.
+#[derive(Default)]
+pub(crate) struct RankedGroups {
+    pub groups: Vec<RankedGroup>,
+    /// Their share of the groups that have weight.
+    pub share: f64,
+}
+
+/// The mean and, if they are `LISTED`, the groups behind it. Scores have no say in their order.
+pub(crate) fn gauc_and_groups<const LISTED: bool>(
+    rows: &Rows,
+    ids: &GroupIds,
+    weighting: Weighting,
+) -> Result<(Gauc, RankedGroups)> {
     #[derive(Default)]
     struct Totals {
         auc: f64,
         weight: f64,
         covered: f64,
         all: f64,
+        groups: f64,
+        listed: Vec<RankedGroup>,
     }
     let add = |totals: &mut Totals, _id, Ranking { positives, negatives, auc }| {
         totals.all += positives + negatives;
+        totals.groups += 1.0;
         if !auc.is_nan() {
             let weight = match weighting {
                 Weighting::Rows => positives + negatives,
@@ -62,18 +92,23 @@ pub(crate) fn gauc_of_ids(rows: &Rows, ids: &GroupIds, weighting: Weighting) -> 
             totals.auc += weight * auc;
             totals.weight += weight;
             totals.covered += positives + negatives;
+            totals.listed.extend(LISTED.then_some(RankedGroup { weight, auc }));
         }
     };
     rows.run(Domain::Label, Domain::Rank, |rows| {
-        let (parts, ungrouped) = rank_groups(rows, ids, add)?;
+        let (parts, ungrouped) =
+            rank_groups(rows, ids, if LISTED { Wanted::Every } else { Wanted::Paired }, add)?;
         let total = |field: fn(&Totals) -> f64| parts.iter().map(field).sum::<f64>();
         let all = total(|part| part.all) + ungrouped.weight;
         rows.require_weight(all)?;
-        Ok(Gauc {
+        let gauc = Gauc {
             value: total(|part| part.auc) / total(|part| part.weight),
             coverage: total(|part| part.covered) / all + 0.0,
             ungrouped_rows: ungrouped.rows,
-        })
+        };
+        let count = total(|part| part.groups).max(1.0);
+        let groups: Vec<_> = parts.into_iter().flat_map(|part| part.listed).collect();
+        Ok((gauc, RankedGroups { share: groups.len() as f64 / count, groups }))
     })
 }
 
@@ -123,7 +158,7 @@ pub fn auc_by_group<'a>(rows: &Rows, groups: &'a Keys<'a>) -> Result<GroupTable<
                 auc,
             });
         };
-        let (parts, ungrouped) = rank_groups(rows, &ids, add)?;
+        let (parts, ungrouped) = rank_groups(rows, &ids, Wanted::Every, add)?;
         let mut groups = crate::simd::memory::with_capacity(parts.iter().map(Vec::len).sum());
         parts.into_iter().for_each(|part| groups.extend(part));
         rows.require_weight(groups.len() as f64 + ungrouped.weight)?;

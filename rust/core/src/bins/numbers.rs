@@ -1,0 +1,103 @@
+//! Keys as positions in a table.
+//!
+//! Small integers are their own positions, which saves a dictionary and a pass. A sample says
+//! whether the keys look like that; if a row then proves it wrong, the job starts over.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use crate::columns::{BLOCK, Column, Values, with_slice};
+use crate::keys::{Key, KeyValues, Keys, Segments};
+use crate::simd::vectorized;
+use crate::{Error, Result, tuned};
+
+enum Source<'a> {
+    Own { column: &'a Column<'a>, too_large: AtomicBool },
+    Listed(Vec<u32>),
+}
+
+/// A number for each row, the same where the keys are.
+pub(crate) struct KeyNumbers<'a> {
+    source: Source<'a>,
+    /// Every number is below this. Not all need occur.
+    pub count: usize,
+    /// The number of the rows whose only key is missing.
+    pub missing: Option<usize>,
+}
+
+impl<'a> KeyNumbers<'a> {
+    /// Runs `job` on the numbers of each combination of `keys`, which must pair with `scores`.
+    pub fn with<T>(
+        keys: &'a [Keys<'a>],
+        scores: &Column,
+        mut job: impl FnMut(&Self) -> Result<T>,
+    ) -> Result<T> {
+        keys.iter().try_for_each(|keys| keys.pair_with(scores))?;
+        if let Some(own) = Self::own(keys) {
+            let result = job(&own);
+            if !matches!(&own.source, Source::Own { too_large, .. } if too_large.load(Relaxed)) {
+                return result;
+            }
+        }
+        let (segments, numbers) =
+            Segments::for_columns(keys, scores)?.number_rows(keys, scores.len())?;
+        let count = segments.tuples.len() + 1;
+        let is_missing = |&number: &usize| segments.key(number as u32, 0) == Key::Missing;
+        let missing = if keys.len() == 1 { (1..count).find(is_missing) } else { None };
+        job(&Self { source: Source::Listed(numbers), count, missing })
+    }
+
+    fn own(keys: &'a [Keys<'a>]) -> Option<Self> {
+        const SAMPLED_BLOCKS: usize = tuned(8, 2);
+        let [Keys { values: KeyValues::Numbers(column), missing, .. }] = keys else { return None };
+        if missing.is_some_and(|missing| missing.count() > 0)
+            || matches!(column.first_chunk(), Values::F32(_) | Values::F64(_))
+        {
+            return None;
+        }
+        let len = column.len();
+        let (most, mut largest) = (len.clamp(tuned(4096, 8), 1 << 30) as u32, 0);
+        let numbers = &mut [0; BLOCK][..len.min(BLOCK)];
+        let (samples, last) = (len.div_ceil(BLOCK).min(SAMPLED_BLOCKS), len - numbers.len());
+        for sample in 0..samples {
+            read_own(column, last * sample / (samples - 1).max(1), most, numbers).then_some(())?;
+            largest = numbers.iter().fold(largest, |largest, &number| number.max(largest));
+        }
+        let margin =
+            if len > SAMPLED_BLOCKS * BLOCK { largest / 4 + tuned(16, 0) as u32 } else { 0 };
+        let source = Source::Own { column, too_large: AtomicBool::new(false) };
+        Some(Self { source, count: (largest + margin + 1) as usize, missing: None })
+    }
+
+    /// The numbers of up to a block of rows, from `start` on.
+    pub fn read(&self, start: usize, numbers: &mut [u32]) -> Result<()> {
+        match &self.source {
+            Source::Listed(all) => numbers.copy_from_slice(&all[start..][..numbers.len()]),
+            Source::Own { column, too_large } => {
+                if !read_own(column, start, self.count as u32 - 1, numbers) {
+                    too_large.store(true, Relaxed);
+                    return Err(Error::Invalid("a key is larger than the sampled ones".into()));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Reads integers from `start` on, and tells whether all lie from 0 to `most`.
+fn read_own(column: &Column, start: usize, most: u32, numbers: &mut [u32]) -> bool {
+    fn read<T: Copy>(keys: &[T], word: impl Fn(T) -> u64, most: u32, numbers: &mut [u32]) -> bool {
+        vectorized!({
+            let (mut all_bits, mut largest) = (0, 0);
+            for (number, &key) in numbers.iter_mut().zip(keys) {
+                *number = word(key) as u32;
+                (all_bits, largest) = (all_bits | word(key), largest.max(*number));
+            }
+            all_bits >> 32 == 0 && largest <= most
+        })
+    }
+    let mut are_small = true;
+    column.fill(start, numbers, |chunk, rows, numbers| {
+        are_small &= with_slice!(chunk, rows, keys => read(keys, |key| key as i64 as u64, most, numbers));
+    });
+    are_small
+}

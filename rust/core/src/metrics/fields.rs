@@ -1,0 +1,88 @@
+//! Field-ECE and Field-RCE (Pan et al. 2020): the error within each value of a field.
+
+use super::on_probabilities;
+use crate::bins::{BinSums, KeyNumbers, sum_tables};
+use crate::columns::{BLOCK, Rows};
+use crate::keys::Keys;
+use crate::simd;
+use crate::tally::Sums;
+use crate::{Error, Result};
+
+/// The paper's ε for [`FieldErrors::rce`].
+pub const DEFAULT_FIELD_EPS: f64 = 0.01;
+
+/// Means over rows of the gap between the predicted and the observed rate of the row's key.
+#[derive(Clone, Copy, Debug)]
+pub struct FieldErrors {
+    /// Of the gap itself.
+    pub ece: f64,
+    /// Of the gap over the key's observed rate plus ε. NaN if that is zero for any key.
+    pub rce: f64,
+}
+
+/// The errors of a field, from the sums of each of its keys. Some may have no weight.
+pub(crate) fn field_errors_of(keys: impl IntoIterator<Item = Sums>, eps: f64) -> FieldErrors {
+    let (mut weight, mut gaps, mut relative_gaps) = (0.0, 0.0, 0.0);
+    for key in keys.into_iter().filter(|key| key.weight > 0.0) {
+        let (gap, rate) = ((key.positives - key.predicted).abs(), key.observed() + eps);
+        weight += key.weight;
+        gaps += gap;
+        relative_gaps += if rate > 0.0 { gap / rate } else { f64::NAN };
+    }
+    FieldErrors { ece: gaps / weight, rce: relative_gaps / weight }
+}
+
+/// The errors within each combination of the keys in `segments`. A missing key is a value of its
+/// own.
+pub fn field_errors(rows: &Rows, segments: &[Keys], eps: f64) -> Result<FieldErrors> {
+    if !(0.0..=1.0).contains(&eps) {
+        return Err(Error::Invalid(format!("eps must lie in [0, 1]; got {eps:?}")));
+    }
+    with_numbers(rows, segments, |rows, numbers| {
+        let keys = sum_tables(rows, numbers.count, |range, table: &mut [Sums]| {
+            let mut keys = [0; BLOCK];
+            rows.for_each_block(range, |block| {
+                numbers.read(block.start, &mut keys[..block.len])?;
+                Sums::add_rows(block, &keys[..block.len], table);
+                Ok(())
+            })
+        })?;
+        rows.require_weight(keys.iter().any(|key| key.weight > 0.0).into())?;
+        Ok(field_errors_of(keys, eps))
+    })
+}
+
+/// [`FieldErrors::ece`] alone, which needs one sum for each key in place of three.
+pub fn field_ece(rows: &Rows, segments: &[Keys]) -> Result<f64> {
+    with_numbers(rows, segments, |rows, numbers| {
+        // The last place holds the total weight.
+        let mut gaps = sum_tables(rows, numbers.count + 1, |range, table: &mut [f64]| {
+            let (mut gaps, mut keys) = ([0.0; BLOCK], [0; BLOCK]);
+            rows.for_each_block(range, |block| {
+                numbers.read(block.start, &mut keys[..block.len])?;
+                let gaps = block.map(&mut gaps, |score, label, weight| weight * (label - score));
+                let table = &mut *table;
+                keys.iter().zip(gaps).for_each(|(&key, gap)| table[key as usize] += gap);
+                table[numbers.count] += block.total_weight();
+                Ok(())
+            })
+        })?;
+        let weight = gaps.swap_remove(numbers.count);
+        rows.require_weight(weight)?;
+        simd::apply(&mut gaps, f64::abs);
+        Ok(simd::sum(&gaps) / weight)
+    })
+}
+
+fn with_numbers<T>(
+    rows: &Rows,
+    segments: &[Keys],
+    job: impl Fn(&Rows, &KeyNumbers) -> Result<T>,
+) -> Result<T> {
+    if segments.is_empty() {
+        return Err(Error::Invalid("segments has no fields".into()));
+    }
+    on_probabilities(rows, |rows| {
+        KeyNumbers::with(segments, rows.score, |numbers| job(rows, numbers))
+    })
+}

@@ -1,0 +1,200 @@
+//! Intervals and tests for the rates of many sets of rows, most of which have few positives.
+//!
+//! A set's own residuals show how much its rate varies, but only if it has many positives in many
+//! groups. So each set leans, as far as it lacks those, on what all the sets show together. The
+//! result is a *unit*: the weight that counts as one independent row. The interval and the test are
+//! then those of a binomial count in that unit, which hold down to no positives at all.
+
+use std::ops::AddAssign;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{critical, two_sided};
+use crate::columns::Scale;
+use crate::metrics::Estimate;
+use crate::tally::{SampleSums, Sampling, Sums};
+
+/// With this many positives and groups, a set's own residuals count as much as the pool's.
+const OWN_EVIDENCE: f64 = 20.0;
+/// Keeps the pool from resting on rounding errors when every set is a single group.
+const POOL_DAMPING: f64 = 1e-3;
+
+/// Over independent groups with Y positives and P predicted ones: ΣY², ΣYP, ΣP² and ΣP³.
+#[derive(Clone, Copy, Debug, Default, Zeroable, Pod)]
+#[repr(C)]
+pub(crate) struct Moments([f64; 4]);
+
+impl Moments {
+    #[inline(always)]
+    pub fn of_group([positives, predicted]: [f64; 2]) -> Self {
+        let square = predicted * predicted;
+        Self([positives * positives, positives * predicted, square, square * predicted])
+    }
+
+    /// Of independent rows that share a score. The cubes tell only of a few dominant groups, and are
+    /// left out.
+    #[inline(always)]
+    pub fn of_rows(rows: &SampleSums, score: f64) -> Self {
+        let (positive, all) =
+            (rows.positive_squares, rows.positive_squares + rows.negative_squares);
+        Self([positive, positive * score, all * score * score, 0.0])
+    }
+
+    /// Of independent negatives of weight 1, whose scores have this sum of squares.
+    pub fn of_negatives(squares: f64) -> Self {
+        Self([0.0, 0.0, squares, 0.0])
+    }
+
+    /// The number of equal groups that would have these squares, and as many `predicted` in all.
+    pub fn groups(&self, predicted: f64) -> f64 {
+        predicted / self.0[2] * predicted
+    }
+
+    /// The moments if every weight were multiplied by `factor`.
+    pub fn rescaled(self, factor: f64) -> Self {
+        let [yy, yp, pp, ppp] = self.0.map(|moment| moment * factor * factor);
+        Self([yy, yp, pp, ppp * factor])
+    }
+}
+
+impl AddAssign for Moments {
+    #[inline(always)]
+    fn add_assign(&mut self, other: Self) {
+        self.0 = std::array::from_fn(|i| self.0[i] + other.0[i]);
+    }
+}
+
+/// What one set's rows show.
+struct Evidence {
+    /// The unit that its weights alone imply.
+    plain_unit: f64,
+    /// The predicted positives of its typical group.
+    group_size: f64,
+    /// The variance of its positives if the unit were 1.
+    variance: f64,
+    /// How far Σ (Y − P / PCOC)² exceeds what the plain unit would give.
+    surplus: f64,
+    /// The share of the differences between groups that shows in the residuals. The rest goes into
+    /// the set's own PCOC: all of it, if one group dominates.
+    visible: f64,
+}
+
+impl Evidence {
+    fn new(set: &SampleSums, Moments([yy, yp, pp, ppp]): Moments, sampling: Sampling) -> Self {
+        let (Sums { positives, predicted, weight }, plain_unit) = (set.sums, sampling.unit(set));
+        let (ratio, group_size) = (positives / predicted, pp / predicted);
+        let variance = positives * (set.sums.negatives() / weight);
+        // A group's share of the set, on average by size and by size squared.
+        let share = (group_size / predicted).min(1.0);
+        let dominant_share = (ppp / pp / predicted).max(share);
+        let residual_squares = (yy - ratio * (2.0 * yp - ratio * pp)).max(0.0);
+        let surplus = residual_squares - plain_unit * variance * (1.0 - share);
+        // Scores of zero, or so near it that their squares vanish, say nothing about the groups.
+        let known = |value: f64| if pp.is_normal() && surplus.is_finite() { value } else { 0.0 };
+        Self {
+            plain_unit,
+            group_size: known(group_size),
+            variance,
+            surplus: known(surplus),
+            visible: known((1.0 - 2.0 * dominant_share + share).max(0.0)),
+        }
+    }
+
+    /// The number of equal groups that would show as much, less the one that the PCOC uses up.
+    fn free_groups(&self) -> f64 {
+        self.visible / (1.0 - self.visible).max(0.0)
+    }
+}
+
+/// What the sets of one division of a log show together.
+pub(crate) struct Precision {
+    sampling: Sampling,
+    /// How much a unit grows with the size of a set's typical group.
+    growth: f64,
+    /// The square of Student's critical value over the normal one, for the groups there are.
+    caution: f64,
+}
+
+impl Precision {
+    pub fn of(sets: impl Iterator<Item = (SampleSums, Moments)> + Clone) -> Self {
+        let sets = sets.filter(|(set, _)| set.sums.weight > 0.0);
+        let sampling = Sampling::of(&sets.clone().map(|(set, _)| set).collect::<Vec<_>>());
+        let (mut surplus, mut sizes, mut free_groups) = (0.0, 0.0, 0.0);
+        for (set, moments) in sets {
+            let own = Evidence::new(&set, moments, sampling);
+            surplus += own.surplus;
+            sizes +=
+                own.group_size * (own.variance * own.visible + POOL_DAMPING * set.sums.positives);
+            free_groups += own.free_groups();
+        }
+        let growth = if sizes > 0.0 { (surplus / sizes).max(0.0) } else { 0.0 };
+        let caution = (critical(free_groups) / critical(f64::INFINITY)).powi(2);
+        Self { sampling, growth, caution }
+    }
+
+    /// The positives of a set that has weight, as a count.
+    pub fn count(&self, set: &SampleSums, moments: Moments) -> Count {
+        let own = Evidence::new(set, moments, self.sampling);
+        let pooled = own.plain_unit + self.growth * own.group_size;
+        let trust = 1.0 / (1.0 + OWN_EVIDENCE * (pooled / own.variance + 1.0 / own.free_groups()));
+        let shown = (own.plain_unit + own.surplus / (own.variance * own.visible)).max(0.0);
+        let unit = if trust > 0.0 { pooled + trust * (shown - pooled) } else { pooled };
+        let unit = unit + (self.caution - 1.0) * (unit - own.plain_unit).max(0.0);
+        let Sums { weight, positives, predicted } = set.sums;
+        Count { rows: weight / unit, positives: positives / unit, predicted: predicted / unit }
+    }
+}
+
+/// A set of rows, as the independent rows of weight 1 that would tell as much.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Count {
+    rows: f64,
+    positives: f64,
+    predicted: f64,
+}
+
+impl Count {
+    /// The estimate of the set that was counted.
+    pub fn estimate(&self, set: &SampleSums, scale: Scale) -> Estimate {
+        Estimate { interval: self.interval(), ..Estimate::new(set, Sampling::of([]), scale) }
+    }
+
+    /// Wilson's 95% interval for the rate, with the correction for continuity. Without that, it
+    /// misses one time in six where a fraction of a positive is expected.
+    fn interval(&self) -> (f64, f64) {
+        let wilson = |positives: f64| {
+            let positives = positives.max(0.0).min(self.rows);
+            let sums = Sums { weight: self.rows, positives, predicted: 0.0 };
+            let (positive_squares, negative_squares) = (positives, sums.negatives());
+            Sampling::of([]).interval(&SampleSums { sums, positive_squares, negative_squares })
+        };
+        (wilson(self.positives - 0.5).0, wilson(self.positives + 0.5).1)
+    }
+
+    /// The chance of a count so far from the predicted one, either way, if the scores are true.
+    ///
+    /// A search of thousands of segments looks far out in the tails of small counts, where a normal
+    /// curve is wrong by many powers of ten. This is the saddlepoint approximation to the binomial,
+    /// with the correction for continuity, which holds there.
+    pub fn p_value(&self) -> f64 {
+        /// Below this the correction has lost its digits, and the count is as near as can be.
+        const LEAST_ROOT: f64 = 1e-3;
+        let gap = self.positives - self.predicted;
+        if gap.abs() <= 0.5 {
+            return 1.0;
+        }
+        let gap = gap - 0.5f64.copysign(gap);
+        let expected = [self.predicted, (self.rows - self.predicted).max(0.0)];
+        let counts = [expected[0] + gap, expected[1] - gap];
+        let log_ratios = [(gap / expected[0]).ln_1p(), (-gap / expected[1]).ln_1p()];
+        let root = (2.0 * (counts[0] * log_ratios[0] + counts[1] * log_ratios[1])).max(0.0).sqrt();
+        let tilt = (log_ratios[0] - log_ratios[1]).abs();
+        let slope = 2.0 * (tilt / 2.0).sinh() * (counts[0] * (counts[1] / self.rows)).sqrt();
+        let z = match root {
+            ..LEAST_ROOT => 0.0,
+            _ if slope.is_finite() => (root + (slope / root).ln() / root).max(0.0),
+            _ => root,
+        };
+        two_sided(z, f64::INFINITY)
+    }
+}
