@@ -10,6 +10,7 @@ mod metrics;
 mod model;
 mod output;
 mod report;
+mod schema;
 mod store;
 
 type Any<'py> = pyo3::Bound<'py, pyo3::PyAny>;
@@ -31,6 +32,7 @@ mod _native {
         },
         model::Model,
         report::evaluate,
+        schema::key_kinds,
         store::Store,
     };
 

@@ -1,0 +1,73 @@
+"""From what a user typed to the files of a log, and the format of each."""
+
+import glob
+import os
+import re
+import stat
+from collections.abc import Iterator, Sequence
+
+from .delimited import DelimitedFile
+from .json_lines import JsonLinesFile
+from .lines import COMPRESSIONS
+from .parquet import ParquetFile
+from .source import LogFile
+
+_FORMATS: dict[str, type[LogFile]] = {
+    ".csv": DelimitedFile,
+    ".tsv": DelimitedFile,
+    ".json": JsonLinesFile,
+    ".jsonl": JsonLinesFile,
+    ".ndjson": JsonLinesFile,
+    ".parquet": ParquetFile,
+    ".pq": ParquetFile,
+}
+
+
+def find_files(patterns: Sequence[str]) -> list[str]:
+    """The files that paths, folders and globs name, in order. A file named twice counts once."""
+    files: dict[tuple[int, int], str] = {}
+    for pattern in patterns:
+        if re.match(r"\w\w+://", pattern):
+            raise ValueError(f"{pattern}: only local files are read; download it first")
+        found = [file for path in _matches(pattern) for file in _files_under(path)]
+        if not found:
+            raise ValueError(f"{pattern}: no such file")
+        for path in found:
+            status = os.stat(path)
+            if not stat.S_ISREG(status.st_mode):
+                raise ValueError(f"{path}: a log is read more than once, so it must be a file")
+            files.setdefault((status.st_dev, status.st_ino), path)
+    return list(files.values())
+
+
+def _matches(pattern: str) -> list[str]:
+    if os.path.lexists(pattern):
+        return [pattern]
+    return [path for path in sorted(glob.glob(pattern, recursive=True)) if _is_data(path)]
+
+
+def _is_data(path: str) -> bool:
+    """Spark and Hive leave markers and checksums beside the parts of a table."""
+    name = os.path.basename(path)
+    is_marker = name.startswith("_") and format_named_by(name) is None
+    return not (is_marker or name.startswith("."))
+
+
+def _files_under(path: str) -> Iterator[str]:
+    if not os.path.isdir(path):
+        yield path
+        return
+    for name in filter(_is_data, sorted(os.listdir(path))):
+        yield from _files_under(os.path.join(path, name))
+
+
+def format_named_by(path: str) -> type[LogFile] | None:
+    stem, extension = os.path.splitext(path.lower())
+    return _FORMATS.get(os.path.splitext(stem)[1] if extension in COMPRESSIONS else extension)
+
+
+def format_of(path: str) -> type[LogFile]:
+    """Parquet is known by its first bytes, since warehouses export it without an extension."""
+    with open(path, "rb") as file:
+        is_parquet = file.read(4) == b"PAR1"
+    return ParquetFile if is_parquet else format_named_by(path) or DelimitedFile

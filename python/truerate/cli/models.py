@@ -1,0 +1,33 @@
+"""Model files, and the types of their keys."""
+
+import datetime as dt
+
+from .. import _native
+from ..calibrator import Calibrator, load
+from ..model import Model
+
+_NEVER = dt.datetime(1700, 1, 1, microsecond=1)
+_NO_INTEGER = -(2**63) + 7919
+_UNSEEN: dict[str | None, object] = {
+    "integer": _NO_INTEGER,
+    "bool": _NO_INTEGER,
+    "date": _NEVER,
+    "zoned datetime": _NEVER.replace(tzinfo=dt.UTC),
+    "bytes": b"\0unseen\0",
+}
+
+
+def load_model(path: str) -> tuple[Model, Calibrator | None]:
+    """The model in a file, and the calibrator too if the file keeps its state."""
+    loaded = load(path)
+    return (loaded, None) if isinstance(loaded, Model) else (loaded.model_, loaded)
+
+
+def key_kinds(model: Model) -> dict[str, str | None]:
+    """The type of each field's keys; `None` if it saw only missing ones."""
+    return dict(zip(model.fields, _native.key_kinds(model._core), strict=True))
+
+
+def unseen_key(kind: str | None) -> object:
+    """A key of this type that no log has."""
+    return _UNSEEN.get(kind, "\0unseen\0")

@@ -1,0 +1,94 @@
+"""The options that commands share."""
+
+import inspect
+import io
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from functools import wraps
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+
+def column(name: str, text: str) -> Any:
+    return Option(name, metavar="COLUMN", help=text)
+
+
+def file(*names: str, text: str) -> Any:
+    return Option(*names, metavar="FILE", help=text)
+
+
+Logs = Annotated[
+    list[str],
+    Argument(metavar="LOG...", help="Parquet, CSV, TSV or JSON Lines: files, folders or globs."),
+]
+ModelPath = Annotated[str, Argument(metavar="MODEL", help="A file that `fit` wrote.")]
+Score = Annotated[str, column("--score", "The model's raw predicted rate.")]
+Segments = Annotated[
+    list[str] | None, column("--segment", "A field to split the log by. Repeat for several.")
+]
+Groups = Annotated[
+    list[str] | None, column("--group", "The user, say. Repeat for a session of several columns.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The columns that say what happened, and how the log was sampled."""
+
+    label: Annotated[str, column("--label", "The outcome: 0 or 1, true or false.")]
+    weight: Annotated[str | None, column("--weight", "Each row's sampling weight.")] = None
+    impressions: Annotated[
+        str | None,
+        column("--impressions", "Each row's impressions, of which the label counts the positives."),
+    ] = None
+    log_negative_rate: Annotated[
+        float | None, Option(metavar="SHARE", help="The share of negatives that the log kept.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a user may say about how the files are written."""
+
+    encoding: Annotated[str, Option(metavar="NAME", help="The encoding of text files.")] = "utf-8"
+    time_format: Annotated[
+        str | None,
+        Option(metavar="FORMAT", help="Such as '%d/%m/%Y %H:%M'; or epoch-s, -ms, -us or -ns."),
+    ] = None
+    decimal: Annotated[
+        Literal[".", ","] | None, Option(help="The decimal mark, where 1,234 is ambiguous.")
+    ] = None
+    missing: Annotated[
+        str | None, Option(metavar="TEXT", help="What stands for a missing key, such as NULL.")
+    ] = None
+    quotes: Annotated[bool, Option(help="Whether quotes enclose cells, or are text.")] = True
+
+    def __post_init__(self) -> None:
+        try:
+            io.TextIOWrapper(io.BytesIO(), self.encoding)
+        except LookupError:
+            raise ValueError(f"--encoding: there is no text encoding {self.encoding!r}") from None
+
+
+def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer each parameter that is a dataclass as that class's fields."""
+    parameters = inspect.signature(command).parameters.values()
+    groups: dict[str, Any] = {p.name: p.annotation for p in parameters if is_dataclass(p.annotation)}
+    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
+    shown = [
+        each.replace(kind=each.KEYWORD_ONLY)
+        for parameter in parameters
+        for each in (fields[parameter.name].values() if parameter.name in groups else [parameter])
+    ]
+
+    @wraps(command)
+    def flattened(**options: Any) -> None:
+        for name, group in groups.items():
+            options[name] = group(**{field: options.pop(field) for field in fields[name]})
+        command(**options)
+
+    flattened.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
+    flattened.__annotations__ = {parameter.name: parameter.annotation for parameter in shown}
+    return flattened
