@@ -42,7 +42,9 @@ def apply(
         made = stack.enter_context(drafts(targets))
         rates = _Rates(model, log, score, stack.enter_context(progress_bar("Applying", log.paths)))
         for file, target, draft in zip(log.files, targets, made, strict=True):
-            with _sink(draft, compression_of(target) if file.format != ParquetFile.format else None) as sink:
+            with _sink(
+                draft, compression_of(target) if file.format != ParquetFile.format else None
+            ) as sink:
                 file.copy(sink, column, rates)
     for field in rates.strange_fields if rates.rows else ():
         warn(f"no key in the column {field!r} has an effect in the model; are they written alike?")
@@ -82,7 +84,9 @@ def _check_copy(file: LogFile, target: str, column: str) -> None:
         raise file.name_is_taken(column)
     named = format_named_by(target)
     if named not in (None, type(file), format_named_by(file.path)):
-        raise ValueError(f"{target}: the output keeps the format of {file.path}, which is {file.format}")
+        raise ValueError(
+            f"{target}: the output keeps the format of {file.path}, which is {file.format}"
+        )
 
 
 def _sink(path: str, compression: str | None) -> BinaryIO:

@@ -47,6 +47,11 @@ class Outcome:
         float | None, Option(metavar="SHARE", help="The share of negatives that the log kept.")
     ] = None
 
+    def columns(self, score: str) -> dict[str, str | None]:
+        """The column behind each of these arguments of `evaluate`."""
+        names = ("label", "weight", "impressions")
+        return {name: getattr(self, name) for name in names} | {"score": score}
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -75,7 +80,9 @@ class Reading:
 def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer each parameter that is a dataclass as that class's fields."""
     parameters = inspect.signature(command).parameters.values()
-    groups: dict[str, Any] = {p.name: p.annotation for p in parameters if is_dataclass(p.annotation)}
+    groups: dict[str, Any] = {
+        p.name: p.annotation for p in parameters if is_dataclass(p.annotation)
+    }
     fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
     shown = [
         each.replace(kind=each.KEYWORD_ONLY)

@@ -5,6 +5,9 @@ import stat
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+from .logs.delimited import DelimitedFile
+from .logs.paths import format_named_by, format_of
+
 
 def _identity(path: str) -> object:
     """The same for every link to a file, and every spelling of a path that is not there yet."""
@@ -26,6 +29,15 @@ def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
             raise ValueError(f"{path}: the output must be a regular file")
         if not os.path.isdir(os.path.dirname(os.path.realpath(path))):
             raise ValueError(f"{path}: its folder does not exist")
+
+
+def check_results(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
+    """As `check_outputs`, for a page or a model. A shell makes `-o logs/*` name the first log."""
+    paths = [path for path in outputs if path is not None]
+    check_outputs(paths, inputs)
+    for path in filter(os.path.exists, paths):
+        if format_named_by(path) or format_of(path) is not DelimitedFile:
+            raise ValueError(f"{path}: it looks like a log, and so will not be replaced")
 
 
 @contextmanager

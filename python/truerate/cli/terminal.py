@@ -39,6 +39,8 @@ def progress_bar(task: str, paths: Sequence[str]) -> Iterator[Callable[[str, flo
     sizes = {path: os.path.getsize(path) for path in paths}
     starts = dict(zip(sizes, accumulate(sizes.values(), initial=0), strict=False))
     console = Console(stderr=True)
-    with Progress(console=console, transient=True, redirect_stdout=False, redirect_stderr=False) as bar:
+    with Progress(
+        console=console, transient=True, redirect_stdout=False, redirect_stderr=False
+    ) as bar:
         step = bar.add_task(task, total=sum(sizes.values()))
         yield lambda path, share: bar.update(step, completed=starts[path] + share * sizes[path])

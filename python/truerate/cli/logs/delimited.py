@@ -97,11 +97,15 @@ class DelimitedFile(LogFile):
         wanted = set(map(fold, self.names))
         for place, line in enumerate(self._head[:-1], 1):
             cells = _values(self._grammar, line)
-            named = [cell for cell, name in zip(cells, header, strict=False) if fold(name) in wanted]
+            named = [
+                cell for cell, name in zip(cells, header, strict=False) if fold(name) in wanted
+            ]
             numbers = sum(_NUMBER.fullmatch(cell) is not None for cell in named)
             # A title may hold one number, but a row has a label and a score.
             if len(cells) == len(header) and numbers >= min(2, len(named)):
-                cause = f"this looks like a row, but the header is below it, in line {len(self._head)}"
+                cause = (
+                    f"this looks like a row, but the header is below it, in line {len(self._head)}"
+                )
                 raise self.error(cause, place)
 
     def blocks(self) -> Iterator[DelimitedBlock]:
@@ -126,7 +130,9 @@ class DelimitedFile(LogFile):
         rows = np.flatnonzero(kinds == _ROW)
         records = records if len(rows) == len(records) else records.take(rows)
         columns, places = self._parse(records), lines.first + rows
-        return DelimitedBlock(self, columns, places, reader.progress, grammar, records, lines, kinds)
+        return DelimitedBlock(
+            self, columns, places, reader.progress, grammar, records, lines, kinds
+        )
 
     def _mend(
         self, lines: Lines, odd: list[int], kinds: Array, reader: LineReader

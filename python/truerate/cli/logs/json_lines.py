@@ -50,7 +50,9 @@ class JsonLinesFile(LogFile):
                 objects, places = _objects(lines)
                 values = select("try(json_extract_string(text, $1))", objects, pointers)
                 self._checked(values, objects, places)
-                columns = {name: pc.list_element(values, i) for i, name in enumerate(self.positions)}
+                columns = {
+                    name: pc.list_element(values, i) for i, name in enumerate(self.positions)
+                }
                 for name, column in columns.items():
                     if column.null_count:
                         lacks = np.flatnonzero(column.is_null())

@@ -1,15 +1,11 @@
 """A log: one or more files, read as batches of typed columns."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from contextlib import contextmanager
+from typing import Any
 
-import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from ..options import Reading
 from ..terminal import progress_bar
@@ -17,9 +13,7 @@ from .batch import Batch
 from .columns import Key, Role, Time
 from .keys import BOOL, INTEGER, TEXT, kind_of
 from .paths import find_files, format_of
-from .source import Array, BadCell, Block, LogFile
-
-Item = TypeVar("Item")
+from .source import Array, BadCell, Block
 
 
 class Log:
@@ -28,7 +22,9 @@ class Log:
     Every header is read at once, so that a missing column is found before any work is done.
     """
 
-    def __init__(self, patterns: Sequence[str], roles: Mapping[str, Role], reading: Reading) -> None:
+    def __init__(
+        self, patterns: Sequence[str], roles: Mapping[str, Role], reading: Reading
+    ) -> None:
         self.files = [format_of(path)(path, list(roles), reading) for path in find_files(patterns)]
         self.roles = {
             name: Key(self._shared_kind(name)) if role == Key() else role
@@ -48,15 +44,21 @@ class Log:
             return INTEGER
         return (kinds.pop() if len(kinds) == 1 else None) or TEXT
 
-    def batches(self, task: str, only: Sequence[str] | None = None) -> Iterator[Batch]:
+    @contextmanager
+    def batches(self, task: str, only: Sequence[str] | None = None) -> Iterator[Iterator[Batch]]:
         """One pass over the rows, with a bar called `task` on a terminal. There must be a row."""
+        with progress_bar(task, self.paths) as show, ThreadPoolExecutor(1) as thread:
+            yield self._batches(_ahead(self._blocks(only), thread), show)
+
+    def _batches(
+        self, blocks: Iterator[Block], show: Callable[[str, float], None]
+    ) -> Iterator[Batch]:
         rows = 0
-        with progress_bar(task, self.paths) as show, closing(_ahead(self._blocks(only))) as blocks:
-            for block in blocks:
-                if len(block.places):
-                    rows += len(block.places)
-                    yield self.convert(block)
-                show(block.file.path, block.progress)
+        for block in blocks:
+            if len(block.places):
+                rows += len(block.places)
+                yield self.convert(block)
+            show(block.file.path, block.progress)
         if not rows:
             more = f" and {len(self.files) - 1:,} more" if len(self.files) > 1 else ""
             raise ValueError(f"{self.paths[0]}{more}: there are no rows")
@@ -93,12 +95,9 @@ def _shown(cell: Any) -> str:
     return f"{cell.as_py()!r:.80}" if kind_of(cell.type) == TEXT else f"{cell!s:.80}"
 
 
-def _ahead(items: Iterator[Item]) -> Any:
-    """The same items, each made in another thread while the one before is in use."""
-    with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = thread.submit(next, items, None)
-            yield item
-
-
+def _ahead(blocks: Iterator[Block], thread: ThreadPoolExecutor) -> Iterator[Block]:
+    """The same blocks, each read by `thread` while the one before is in use."""
+    coming = thread.submit(next, blocks, None)
+    while (block := coming.result()) is not None:
+        coming = thread.submit(next, blocks, None)
+        yield block

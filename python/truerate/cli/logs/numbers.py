@@ -32,10 +32,14 @@ def parse_amounts(texts: Array, decimal: str, *, is_stated: bool) -> Array:
     texts = pc.utf8_trim_whitespace(texts)
     if not is_stated:
         is_ambiguous = pc.match_substring_regex(texts, _AMBIGUOUS.format(mark=other))
-        rule = f"if {other!r} parts thousands pass --decimal '{decimal}', or else --decimal '{other}'"
+        rule = (
+            f"if {other!r} parts thousands pass --decimal '{decimal}', or else --decimal '{other}'"
+        )
         refuse_any(is_ambiguous, rule)
     for thousands, mark in ((other + _SPACES, decimal), (_SPACES, other)):
-        is_grouped = pc.match_substring_regex(texts, _GROUPED.format(thousands=thousands, decimal=mark))
+        is_grouped = pc.match_substring_regex(
+            texts, _GROUPED.format(thousands=thousands, decimal=mark)
+        )
         if is_grouped.true_count:
             bare = pc.replace_substring_regex(texts, f"[{thousands}]", "")
             texts = pc.if_else(is_grouped, bare, texts)

@@ -14,7 +14,11 @@ BLOCK_BYTES = 1 << 26
 
 _BUFFER_BYTES = 1 << 20
 # Their readers trust these copies of the schema, and would not see a column that they lack.
-_SCHEMA_COPIES = (b"org.apache.spark.sql.parquet.row.metadata", b"parquet.avro.schema", b"avro.schema")
+_SCHEMA_COPIES = (
+    b"org.apache.spark.sql.parquet.row.metadata",
+    b"parquet.avro.schema",
+    b"avro.schema",
+)
 _CODECS = {"UNCOMPRESSED": "NONE", "LZ4_RAW": "LZ4"}
 
 
@@ -58,7 +62,9 @@ class ParquetFile(LogFile):
         for _, block in self._batches(wanted, read_dictionary=repetitive):
             yield block
 
-    def _batches(self, columns: Sequence[str] | None, **options: Any) -> Iterator[tuple[Any, Block]]:
+    def _batches(
+        self, columns: Sequence[str] | None, **options: Any
+    ) -> Iterator[tuple[Any, Block]]:
         with self._opened(**options) as file:
             total, done = file.metadata.num_rows, 0
             rows = BLOCK_ROWS if columns else _rows_that_fit(file.metadata)
@@ -85,7 +91,9 @@ class ParquetFile(LogFile):
                 columns = [*batch.columns, values(block).cast(added.type)]
                 writer.write_batch(pa.record_batch(columns, schema=schema))
 
-    def _refuse_changed_types(self, stored: list[Any], schema: Any, writing: dict[str, Any]) -> None:
+    def _refuse_changed_types(
+        self, stored: list[Any], schema: Any, writing: dict[str, Any]
+    ) -> None:
         """A few Parquet types have no Arrow type, and so would be written back as another."""
         trial = pa.BufferOutputStream()
         pq.write_table(schema.empty_table(), trial, **writing)

@@ -49,7 +49,9 @@ def parse_times(values: Array, time_format: str | None, order: Callable[[], str 
         return pa.nulls(len(values))
     if time_format in EPOCH_UNITS:
         counts = cast(values, pa.float64(), "it must be a number") if is_text(values) else values
-        ticks = pc.round(pc.multiply(counts.cast(pa.float64(), safe=False), EPOCH_UNITS[time_format]))
+        ticks = pc.round(
+            pc.multiply(counts.cast(pa.float64(), safe=False), EPOCH_UNITS[time_format])
+        )
         return cast(ticks, pa.int64(), "it is not a time").cast(ZONED)
     if time_format is not None:
         return _by_format(values.cast(pa.string()), time_format)

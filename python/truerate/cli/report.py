@@ -1,0 +1,57 @@
+"""`truerate report`: `evaluate`, on files."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from ..evaluator import Evaluator
+from .logs import Key, Log, Rate, blaming, outcome_roles, roles
+from .measuring import is_short
+from .options import Outcome, Reading
+from .outputs import check_outputs, check_results
+
+
+def report(
+    logs: Sequence[str],
+    *,
+    score: str,
+    outcome: Outcome,
+    segments: Sequence[str],
+    groups: Sequence[str],
+    base_score: str | None,
+    train_negative_rate: float | None,
+    exact: bool,
+    as_json: bool,
+    html: str | None,
+    csv: str | None,
+    reading: Reading,
+) -> None:
+    keys = [(name, Key()) for name in (*segments, *groups)]
+    log = Log(logs, roles([*outcome_roles(outcome, score), (base_score, Rate()), *keys]), reading)
+    check_outputs([html, csv], log.paths)
+    check_results([html], log.paths)
+
+    with log.batches("Measuring") as batches:
+        is_exact, batches = (True, batches) if exact or groups else is_short(batches)
+        evaluator = Evaluator(
+            **asdict(outcome),
+            score=score,
+            group=groups,
+            segments=segments,
+            base_score=base_score,
+            train_negative_rate=train_negative_rate,
+            keep_rows=is_exact,
+        )
+        columns = outcome.columns(score) | {
+            "base_score": base_score,
+            "group": next(iter(groups), None),
+        }
+        for batch in batches:
+            with blaming([batch], columns):
+                evaluator.update(batch.columns)
+    found = evaluator.report()
+
+    if html is not None:
+        found.to_html(html)
+    if csv is not None:
+        found.segments.to_csv(csv)
+    print(found.to_json() if as_json else found)
