@@ -1,9 +1,11 @@
 //! `truerate._native`: columns in, errors out. The statistics are all in the `truerate` crate.
 
 mod call;
+mod comparison;
 mod diagnostics;
 mod drop_in;
 mod errors;
+mod evaluator;
 mod fit;
 mod fork;
 mod input;
@@ -22,6 +24,7 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        comparison::{ab_test, compare},
         diagnostics::{
             cal_n, decompose, ecce, ece_noise_floor, field_errors, gc_n, relative_improvement,
         },
@@ -29,6 +32,7 @@ mod _native {
             average_precision, calibration_curve, fit_sigmoid, isotonic_knots, model_of_knots,
             partial_auc, precision_recall_curve, roc_curve, split_by_label, two_classes,
         },
+        evaluator::Evaluator,
         fit::Fit,
         input::duration_in_microseconds,
         metrics::{
