@@ -13,10 +13,10 @@ unexport CONDA_PREFIX
 .PHONY: demo test sklearn lint bench wheel crate install-check
 .NOTPARALLEL:
 
-demo: $(VENV)/.built
-	$(BIN)/python examples/demo.py
+demo: $(VENV)/.built $(VENV)/.extra-cli
+	$(BIN)/truerate demo --html truerate-demo.html
 
-test: $(VENV)/.built $(VENV)/.extra-test
+test: $(VENV)/.built $(VENV)/.extra-cli $(VENV)/.extra-test
 	$(BIN)/python -m pytest
 	cargo test --locked -p truerate
 	TRUERATE_SIMD=baseline cargo test --locked -p truerate
@@ -26,7 +26,7 @@ sklearn: $(VENV)/.built $(VENV)/.extra-test
 	PYTHONPATH=tests $(BIN)/python -m programs.sklearn_suite
 
 # mypy reads the types of the frame libraries, which come with the test extra.
-lint: $(VENV)/.built $(VENV)/.extra-test $(VENV)/.extra-lint
+lint: $(VENV)/.built $(VENV)/.extra-cli $(VENV)/.extra-test $(VENV)/.extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict python
@@ -34,7 +34,7 @@ lint: $(VENV)/.built $(VENV)/.extra-test $(VENV)/.extra-lint
 	cargo fmt --all --check
 	PYO3_PYTHON="$(CURDIR)/$(BIN)/python" cargo clippy --locked --workspace --all-targets -- -D warnings
 
-bench: $(VENV)/.built $(VENV)/.extra-bench
+bench: $(VENV)/.built $(VENV)/.extra-cli $(VENV)/.extra-bench
 	$(BIN)/python -m pytest benches $(ARGS)
 
 # Zig links against an old glibc, so that a wheel built on any Linux installs on the others.

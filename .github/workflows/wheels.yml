@@ -52,7 +52,7 @@ jobs:
         run: brew install libomp
       - name: Test the wheel
         run: |
-          python -m pip install "$(echo dist/*.whl)[test]"
+          python -m pip install "$(echo dist/*.whl)[cli,test]"
           python -m pytest tests/kernels tests/laws tests/drop_in tests/test_docs.py
           python -m programs.sklearn_suite
       - uses: actions/upload-artifact@v4

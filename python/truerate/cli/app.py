@@ -123,11 +123,11 @@ def fit(
     ] = "0.2",
     method: Annotated[
         Method | None,
-        Option(help="By default, segment with --segment, and smooth-isotonic without."),
+        Option(help="By default smooth-isotonic, or segment with --segment or a half-life."),
     ] = None,
     half_life: Annotated[
         str | None,
-        Option(metavar="DURATION", help="The age, such as 3d, at which a row counts half."),
+        Option(metavar="DURATION", help="When a row counts half, such as 3d."),
     ] = None,
     fast_half_life: Annotated[
         str | None, Option(metavar="DURATION", help="The same, for a quick correction on top.")

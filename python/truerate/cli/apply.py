@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from typing import Any, BinaryIO
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,7 +18,7 @@ from .logs.paths import format_named_by
 from .logs.source import Array, Block, LogFile, lacking
 from .models import key_kinds, load_model, unseen_key
 from .options import Reading
-from .outputs import check_outputs, drafts
+from .outputs import check_outputs, drafts, spare_logs
 from .terminal import count, note, progress_bar, warn
 
 
@@ -39,12 +39,12 @@ def apply(
             for target in targets:
                 _make_folder(os.path.dirname(target), stack)
         check_outputs(targets, [model_path, *log.paths])
+        spare_logs(targets, [score], reading, unless=column)
         made = stack.enter_context(drafts(targets))
         rates = _Rates(model, log, score, stack.enter_context(progress_bar("Applying", log.paths)))
         for file, target, draft in zip(log.files, targets, made, strict=True):
-            with _sink(
-                draft, compression_of(target) if file.format != ParquetFile.format else None
-            ) as sink:
+            compression = None if isinstance(file, ParquetFile) else compression_of(target)
+            with pa.output_stream(draft, compression) as sink:
                 file.copy(sink, column, rates)
     for field in rates.strange_fields if rates.rows else ():
         warn(f"no key in the column {field!r} has an effect in the model; are they written alike?")
@@ -84,14 +84,7 @@ def _check_copy(file: LogFile, target: str, column: str) -> None:
         raise file.name_is_taken(column)
     named = format_named_by(target)
     if named not in (None, type(file), format_named_by(file.path)):
-        raise ValueError(
-            f"{target}: the output keeps the format of {file.path}, which is {file.format}"
-        )
-
-
-def _sink(path: str, compression: str | None) -> BinaryIO:
-    sink: BinaryIO = pa.output_stream(path, compression)
-    return sink
+        raise ValueError(f"{target}: the output must be {file.format}, as {file.path} is")
 
 
 class _Rates:

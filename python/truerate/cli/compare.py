@@ -23,7 +23,8 @@ def compare(
     log = Log(logs, roles([*outcome_roles(outcome, scores[0]), *others]), reading)
     with log.batches("Reading") as stream:
         batches = list(stream)
-    with blaming(batches, outcome.columns(scores[0]) | {"group": next(iter(groups), None)}):
+    challengers = {f"scores[{i}]": name for i, name in enumerate(dict.fromkeys(scores))}
+    with blaming(batches, outcome.columns(scores[0], groups) | challengers):
         found = comparison.compare(
             gathered(batches), **asdict(outcome), scores=scores, group=groups
         )

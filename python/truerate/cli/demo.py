@@ -14,7 +14,7 @@ from ..datasets import simulate_ad_log
 from ..store import CalibratorStore
 from ..table import Table, format_value
 from .app import app
-from .outputs import check_results
+from .outputs import check_outputs
 
 _COLUMNS = "--label click --score pctr"
 _SEGMENTS = "--segment media --segment format"
@@ -23,7 +23,7 @@ _CANDIDATES = 5
 
 
 def demo(html: str, rows: int) -> None:
-    check_results([html], [])
+    check_outputs([html], [])
     page = os.path.abspath(html)
     log = simulate_ad_log(rows, days=2)
     print(f"Simulated {rows:,} impressions, as monday.parquet and tuesday.parquet.")

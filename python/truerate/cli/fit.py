@@ -1,4 +1,4 @@
-"""`truerate fit`: judge a calibrator on rows that it has not seen, then fit them too and save it."""
+"""`truerate fit`: judge a calibrator on rows that it has not seen, then add them and save it."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -14,7 +14,7 @@ from .logs import Key, Log, Time, blaming, outcome_roles, roles
 from .logs.keys import INTEGER
 from .measuring import is_short
 from .options import Reading
-from .outputs import check_results
+from .outputs import check_outputs, spare_logs
 from .terminal import count, warn
 
 _FIGURES = ("pcoc", "pcoc_low", "pcoc_high", "ece", "gc_n", "log_loss", "normalized_entropy", "auc")
@@ -38,7 +38,8 @@ def fit(
     keys = [(name, Key(INTEGER if name in integers else None)) for name in learner.segments]
     wanted = roles([*outcome_roles(learner.outcome, learner.score), (learner.time, Time()), *keys])
     log = Log(logs, wanted, reading)
-    check_results([output], log.paths)
+    check_outputs([output], log.paths)
+    spare_logs([output], [learner.score], reading)
 
     held, fitted_rows = choose_rows(log, hold_out, learner.time), 0
     with log.batches("Fitting") as batches:

@@ -34,9 +34,7 @@ def hold_out(log: Log, amount: str, time: str | None) -> HoldOut | None:
     with suppress(ValueError):
         share = float(amount)
     if share is not None and not 0 <= share < 1:
-        raise ValueError(
-            f"--hold-out must be a share below 1, or a duration such as 1d; got {amount}"
-        )
+        raise ValueError(f"--hold-out {amount}: give a share below 1, or a duration such as 1d")
     if share == 0:
         return None
     if time is None:

@@ -9,12 +9,9 @@ from ..model import Model
 from .logs import Batch, blaming, gathered
 from .options import Outcome
 
-# These tally each batch. The first two have segments.
-_TALLYING = {
-    "segment": "SegmentCalibrator",
-    "bayes-sir": "BayesSIR",
-    "smooth-isotonic": "SmoothIsotonic",
-}
+# These tally each batch.
+_SEGMENTED = {"segment": "SegmentCalibrator", "bayes-sir": "BayesSIR"}
+_TALLYING = _SEGMENTED | {"smooth-isotonic": "SmoothIsotonic"}
 # These need every row at once, and fit each segment apart.
 _WHOLE = {"isotonic": "Isotonic", "platt": "Platt", "beta": "Beta", "sir": "SIR", "ilps": "ILPS"}
 
@@ -41,19 +38,20 @@ class Learner:
         if ages and time is None:
             raise ValueError("a half-life needs --time, which says how old each row is")
 
-        method = method or ("segment" if segments else "smooth-isotonic")
+        method = method or ("segment" if segments or ages else "smooth-isotonic")
+        rate, counts = outcome.log_negative_rate, outcome.impressions
         self._tallies = method in _TALLYING
-        self._calibrator: Any
-        if self._tallies:
-            self._calibrator = _tallying(method, bool(segments), ages)
-            return
-        sampling = _given(
-            impressions=outcome.impressions, log_negative_rate=outcome.log_negative_rate
+        self._takes_segments = method in _SEGMENTED or bool(segments)
+        if not self._tallies:
+            _refuse(
+                method, ages | _given(impressions=counts, log_negative_rate=rate, source=source)
+            )
+        elif method not in _SEGMENTED:
+            _refuse(method, ages | _given(segment=segments or None))
+        calibrator = getattr(tr, (_TALLYING | _WHOLE)[method])(**ages)
+        self._calibrator = (
+            tr.PerSegment(calibrator) if segments and not self._tallies else calibrator
         )
-        for option in ages | sampling | _given(source=source):
-            raise ValueError(f"--method {method} does not take --{option.replace('_', '-')}")
-        single = getattr(tr, _WHOLE[method])()
-        self._calibrator = tr.PerSegment(single) if segments else single
 
     @property
     def name(self) -> str:
@@ -89,19 +87,17 @@ class Learner:
 
     def _arguments(self, columns: Mapping[str, Any]) -> dict[str, Any]:
         arguments = {argument: columns[name] for argument, name in self._columns().items()}
-        return arguments | _given(
-            segments={name: columns[name] for name in self.segments} or None,
-            log_negative_rate=self.outcome.log_negative_rate,
-            source=self._source,
-        )
+        if self._takes_segments:
+            arguments["segments"] = {name: columns[name] for name in self.segments}
+        rate = self.outcome.log_negative_rate
+        return arguments | _given(log_negative_rate=rate, source=self._source)
 
 
 def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def _tallying(method: str, has_segments: bool, ages: dict[str, str]) -> Any:
-    if has_segments == (method == "smooth-isotonic"):
-        need = "fits one curve, and takes no" if has_segments else "needs a"
-        raise ValueError(f"--method {method} {need} --segment")
-    return getattr(tr, _TALLYING[method])(**ages)
+def _refuse(method: str, options: Mapping[str, Any]) -> None:
+    if options:
+        names = " or ".join(f"--{option.replace('_', '-')}" for option in options)
+        raise ValueError(f"--method {method} does not take {names}")

@@ -1,4 +1,4 @@
-"""Giving a log's batches to evaluators."""
+"""Whether a log is measured exactly or as a stream."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -15,4 +15,5 @@ def is_short(batches: Iterator[Batch]) -> tuple[bool, Iterator[Batch]]:
         first.append(batch)
         if (rows := rows + len(batch)) > EXACT_ROWS:
             break
-    return rows <= EXACT_ROWS, chain(first, batches)
+    # An iterator lets go of its list at the end.
+    return rows <= EXACT_ROWS, chain(iter(first), batches)

@@ -2,7 +2,7 @@
 
 import inspect
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, is_dataclass
 from functools import wraps
 from typing import Annotated, Any, Literal
@@ -47,10 +47,11 @@ class Outcome:
         float | None, Option(metavar="SHARE", help="The share of negatives that the log kept.")
     ] = None
 
-    def columns(self, score: str) -> dict[str, str | None]:
+    def columns(self, score: str, groups: Sequence[str] = ()) -> dict[str, str | None]:
         """The column behind each of these arguments of `evaluate`."""
         names = ("label", "weight", "impressions")
-        return {name: getattr(self, name) for name in names} | {"score": score}
+        others = {"score": score, "group": next(iter(groups), None)}
+        return {name: getattr(self, name) for name in names} | others
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ import stat
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from .logs.delimited import DelimitedFile
-from .logs.paths import format_named_by, format_of
+from .logs.paths import format_of
+from .options import Reading
 
 
 def _identity(path: str) -> object:
@@ -31,13 +31,20 @@ def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
             raise ValueError(f"{path}: its folder does not exist")
 
 
-def check_results(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
-    """As `check_outputs`, for a page or a model. A shell makes `-o logs/*` name the first log."""
-    paths = [path for path in outputs if path is not None]
-    check_outputs(paths, inputs)
-    for path in filter(os.path.exists, paths):
-        if format_named_by(path) or format_of(path) is not DelimitedFile:
-            raise ValueError(f"{path}: it looks like a log, and so will not be replaced")
+def spare_logs(
+    outputs: Iterable[str | None], columns: Sequence[str], reading: Reading, unless: str = ""
+) -> None:
+    """Refuse to replace a log with these columns, unless it also has the column `unless`.
+
+    A shell turns `--output logs/*` into the first log as the output, and the rest as the inputs.
+    """
+    for path in (path for path in outputs if path is not None and os.path.exists(path)):
+        try:
+            header = format_of(path)(path, columns, reading).header
+        except ValueError:
+            continue
+        if not unless or unless not in header:
+            raise ValueError(f"{path}: it is a log, and not an earlier output; name another file")
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from ..evaluator import Evaluator
 from .logs import Key, Log, Rate, blaming, outcome_roles, roles
 from .measuring import is_short
 from .options import Outcome, Reading
-from .outputs import check_outputs, check_results
+from .outputs import check_outputs, spare_logs
 
 
 def report(
@@ -28,7 +28,7 @@ def report(
     keys = [(name, Key()) for name in (*segments, *groups)]
     log = Log(logs, roles([*outcome_roles(outcome, score), (base_score, Rate()), *keys]), reading)
     check_outputs([html, csv], log.paths)
-    check_results([html], log.paths)
+    spare_logs([html, csv], [outcome.label, score], reading)
 
     with log.batches("Measuring") as batches:
         is_exact, batches = (True, batches) if exact or groups else is_short(batches)
@@ -41,10 +41,7 @@ def report(
             train_negative_rate=train_negative_rate,
             keep_rows=is_exact,
         )
-        columns = outcome.columns(score) | {
-            "base_score": base_score,
-            "group": next(iter(groups), None),
-        }
+        columns = outcome.columns(score, groups) | {"base_score": base_score}
         for batch in batches:
             with blaming([batch], columns):
                 evaluator.update(batch.columns)

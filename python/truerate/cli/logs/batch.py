@@ -34,9 +34,8 @@ class Batch:
             return self
         rows, places = np.flatnonzero(mask), self.places
         columns = {name: column.take(rows) for name, column in self.columns.items()}
-        return Batch(
-            self.file, columns, places.start + rows if isinstance(places, range) else places[rows]
-        )
+        kept = places.start + rows if isinstance(places, range) else places[rows]
+        return Batch(self.file, columns, kept)
 
 
 @contextmanager
@@ -59,11 +58,9 @@ def blaming(batches: Sequence[Batch], columns: Mapping[str, str | None]) -> Iter
         raise
     except TypeError as error:
         found = re.match(r"(\w+(?:\['.*?'\])?):? (.*)", str(error), re.DOTALL)
-        if found is None or _column(found[1], columns) not in batches[0].columns:
+        if found is None or (name := _column(found[1], columns)) not in batches[0].columns:
             raise
-        raise batches[0].file.error(
-            f"the column {_column(found[1], columns)!r} {found[2]}"
-        ) from None
+        raise batches[0].file.error(f"the column {name!r} {found[2]}") from None
 
 
 def _column(argument: str, columns: Mapping[str, str | None]) -> str:
@@ -73,9 +70,7 @@ def _column(argument: str, columns: Mapping[str, str | None]) -> str:
 
 def _in_options(complaint: str) -> str:
     """Advice that is written in Python is of no use at a prompt."""
-    return re.sub(
-        r"pass `labels > 0`.*", "if a row is several impressions, pass --impressions", complaint
-    )
+    return re.sub(r"pass `labels > 0`.*", "pass --impressions if rows are aggregated", complaint)
 
 
 def gathered(batches: Sequence[Batch]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import re
 from functools import cached_property
 
 _QUOTED = r'"(?:[^"]|"")*"'
+_TELLING_CELLS = 4
 
 
 class Grammar:
@@ -23,6 +24,11 @@ class Grammar:
     def regular(self, width: int) -> str:
         """A line of `width` cells, which any parser reads the same way."""
         return f"^{self._between.join([self._cell] * width)}$"
+
+    def starting_with(self, values: list[str]) -> str:
+        """A line whose first cells may have these values."""
+        cells = (rf'[\s"\x{{feff}}]*{re.escape(value)}[\s"]*' for value in values[:_TELLING_CELLS])
+        return f"(?i)^{self._between.join(cells)}"
 
     def quoted_at(self, position: int) -> str:
         """A regular line whose cell at `position` is in quotes."""

@@ -24,7 +24,7 @@ from .lines import (
     content_of,
     joined,
     read_lines,
-    write_text,
+    text_writer,
 )
 from .source import Array, Block, LogFile, NewColumn, fold, lacking
 
@@ -32,7 +32,7 @@ SEPARATORS = ",;\t|"
 HEADER_SEARCH_LINES = 100
 
 _NO_QUOTES = "if quotes are ordinary text in this file, pass --no-quotes"
-_NUMBER = re.compile(r"\d*[.,]?\d+(e[-+]?\d+)?", re.IGNORECASE)
+_FRACTION = re.compile(r"[01]|0?[.,]\d+|[\d.,]+[eE]-\d+")
 _ROW, _HEADER, _OTHER = range(3)
 
 
@@ -95,17 +95,11 @@ class DelimitedFile(LogFile):
 
     def _refuse_rows_above(self, header: list[str]) -> None:
         wanted = set(map(fold, self.names))
+        positions = [i for i, name in enumerate(header) if fold(name) in wanted]
         for place, line in enumerate(self._head[:-1], 1):
             cells = _values(self._grammar, line)
-            named = [
-                cell for cell, name in zip(cells, header, strict=False) if fold(name) in wanted
-            ]
-            numbers = sum(_NUMBER.fullmatch(cell) is not None for cell in named)
-            # A title may hold one number, but a row has a label and a score.
-            if len(cells) == len(header) and numbers >= min(2, len(named)):
-                cause = (
-                    f"this looks like a row, but the header is below it, in line {len(self._head)}"
-                )
+            if len(cells) == len(header) and any(_FRACTION.fullmatch(cells[i]) for i in positions):
+                cause = f"this looks like a row, but the header is in line {len(self._head)}"
                 raise self.error(cause, place)
 
     def blocks(self) -> Iterator[DelimitedBlock]:
@@ -120,9 +114,8 @@ class DelimitedFile(LogFile):
         is_blank = pc.match_substring_regex(bodies, grammar.blank)
         is_regular = pc.match_substring_regex(bodies, grammar.regular(len(self.header)))
         # Files that were joined end to end repeat their header.
-        header = self._head[-1].rstrip("\r\n").removeprefix(BYTE_ORDER_MARK)
-        is_odd = pc.or_(pc.invert(is_regular), pc.ends_with(bodies, header))
-        is_odd = pc.or_(is_odd, pc.starts_with(bodies, BYTE_ORDER_MARK))
+        may_be_header = pc.match_substring_regex(bodies, grammar.starting_with(self.header))
+        is_odd = pc.or_(pc.invert(is_regular), may_be_header)
         kinds = np.where(is_blank, _OTHER, _ROW)
         records = bodies
         if len(odd := np.flatnonzero(pc.and_not(is_odd, is_blank))):
@@ -143,7 +136,7 @@ class DelimitedFile(LogFile):
         """
         grammar = self._grammar
         bodies, ends = lines.bodies.to_pylist(), lines.ends.to_pylist()
-        records = bodies.copy()
+        records, header = bodies.copy(), [*map(fold, self.header)]
 
         def following(start: int) -> Iterator[str]:
             for index in range(start + 1, len(bodies)):
@@ -160,7 +153,7 @@ class DelimitedFile(LogFile):
                 whole = self._close_quote(bodies[index] + ends[index], following(index), place)
                 bodies[index] = whole.rstrip("\r\n")
                 ends[index] = whole[len(bodies[index]) :]
-            if _values(grammar, bodies[index]) == self.header:
+            if [*map(fold, _values(grammar, bodies[index]))] == header:
                 kinds[index] = _HEADER
                 continue
             cells = self._cells(bodies[index], place)
@@ -206,7 +199,9 @@ class DelimitedFile(LogFile):
                 column_names=list(map(str, range(len(self.header)))), block_size=content.size
             ),
             csv.ParseOptions(
-                self._grammar.separator, self.reading.quotes and '"', newlines_in_values=True
+                delimiter=self._grammar.separator,
+                quote_char=self.reading.quotes and '"',
+                newlines_in_values=True,
             ),
             csv.ConvertOptions(column_types=wanted, include_columns=list(wanted), check_utf8=False),
         )
@@ -216,7 +211,7 @@ class DelimitedFile(LogFile):
         separator = self._grammar.separator
         heading = separator + self._grammar.written(name)
         header = self._head[-1].rstrip("\r\n")
-        with write_text(self, sink) as text:
+        with text_writer(self, sink) as text:
             text.writelines([*self._head[:-1], header, heading, self._head[-1][len(header) :]])
             for block in self.blocks():
                 _, bodies, ends = block.lines

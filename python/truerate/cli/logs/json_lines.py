@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .lines import BYTE_ORDER_MARK, Lines, content_of, joined, read_lines, write_text
+from .lines import BYTE_ORDER_MARK, Lines, content_of, joined, read_lines, text_writer
 from .source import Array, Block, LogFile, NewColumn
 from .sql import select
 
@@ -50,9 +50,7 @@ class JsonLinesFile(LogFile):
                 objects, places = _objects(lines)
                 values = select("try(json_extract_string(text, $1))", objects, pointers)
                 self._checked(values, objects, places)
-                columns = {
-                    name: pc.list_element(values, i) for i, name in enumerate(self.positions)
-                }
+                columns = {name: pc.list_element(values, i) for i, name in enumerate(self.names)}
                 for name, column in columns.items():
                     if column.null_count:
                         lacks = np.flatnonzero(column.is_null())
@@ -74,7 +72,7 @@ class JsonLinesFile(LogFile):
 
     def copy(self, sink: BinaryIO, name: str, values: NewColumn) -> None:
         member = f",{json.dumps(name)}:"
-        with write_text(self, sink) as text:
+        with text_writer(self, sink) as text:
             for block in self.blocks():
                 first, bodies, ends = block.lines
                 if len(block.places):

@@ -1,5 +1,6 @@
 """A text file as blocks of lines, each with the line end that it had."""
 
+import codecs
 import io
 import os
 from collections.abc import Iterator
@@ -104,8 +105,6 @@ def read_lines(file: LogFile) -> Iterator[LineReader]:
             raise file.error(f"it cannot be read as {compression or 'text'}: {error}") from None
 
 
-@contextmanager
-def write_text(file: LogFile, sink: BinaryIO) -> Iterator[TextIO]:
+def text_writer(file: LogFile, sink: BinaryIO) -> codecs.StreamWriter:
     """Text into `sink` in the encoding of `file`, with its line ends left alone."""
-    with io.TextIOWrapper(sink, file.reading.encoding, newline="") as text:
-        yield text
+    return codecs.getwriter(file.reading.encoding)(sink)

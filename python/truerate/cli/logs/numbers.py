@@ -32,10 +32,7 @@ def parse_amounts(texts: Array, decimal: str, *, is_stated: bool) -> Array:
     texts = pc.utf8_trim_whitespace(texts)
     if not is_stated:
         is_ambiguous = pc.match_substring_regex(texts, _AMBIGUOUS.format(mark=other))
-        rule = (
-            f"if {other!r} parts thousands pass --decimal '{decimal}', or else --decimal '{other}'"
-        )
-        refuse_any(is_ambiguous, rule)
+        refuse_any(is_ambiguous, "it is ambiguous; name the decimal mark with --decimal")
     for thousands, mark in ((other + _SPACES, decimal), (_SPACES, other)):
         is_grouped = pc.match_substring_regex(
             texts, _GROUPED.format(thousands=thousands, decimal=mark)

@@ -145,9 +145,7 @@ class LogFile(ABC):
         return ValueError(f"{self.path}{where}: {cause}")
 
     def name_is_taken(self, name: str, place: int | None = None) -> ValueError:
-        return self.error(
-            f"it has a column {name!r} already; name the new one with --column", place
-        )
+        return self.error(f"it has a column {name!r}; name the new one with --column", place)
 
     def no_columns(
         self, absent: Sequence[str], header: Sequence[str], place: int | None = None

@@ -31,7 +31,9 @@ def select(expression: str, texts: Array, *parameters: object) -> Array:
     with _database().cursor() as cursor:
         cursor.register("texts", pa.table({"text": texts}))
         try:
-            result = cursor.execute(f"SELECT {expression} FROM texts", parameters).to_arrow_table()
+            result = cursor.sql(
+                f"SELECT {expression} FROM texts", params=parameters
+            ).to_arrow_table()
         except duckdb.Error as error:
             raise ValueError(str(error).partition("\n")[0]) from None
     return result.column(0).combine_chunks()
