@@ -43,11 +43,12 @@ print(time.perf_counter() - start)
 READERS = {
     "pyarrow": (
         "import pyarrow.parquet as pq",
-        "for batch in pq.ParquetFile(path).iter_batches(1 << 20, columns=columns): pass",
+        "file = pq.ParquetFile(path, pre_buffer=False, read_dictionary=columns[2:])\n"
+        "for batch in file.iter_batches(1 << 18, columns=columns): pass",
     ),
     "Polars": ("import polars", "polars.read_parquet(path, columns=columns)"),
     "DuckDB": (
-        "import duckdb, pyarrow",
+        "import duckdb, pyarrow; duckdb.execute('SET enable_progress_bar = false')",
         "for batch in duckdb.read_parquet(path).select(*columns).to_arrow_reader(): pass",
     ),
 }

@@ -19,8 +19,8 @@ def compare(
 ) -> None:
     if len(set(scores)) < 2:
         raise ValueError("give --score twice or more, with different columns")
-    others = [*((name, Rate()) for name in scores), *((name, Key()) for name in groups)]
-    log = Log(logs, roles([*outcome_roles(outcome, scores[0]), *others]), reading)
+    rates, keys = [(name, Rate()) for name in scores], [(name, Key()) for name in groups]
+    log = Log(logs, roles([*outcome_roles(outcome, scores[0]), *rates, *keys]), reading)
     with log.batches("Reading") as stream:
         batches = list(stream)
     challengers = {f"scores[{i}]": name for i, name in enumerate(dict.fromkeys(scores))}

@@ -17,7 +17,7 @@ from .options import Reading
 from .outputs import check_outputs, spare_logs
 from .terminal import count, warn
 
-_FIGURES = ("pcoc", "pcoc_low", "pcoc_high", "ece", "gc_n", "log_loss", "normalized_entropy", "auc")
+_FIGURES = ("pcoc", "pcoc_low", "pcoc_high", "ece", "log_loss", "normalized_entropy", "auc")
 # With this many positives, chance alone moves PCOC by about a tenth.
 _FEW_POSITIVES = 100
 

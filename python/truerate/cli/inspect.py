@@ -29,7 +29,7 @@ def inspect(path: str, *, as_json: bool) -> None:
     print(format_value(repr(model)))
     print(format_value(f"State: {calibrator!r}") if calibrator else "State: not kept")
     if kinds:
-        print(f"\n{Table({'field': list(kinds), 'keys': list(kinds.values())})}")
+        print(f"\n{Table({'field': list(kinds), 'keys': list(map(format_value, kinds.values()))})}")
     if curve:
         print("\nThe curve" + (", for keys that the model has not seen:" if kinds else ":"))
         print(Table({"score": list(curve), "rate": list(curve.values())}))

@@ -20,7 +20,7 @@ def file(*names: str, text: str) -> Any:
 
 Logs = Annotated[
     list[str],
-    Argument(metavar="LOG...", help="Parquet, CSV, TSV or JSON Lines: files, folders or globs."),
+    Argument(metavar="LOG", help="Parquet, CSV, TSV or JSON Lines: files, folders or globs."),
 ]
 ModelPath = Annotated[str, Argument(metavar="MODEL", help="A file that `fit` wrote.")]
 Score = Annotated[str, column("--score", "The model's raw predicted rate.")]

@@ -80,7 +80,7 @@ class JsonLinesFile(LogFile):
                     if has_name.true_count:
                         raise self.name_is_taken(name, block.places[np.argmax(has_name)])
                     is_row = np.zeros(len(bodies), bool)
-                    is_row[block.places - first] = True
+                    is_row[np.asarray(block.places) - first] = True
                     unclosed = pc.utf8_slice_codeunits(
                         pc.ascii_rtrim(bodies.filter(is_row), _SPACE), 0, -1
                     )

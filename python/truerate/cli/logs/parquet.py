@@ -1,5 +1,6 @@
 """Parquet, a batch of rows at a time."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, BinaryIO
@@ -31,7 +32,7 @@ class ParquetFile(LogFile):
     @contextmanager
     def _opened(self, **options: Any) -> Iterator[Any]:
         """Without `pre_buffer`, memory does not grow with the file or its row groups."""
-        with open(self.path, "rb") as file, self._blamed():
+        with self._blamed(), pa.OSFile(os.fsencode(self.path)) as file:
             yield pq.ParquetFile(
                 file,
                 pre_buffer=False,
@@ -68,7 +69,8 @@ class ParquetFile(LogFile):
         with self._opened(**options) as file:
             total, done = file.metadata.num_rows, 0
             rows = BLOCK_ROWS if columns else _rows_that_fit(file.metadata)
-            for batch in file.iter_batches(rows, columns=columns):
+            # One thread keeps up with the library on a few columns, and wastes the least.
+            for batch in file.iter_batches(rows, columns=columns, use_threads=not columns):
                 # A name in the header may repeat, but not one that is wanted.
                 wanted = {name: batch[self.header[i]] for name, i in self.positions.items()}
                 places, done = range(done + 1, done + 1 + len(batch)), done + len(batch)

@@ -20,7 +20,7 @@ def _database() -> Any:
             "python_enable_replacements": False,
         }
     )
-    database.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL lock_configuration = true")
+    database.execute("SET GLOBAL TimeZone = 'UTC'")
     return database
 
 
@@ -29,6 +29,7 @@ def select(expression: str, texts: Array, *parameters: object) -> Array:
     import duckdb
 
     with _database().cursor() as cursor:
+        cursor.execute("SET enable_progress_bar = false")
         cursor.register("texts", pa.table({"text": texts}))
         try:
             result = cursor.sql(
