@@ -217,6 +217,15 @@ def test_a_key_that_is_not_of_the_models_type_is_refused(kind, key):
     assert f"line 3: the column 'media' is '{key}'" in refusal(*applying("log.csv", "out.csv"))
 
 
+def test_uuids_are_their_text():
+    log = biased_log(tuple(str(uuid.UUID(int=number << 100)) for number in (10, 11, 12)))
+    stored = pa.array([uuid.UUID(key).bytes for key in log["media"]], pa.uuid())
+    fitted(saved("log.parquet", log | {"media": stored}), "--segment", "media")
+    for path in ("log.parquet", saved("log.csv", as_csv(log))):
+        succeeds(*applying(path, f"out.{path}"))
+        assert rates_in(f"out.{path}") == tr.load("model").predict(log["pctr"], log).tolist()
+
+
 def test_keys_that_the_model_has_never_seen_get_a_warning():
     fitted(saved("log.parquet", biased_log(("a", "b"))), "--segment", "media")
     for key, warnings in (("a", 0), ("A", 1)):

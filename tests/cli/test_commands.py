@@ -127,6 +127,16 @@ def test_names_stay_text():
         assert "'=1+1" in [row[0] for row in csv.reader(file)]
 
 
+@pytest.mark.parametrize("command", [("report",), ("fit", "-o", "model")])
+@pytest.mark.parametrize("slip", ["CAFÉ", "café ", "cafe\u0301", "tea"])
+def test_keys_that_look_alike_stay_apart_with_a_warning(command, slip):
+    saved("log.parquet", small_log(media=("café", slip, None)))
+    finished = truerate(*command, "log.parquet", *COLUMNS, "--segment", "media", "--json")
+    found = json.loads(finished.output)
+    assert len(found.get("after", found)["segments"]) == 3
+    assert (ascii(slip) in finished.errors) == (slip != "tea")
+
+
 def test_a_warning_is_one_line():
     finished = truerate("report", saved("log.csv", "click,pctr\n0,.1\n"), *COLUMNS, "--json")
     assert json.loads(finished.output)["overall"]["auc"] is None

@@ -101,7 +101,12 @@ def test_a_glob_of_unlike_files_reads_each_once(expected):
     saved("logs/no rows.csv", "click,pctr,media\n")
     saved("logs/_SUCCESS", "")
     os.symlink("a.csv", "logs/link.csv")
-    for paths in (["logs"], ["logs/*"], ["logs/a.csv", "logs/**/*"]):
+    for paths in (
+        ["logs"],
+        ["logs/*"],
+        sorted(Path("logs").iterdir()),
+        ["logs/a.csv", "logs/**/*"],
+    ):
         assert reported(*paths, *BY_MEDIA) == expected
 
 
@@ -217,7 +222,7 @@ ROW = '{"click": 0, "pctr": 0.1, "media": "a"}\n'
             "row 400: the column 'click' is missing",
         ),
         ("a.parquet", LOG | {"media": [1.0] * 399 + [0.5]}, "row 400: the column 'media' is 0.5"),
-        ("a.parquet", LOG | {"pctr": [[0.1]] * 400}, "a.parquet: the column 'pctr' "),
+        ("a.parquet", LOG | {"pctr": [[0.1]] * 400}, "the column 'pctr' is [0.1]; it must be a"),
         ("a.parquet", LOG | {"media": [[1]] * 400}, "a.parquet: the column 'media' "),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 60 else "",
@@ -243,6 +248,7 @@ def test_a_line_without_an_end_is_refused_before_it_fills_memory(monkeypatch):
     [
         ("absent.csv", "absent.csv: no such file"),
         ("absent/*.csv", "absent/*.csv: no such file"),
+        (".", "it holds no log"),
         ("s3://bucket/log.parquet", "only local files"),
         (os.devnull, "must be a file"),
     ],

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from ..model import Model
 from .logs import Key, Log, Rate, blaming, roles
 from .logs.columns import text_readings
-from .logs.keys import TEXT
+from .logs.keys import BYTES, TEXT
 from .logs.lines import compression_of
 from .logs.parquet import ParquetFile
 from .logs.paths import format_named_by
@@ -92,17 +92,19 @@ class _Rates:
 
     def __init__(self, model: Model, log: Log, score: str, show: Callable[[str, float], None]):
         self._model, self._log, self._score, self._show = model, log, score, show
-        self._text_fields = [name for name, kind in key_kinds(model).items() if kind == TEXT]
-        self.strange_fields = self._text_fields.copy()
-        """The fields of text in which no key so far has been one of the model's."""
+        self._kinds = key_kinds(model)
+        self.strange_fields = [name for name, kind in self._kinds.items() if kind in (TEXT, BYTES)]
+        """The fields of text or bytes in which no key so far has been one of the model's."""
         self.rows = 0
 
     def __call__(self, block: Block) -> Array:
         batch = self._log.convert(block)
         columns = batch.columns.copy()
         with blaming([batch], {"y_score": self._score}):
-            for field in self._text_fields:
-                columns[field] = self._as_fitted(columns, field, text_readings(block, field))
+            for field, kind in self._kinds.items():
+                keys = columns[field]
+                readings = text_readings(block, field, keys) if kind == TEXT else [keys]
+                columns[field] = self._as_fitted(columns, field, readings)
             rates = pa.array(self._model.predict(columns[self._score], columns))
         self.rows += len(batch)
         self._show(block.file.path, block.progress)
@@ -120,7 +122,7 @@ class _Rates:
         def predict(keys: Any) -> Any:
             return self._model.predict(scores, columns | {field: keys})
 
-        chosen, unseen = columns[field].cast(pa.string()), predict(unseen_key(TEXT))
+        chosen, unseen = readings[0], predict(unseen_key(self._kinds[field]))
         for keys in reversed(readings):
             is_known = predict(keys) != unseen
             chosen = pc.if_else(is_known, keys, chosen)

@@ -12,6 +12,7 @@ from .hold_out import hold_out as choose_rows
 from .learning import Learner
 from .logs import Key, Log, Time, blaming, outcome_roles, roles
 from .logs.keys import INTEGER
+from .lookalikes import warn_of_lookalikes
 from .measuring import is_short
 from .options import Reading
 from .outputs import check_outputs, spare_logs
@@ -51,6 +52,8 @@ def fit(
     reports = _judge(log, learner, held) if held else {}
     calibrator = learner.fitted()
     calibrator.save(output, state=state)
+    for field, seen in learner.text_keys.items():
+        warn_of_lookalikes(field, seen)
 
     rows = calibrator.rows_seen
     if as_json:

@@ -7,6 +7,8 @@ import truerate as tr
 
 from ..model import Model
 from .logs import Batch, blaming, gathered
+from .logs.keys import TEXT, kind_of
+from .lookalikes import CHECKED_KEYS
 from .options import Outcome
 
 # These tally each batch.
@@ -33,6 +35,8 @@ class Learner:
         self.segments = list(dict.fromkeys(segments))
         self._source = source
         self._kept: list[Batch] = []
+        self.text_keys: dict[str, dict[str, None]] = {name: {} for name in self.segments}
+        """For each field, the first of its distinct keys that are text."""
         ages = _given(half_life=half_life, fast_half_life=fast_half_life)
         self._forgets = bool(ages)
         if ages and time is None:
@@ -58,6 +62,9 @@ class Learner:
         return type(self._calibrator).__name__
 
     def learn(self, batch: Batch) -> None:
+        for name, keys in self.text_keys.items():
+            if len(keys) < CHECKED_KEYS and kind_of(batch.columns[name].type) == TEXT:
+                keys |= dict.fromkeys(batch.columns[name].unique()[:CHECKED_KEYS].to_pylist())
         if not self._tallies:
             self._kept.append(batch)
             return

@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from ..evaluator import Evaluator
 from .logs import Key, Log, Rate, blaming, outcome_roles, roles
+from .lookalikes import warn_of_lookalikes
 from .measuring import is_short
 from .options import Outcome, Reading
 from .outputs import check_outputs, spare_logs
@@ -46,6 +47,9 @@ def report(
             with blaming([batch], columns):
                 evaluator.update(batch.columns)
     found = evaluator.report()
+    # The table starts with a column for each field.
+    for field, column in zip(dict.fromkeys(segments), found.segments.values(), strict=False):
+        warn_of_lookalikes(field, column)
 
     if html is not None:
         found.to_html(html)

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..options import Outcome
-from .keys import convert_keys, spellings
+from .keys import BOOL, INTEGER, TEXT, convert_keys, kind_of, spellings
 from .numbers import parse_amounts, parse_rates
-from .source import Array, Block, LogFile, decoded, is_text, refuse_any
+from .source import Array, BadCell, Block, LogFile, decoded, is_text, refuse_any
 from .times import date_order, parse_times
 
 
@@ -21,7 +21,7 @@ class Rate:
 
     def read(self, block: Block, name: str) -> Array:
         values = decoded(block.columns[name])
-        return parse_rates(values) if is_text(values) else values
+        return parse_rates(values) if is_text(values) else _numbers(values)
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Number:
     def read(self, block: Block, name: str) -> Array:
         values, like = decoded(block.columns[name]), decoded(block.columns[self.like])
         if not is_text(values):
-            return values
+            return _numbers(values)
         if stated := block.file.reading.decimal:
             return parse_amounts(values, stated, is_stated=True)
         has_commas = is_text(like) and pc.match_substring(like, ",").true_count
@@ -83,15 +83,23 @@ def outcome_roles(outcome: Outcome, score: str) -> list[tuple[str | None, Role]]
     return [(outcome.label, label), (score, Rate()), *weighting]
 
 
-def text_readings(block: Block, name: str) -> list[Array]:
-    """What a column's keys may have been as text, the likeliest first.
+def text_readings(block: Block, name: str, keys: Array) -> list[Array]:
+    """What a column that was read as these text `keys` may have been, the likeliest first.
 
     Some writers do not quote, so that " a" looks like a padded "a", and "" like a missing key.
     """
-    keys, written = decoded(_keys(block, name)), block.columns[name]
+    written = block.columns[name]
+    if kind_of(written.type) != TEXT:
+        return spellings(decoded(written))
     if block.file.stored_type(name) is not None or keys.equals(written):
-        return spellings(keys)
+        return [decoded(keys)]
     return [pc.if_else(keys.is_valid(), written, None), keys, written]
+
+
+def _numbers(values: Array) -> Array:
+    if kind_of(values.type) not in (None, BOOL, INTEGER):
+        raise BadCell(0, f"it must be a number, and not of type {values.type}")
+    return values
 
 
 def _keys(block: Block, name: str) -> Array:

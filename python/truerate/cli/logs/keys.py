@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from .numbers import FALSE, TRUE
 from .source import Array, cast, decoded, is_text, refuse_any
+from .sql import select
 from .times import NAIVE, ZONED
 
 # The types of keys, as the core names them.
@@ -27,6 +28,8 @@ def kind_of(stored: Any) -> str | None:
     types = pa.types
     if types.is_dictionary(stored):
         return kind_of(stored.value_type)
+    if isinstance(stored, pa.UuidType):
+        return TEXT
     if isinstance(stored, pa.BaseExtensionType):
         return kind_of(stored.storage_type)
     if types.is_null(stored):
@@ -43,6 +46,8 @@ def kind_of(stored: Any) -> str | None:
 
 
 def convert_keys(keys: Array, kind: str | None, parse_times: Callable[[Array], Array]) -> Array:
+    if isinstance(keys.type, pa.UuidType):
+        keys = keys.storage if kind == BYTES else select("text::VARCHAR", keys)
     found = kind_of(keys.type)
     if kind is None or found in (None, kind) or {found, kind} == {BOOL, INTEGER}:
         return keys.storage if isinstance(keys.type, pa.BaseExtensionType) else keys

@@ -21,6 +21,8 @@ _FORMATS: dict[str, type[LogFile]] = {
     ".parquet": ParquetFile,
     ".pq": ParquetFile,
 }
+# What Spark, Hive and Arrow leave beside the parts of a table.
+_MARKER = re.compile(r"_(SUCCESS|temporary|(common_|spark_)?metadata|(started|committed)_\w+)")
 
 
 def find_files(patterns: Sequence[str]) -> list[str]:
@@ -29,36 +31,33 @@ def find_files(patterns: Sequence[str]) -> list[str]:
     for pattern in patterns:
         if re.match(r"\w\w+://", pattern):
             raise ValueError(f"{pattern}: only local files are read; download it first")
-        found = [file for path in _matches(pattern) for file in _files_under(path)]
-        if not found:
+        if not (matches := _matches(pattern)):
             raise ValueError(f"{pattern}: no such file")
-        for path in found:
+        for path in (file for match in matches for file in _files_under(match)):
             status = os.stat(path)
             if not stat.S_ISREG(status.st_mode):
                 raise ValueError(f"{path}: a log is read more than once, so it must be a file")
             files.setdefault((status.st_dev, status.st_ino), path)
+    if not files:
+        raise ValueError(f"{patterns[0]}: it holds no log")
     return list(files.values())
 
 
 def _matches(pattern: str) -> list[str]:
     if os.path.lexists(pattern):
         return [pattern]
-    return [path for path in sorted(glob.glob(pattern, recursive=True)) if _is_data(path)]
-
-
-def _is_data(path: str) -> bool:
-    """Spark and Hive leave markers and checksums beside the parts of a table."""
-    name = os.path.basename(path)
-    is_marker = name.startswith("_") and format_named_by(name) is None
-    return not (is_marker or name.startswith("."))
+    return sorted(glob.glob(os.path.expanduser(pattern), recursive=True))
 
 
 def _files_under(path: str) -> Iterator[str]:
+    if _MARKER.fullmatch(os.path.basename(path)):
+        return
     if not os.path.isdir(path):
         yield path
         return
-    for name in filter(_is_data, sorted(os.listdir(path))):
-        yield from _files_under(os.path.join(path, name))
+    for name in sorted(os.listdir(path)):
+        if not name.startswith("."):
+            yield from _files_under(os.path.join(path, name))
 
 
 def format_named_by(path: str) -> type[LogFile] | None:
