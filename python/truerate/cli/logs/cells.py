@@ -28,7 +28,7 @@ class Grammar:
     def starting_with(self, values: list[str]) -> str:
         """A line whose first cells may have these values."""
         cells = (rf'[\s"\x{{feff}}]*{re.escape(value)}[\s"]*' for value in values[:_TELLING_CELLS])
-        return f"(?i)^{self._between.join(cells)}"
+        return f"(?i:^{self._between.join(cells)})"
 
     def quoted_at(self, position: int) -> str:
         """A regular line whose cell at `position` is in quotes."""

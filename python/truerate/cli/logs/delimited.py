@@ -26,7 +26,7 @@ from .lines import (
     read_lines,
     text_writer,
 )
-from .source import Array, Block, LogFile, NewColumn, fold, lacking
+from .source import Array, Block, LogFile, NewColumn, fold, lacking, read_ahead
 
 SEPARATORS = ",;\t|"
 HEADER_SEARCH_LINES = 100
@@ -106,26 +106,27 @@ class DelimitedFile(LogFile):
         with read_lines(self) as reader:
             for _ in self._head:
                 reader.line()
-            for lines in reader.blocks():
-                yield self._block(lines, reader)
+            for lines, content in reader.blocks():
+                yield self._block(lines, content, reader)
 
-    def _block(self, lines: Lines, reader: LineReader) -> DelimitedBlock:
-        bodies, grammar = lines.bodies, self._grammar
-        is_blank = pc.match_substring_regex(bodies, grammar.blank)
-        is_regular = pc.match_substring_regex(bodies, grammar.regular(len(self.header)))
+    def _block(self, lines: Lines, content: bytes, reader: LineReader) -> DelimitedBlock:
+        records, grammar = lines.bodies, self._grammar
+        is_regular = pc.match_substring_regex(records, grammar.regular(len(self.header)))
         # Files that were joined end to end repeat their header.
-        may_be_header = pc.match_substring_regex(bodies, grammar.starting_with(self.header))
-        is_odd = pc.or_(pc.invert(is_regular), may_be_header)
-        kinds = np.where(is_blank, _OTHER, _ROW)
-        records = bodies
-        if len(odd := np.flatnonzero(pc.and_not(is_odd, is_blank))):
-            lines, records = self._mend(lines, odd.tolist(), kinds, reader)
-        rows = np.flatnonzero(kinds == _ROW)
-        records = records if len(rows) == len(records) else records.take(rows)
-        columns, places = self._parse(records), lines.first + rows
-        return DelimitedBlock(
-            self, columns, places, reader.progress, grammar, records, lines, kinds
-        )
+        no_row = f"{grammar.blank}|{grammar.starting_with(self.header)}"
+        is_odd = pc.or_(pc.invert(is_regular), pc.match_substring_regex(records, no_row))
+        kinds, rows = np.full(len(records), _ROW, np.int8), np.arange(len(records))
+        if is_odd.true_count:
+            is_blank = pc.match_substring_regex(records, grammar.blank)
+            kinds[np.asarray(is_blank)] = _OTHER
+            if len(odd := np.flatnonzero(pc.and_not(is_odd, is_blank))):
+                lines, records = self._mend(lines, odd.tolist(), kinds, reader)
+            rows = np.flatnonzero(kinds == _ROW)
+            records = records.take(rows)
+            content = content_of(joined(records, "\n"))
+        columns = self._parse(content) if len(rows) else dict.fromkeys(self.names, records)
+        places, progress = lines.first + rows, reader.progress
+        return DelimitedBlock(self, columns, places, progress, grammar, records, lines, kinds)
 
     def _mend(
         self, lines: Lines, odd: list[int], kinds: Array, reader: LineReader
@@ -188,15 +189,12 @@ class DelimitedFile(LogFile):
             raise self.error(f"{record!r:.60} has {count}, but the header has {width}", place)
         return cells[:width] + [""] * (width - len(cells))
 
-    def _parse(self, records: Array) -> dict[str, Array]:
-        if not len(records):
-            return dict.fromkeys(self.names, records)
-        content = content_of(joined(records, "\n"))
+    def _parse(self, content: bytes) -> dict[str, Array]:
         wanted = {str(position): pa.string() for position in self.positions.values()}
         table = csv.read_csv(
             pa.BufferReader(content),
             csv.ReadOptions(
-                column_names=list(map(str, range(len(self.header)))), block_size=content.size
+                column_names=list(map(str, range(len(self.header)))), block_size=len(content)
             ),
             csv.ParseOptions(
                 delimiter=self._grammar.separator,
@@ -211,9 +209,9 @@ class DelimitedFile(LogFile):
         separator = self._grammar.separator
         heading = separator + self._grammar.written(name)
         header = self._head[-1].rstrip("\r\n")
-        with text_writer(self, sink) as text:
+        with text_writer(self, sink) as text, read_ahead(self.blocks()) as blocks:
             text.writelines([*self._head[:-1], header, heading, self._head[-1][len(header) :]])
-            for block in self.blocks():
+            for block in blocks:
                 _, bodies, ends = block.lines
                 # A row of bare separators grows by one, to stay as wide as the others.
                 added = pc.if_else(pc.match_substring(bodies, separator), separator, "")

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .lines import BYTE_ORDER_MARK, Lines, content_of, joined, read_lines, text_writer
-from .source import Array, Block, LogFile, NewColumn
+from .source import Array, Block, LogFile, NewColumn, read_ahead
 from .sql import select
 
 _SPACE = " \t"
@@ -28,7 +28,7 @@ class JsonLinesFile(LogFile):
     def _read_header(self) -> list[str]:
         """Every name in the first block of lines. A line that lacks one has no value for it."""
         with read_lines(self) as reader:
-            for lines in reader.blocks():
+            for lines, _ in reader.blocks():
                 objects, places = _objects(lines)
                 if len(objects):
                     names = self._checked(select("try(json_keys(text))", objects), objects, places)
@@ -46,7 +46,7 @@ class JsonLinesFile(LogFile):
     def blocks(self) -> Iterator[JsonBlock]:
         pointers = [_pointer(self.header[position]) for position in self.positions.values()]
         with read_lines(self) as reader:
-            for lines in reader.blocks():
+            for lines, _ in reader.blocks():
                 objects, places = _objects(lines)
                 values = select("try(json_extract_string(text, $1))", objects, pointers)
                 self._checked(values, objects, places)
@@ -72,8 +72,8 @@ class JsonLinesFile(LogFile):
 
     def copy(self, sink: BinaryIO, name: str, values: NewColumn) -> None:
         member = f",{json.dumps(name)}:"
-        with text_writer(self, sink) as text:
-            for block in self.blocks():
+        with text_writer(self, sink) as text, read_ahead(self.blocks()) as blocks:
+            for block in blocks:
                 first, bodies, ends = block.lines
                 if len(block.places):
                     has_name = select("json_exists(text, $1)", block.objects, _pointer(name))

@@ -55,11 +55,13 @@ class LineReader:
             raise self._file.error(f"a line has more than {MAX_ROW_CHARACTERS:,} characters")
         return rest
 
-    def blocks(self) -> Iterator[Lines]:
+    def blocks(self) -> Iterator[tuple[Lines, bytes]]:
+        """Whole lines, and the same as UTF-8."""
         while text := self._text.read(BLOCK_CHARACTERS):
-            bodies, ends = _split((text + self._rest_of_line()).encode())
+            content = (text + self._rest_of_line()).encode()
+            bodies, ends = _split(content)
             first, self.count = self.count + 1, self.count + len(bodies)
-            yield Lines(first, bodies, ends)
+            yield Lines(first, bodies, ends), content
 
 
 def _split(content: bytes) -> tuple[Array, Array]:

@@ -1,7 +1,6 @@
 """A log: one or more files, read as batches of typed columns."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,7 +12,7 @@ from .batch import Batch
 from .columns import Key, Role, Time
 from .keys import BOOL, INTEGER, TEXT, kind_of
 from .paths import find_files, format_of
-from .source import Array, BadCell, Block
+from .source import Array, BadCell, Block, read_ahead
 
 
 class Log:
@@ -47,8 +46,8 @@ class Log:
     @contextmanager
     def batches(self, task: str, only: Sequence[str] | None = None) -> Iterator[Iterator[Batch]]:
         """One pass over the rows, with a bar called `task` on a terminal. There must be a row."""
-        with progress_bar(task, self.paths) as show, ThreadPoolExecutor(1) as thread:
-            yield self._batches(_ahead(self._blocks(only), thread), show)
+        with progress_bar(task, self.paths) as show, read_ahead(self._blocks(only)) as blocks:
+            yield self._batches(blocks, show)
 
     def _batches(
         self, blocks: Iterator[Block], show: Callable[[str, float], None]
@@ -93,11 +92,3 @@ def _shown(cell: Any) -> str:
     if not cell.is_valid:
         return "missing"
     return f"{cell.as_py()!r:.80}" if kind_of(cell.type) == TEXT else f"{cell!s:.80}"
-
-
-def _ahead(blocks: Iterator[Block], thread: ThreadPoolExecutor) -> Iterator[Block]:
-    """The same blocks, each read by `thread` while the one before is in use."""
-    coming = thread.submit(next, blocks, None)
-    while (block := coming.result()) is not None:
-        coming = thread.submit(next, blocks, None)
-        yield block

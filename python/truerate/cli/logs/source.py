@@ -2,9 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field
-from typing import Any, BinaryIO, ClassVar, Self, TypeAlias
+from typing import Any, BinaryIO, ClassVar, Self, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -88,6 +90,21 @@ class Block:
 
 
 NewColumn: TypeAlias = Callable[[Block], Array]
+Item = TypeVar("Item")
+
+
+@contextmanager
+def read_ahead(items: Iterator[Item]) -> Iterator[Iterator[Item]]:
+    """The same items, each read by another thread while the one before is in use."""
+
+    def ahead() -> Iterator[Item]:
+        coming = thread.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = thread.submit(next, items, None)
+            yield item
+
+    with ThreadPoolExecutor(1) as thread:
+        yield ahead()
 
 
 @dataclass
