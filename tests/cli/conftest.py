@@ -14,3 +14,4 @@ def any_blocks(request, monkeypatch):
     if request.param == "many blocks":
         monkeypatch.setattr(lines, "BLOCK_CHARACTERS", 1009)
         monkeypatch.setattr(parquet, "BLOCK_ROWS", 67)
+        monkeypatch.setattr(parquet, "COPIED_ROWS", 67)

@@ -227,9 +227,9 @@ def test_uuids_are_their_text():
 
 
 def test_keys_that_the_model_has_never_seen_get_a_warning():
-    fitted(saved("log.parquet", biased_log(("a", "b"))), "--segment", "media")
-    for key, warnings in (("a", 0), ("A", 1)):
-        finished = truerate(*applying(saved("log.csv", f"pctr,media\n.1,{key}\n"), "out.csv"))
+    fitted(saved("log.parquet", biased_log(("7", "8", None))), "--segment", "media")
+    for key, warnings in (("7", 0), ("7.0", 1)):
+        finished = truerate(*applying(saved("log.csv", f"pctr,media\n.1,{key}\n.1,\n"), "out.csv"))
         assert (finished.status, finished.errors.count("warning: no key")) == (0, warnings)
 
 

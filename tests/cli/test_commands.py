@@ -128,7 +128,7 @@ def test_names_stay_text():
 
 
 @pytest.mark.parametrize("command", [("report",), ("fit", "-o", "model")])
-@pytest.mark.parametrize("slip", ["CAFÉ", "café ", "cafe\u0301", "tea"])
+@pytest.mark.parametrize("slip", ["CAFÉ", "café ", "cafe\u0301", "café.0", "tea"])
 def test_keys_that_look_alike_stay_apart_with_a_warning(command, slip):
     saved("log.parquet", small_log(media=("café", slip, None)))
     finished = truerate(*command, "log.parquet", *COLUMNS, "--segment", "media", "--json")

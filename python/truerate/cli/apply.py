@@ -126,6 +126,6 @@ class _Rates:
         for keys in reversed(readings):
             is_known = predict(keys) != unseen
             chosen = pc.if_else(is_known, keys, chosen)
-            if field in self.strange_fields and is_known.any():
+            if field in self.strange_fields and keys.filter(is_known).drop_null():
                 self.strange_fields.remove(field)
         return chosen

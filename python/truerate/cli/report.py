@@ -29,7 +29,7 @@ def report(
     keys = [(name, Key()) for name in (*segments, *groups)]
     log = Log(logs, roles([*outcome_roles(outcome, score), (base_score, Rate()), *keys]), reading)
     check_outputs([html, csv], log.paths)
-    spare_logs([html, csv], [outcome.label, score], reading)
+    spare_logs([html, csv], [outcome.label, score], reading, unless="pcoc_low")
 
     with log.batches("Measuring") as batches:
         is_exact, batches = (True, batches) if exact or groups else is_short(batches)

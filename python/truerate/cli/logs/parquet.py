@@ -11,7 +11,9 @@ import pyarrow.parquet as pq
 from .source import Block, LogFile, NewColumn
 
 BLOCK_ROWS = 1 << 20
-BLOCK_BYTES = 1 << 26
+# A copy holds every column, and writes each batch as a row group.
+COPIED_ROWS = 1 << 17
+COPIED_BYTES = 1 << 26
 
 _BUFFER_BYTES = 1 << 20
 # Their readers trust these copies of the schema, and would not see a column that they lack.
@@ -134,7 +136,7 @@ def _rows_that_fit(metadata: Any) -> int:
     size = sum(metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups))
     # A value that a dictionary packs into a few bits takes several bytes once it is read.
     row_bytes = size // max(metadata.num_rows, 1) + 16 * metadata.num_columns
-    return int(max(1, min(BLOCK_ROWS, BLOCK_BYTES // row_bytes)))
+    return int(max(1, min(COPIED_ROWS, COPIED_BYTES // row_bytes)))
 
 
 def _is_repetitive_text(metadata: Any, name: str) -> bool:
