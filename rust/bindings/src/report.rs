@@ -51,11 +51,14 @@ impl Picked<'_> {
     }
 }
 
-/// A table's columns, from a function for each that gives its value in one of `rows`.
+/// A column's name, and its value in a row.
+type TableColumn<T> = (&'static str, fn(&T) -> f64);
+
+/// The columns of a table of `rows`.
 pub fn table<'py, 'r, T: 'r>(
     py: Python<'py>,
     rows: impl ExactSizeIterator<Item = &'r T> + Clone,
-    columns: &[(&str, fn(&T) -> f64)],
+    columns: &[TableColumn<T>],
 ) -> PyResult<Bound<'py, PyDict>> {
     let table = PyDict::new(py);
     for (name, value) in columns {
@@ -102,7 +105,7 @@ pub fn overall<'py>(py: Python<'py>, report: &Report) -> PyResult<Bound<'py, PyD
                 set("auc_se", Some(report.auc.error))?;
             }
             "gauc" => set_interval(name, report.gauc)?,
-            "gauc_coverage" => set("gauc_group_coverage", figures.gauc.map(|g| g.group_coverage))?,
+            "gauc_coverage" => set("gauc_group_coverage", report.gauc_group_coverage)?,
             "ece" => {
                 set("ece_noise_floor", Some(report.ece_noise_floor))?;
                 set("cal_n", Some(report.cal_n))?;
