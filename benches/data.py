@@ -89,6 +89,12 @@ class Log:
         """A split by user."""
         return self.group % 2
 
+    @cached_property
+    def time(self) -> Array:
+        """Rising datetimes over one day."""
+        ticks = np.linspace(0, 86_400e6, self.rows).astype("timedelta64[us]")
+        return np.datetime64("2024-01-01", "us") + ticks
+
     @property
     def segments(self) -> dict[str, Any]:
         return {"media": self.media, "format": self.format}

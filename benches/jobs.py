@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from benches import checks, diagnostics, drop_in, ours
+from benches import bayes_sir_and_time, checks, curves, diagnostics, drop_in, ours
 from benches.data import Traits
 from benches.job import READ, SKLEARN, Job
 from benches.rivals import (
@@ -286,5 +286,13 @@ REQUESTS = [
 ]
 
 #: The jobs that run at any size.
-KERNELS = [*RANKING, *SUMS, *diagnostics.JOBS, *CURVES, *SEGMENTS]
+KERNELS = [
+    *RANKING,
+    *SUMS,
+    *diagnostics.JOBS,
+    *CURVES,
+    *curves.JOBS,
+    *SEGMENTS,
+    *bayes_sir_and_time.JOBS,
+]
 JOBS = [*KERNELS, *REQUESTS, *drop_in.JOBS]

@@ -4,7 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ._native import __version__
+from .bayes_sir import BayesSIR
 from .calibrator import load
+from .curves import ILPS, SIR, Beta, Platt, PriorCorrection
 from .errors import (
     ConvergenceWarning,
     ExperimentWarning,
@@ -26,6 +28,7 @@ from .metrics import (
     reliability,
 )
 from .model import Model
+from .per_segment import PerSegment
 from .pooled import SegmentCalibrator, SmoothIsotonic
 from .store import CalibratorStore
 from .table import Table
@@ -48,6 +51,10 @@ if TYPE_CHECKING:
     from .report import Report, evaluate
 
 __all__ = [
+    "ILPS",
+    "SIR",
+    "BayesSIR",
+    "Beta",
     "CalibratorStore",
     "Comparison",
     "ConvergenceWarning",
@@ -59,6 +66,9 @@ __all__ = [
     "Model",
     "ModelFileError",
     "NotFittedError",
+    "PerSegment",
+    "Platt",
+    "PriorCorrection",
     "Report",
     "SegmentCalibrator",
     "SmoothIsotonic",

@@ -23,13 +23,16 @@ __all__ = [
     "calibration_curve",
     "compare",
     "decompose",
+    "duration_in_microseconds",
     "ecce",
     "ece",
     "ece_noise_floor",
     "evaluate",
     "field_ece",
     "field_rce",
+    "fit_per_segment",
     "fit_sigmoid",
+    "fit_single",
     "gauc",
     "gc_n",
     "get_num_threads",
@@ -42,6 +45,7 @@ __all__ = [
     "pava",
     "pcoc",
     "precision_recall_curve",
+    "prior_correction",
     "relative_improvement",
     "reliability",
     "roc_curve",
@@ -103,6 +107,27 @@ def decompose(
 ) -> tuple[float, float, float, float]: ...
 def relative_improvement(auc: float, base_auc: float, /) -> float: ...
 def pava(y: Column, weight: Column, increasing: bool, /) -> Floats: ...
+def fit_single(
+    fit: Fit,
+    kind: str,
+    parameters: dict[str, Any],
+    y_score: Column,
+    y_true: Column,
+    weight: Column,
+    /,
+) -> None: ...
+def fit_per_segment(
+    fit: Fit,
+    kind: str,
+    parameters: dict[str, Any],
+    min_positives: float,
+    y_score: Column,
+    y_true: Column,
+    weight: Column,
+    segments: Segments,
+    /,
+) -> None: ...
+def prior_correction(negative_rate: float, inverse: bool, /) -> Model: ...
 def evaluate(log: Picked, /) -> list[dict[str, Any]]: ...
 def compare(
     log: Picked, challengers: list[Column], /
@@ -151,6 +176,10 @@ class Model:
     def source(self) -> str | None: ...
     @property
     def knot_count(self) -> int: ...
+    @property
+    def segment_count(self) -> int: ...
+    @property
+    def odds_factor(self) -> float | None: ...
     @property
     def version(self) -> int | None: ...
     def predict(self, y_score: Column, segments: Segments, /) -> Floats: ...

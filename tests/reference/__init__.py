@@ -4,7 +4,9 @@ Each function takes lists of valid input, and uses a different algorithm from th
 checks. An undefined figure is NaN. Tables are dicts of lists.
 """
 
+from .bayes_sir import shrunken_rates
 from .bins import bin_edges, ece, reliability
+from .curves import ilps_knots, ilps_loss, negative_rate, platt, sir
 from .decay import remainders
 from .diagnostics import (
     brownian_range_exceeds,
@@ -38,12 +40,18 @@ __all__ = [
     "field_rce",
     "gauc",
     "gc_n",
+    "ilps_knots",
+    "ilps_loss",
     "isotonic",
     "log_loss",
+    "negative_rate",
     "normalized_entropy",
     "pava",
     "pcoc",
+    "platt",
     "reliability",
     "remainders",
     "sandwich_variance",
+    "shrunken_rates",
+    "sir",
 ]

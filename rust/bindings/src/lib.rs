@@ -14,6 +14,7 @@ mod model;
 mod output;
 mod report;
 mod schema;
+mod single;
 mod store;
 
 type Any<'py> = pyo3::Bound<'py, pyo3::PyAny>;
@@ -43,6 +44,7 @@ mod _native {
         model::Model,
         report::evaluate,
         schema::key_kinds,
+        single::{fit_per_segment, fit_single, prior_correction},
         store::Store,
     };
 

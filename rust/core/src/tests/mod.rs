@@ -1,6 +1,7 @@
 //! Properties checked against naive oracles. `tuned` lowers every threshold here, so a few hundred
 //! rows reach the paths meant for millions. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` widen a run.
 
+mod by_segment;
 mod calibration;
 mod curves;
 mod diagnostics;
@@ -16,6 +17,7 @@ mod ranking;
 mod refusals;
 mod reports;
 mod store;
+mod tallies;
 
 use proptest::test_runner::{Config, RngSeed};
 
