@@ -53,7 +53,7 @@ class Learner:
         elif method not in _SEGMENTED:
             _refuse(method, ages | _given(segment=segments or None))
         calibrator = getattr(tr, (_TALLYING | _WHOLE)[method])(**ages)
-        self._calibrator = (
+        self._calibrator: Any = (
             tr.PerSegment(calibrator) if segments and not self._tallies else calibrator
         )
 
