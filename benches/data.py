@@ -79,12 +79,6 @@ class Log:
         return as_strings("user", ids) if self.traits.string_keys else ids
 
     @cached_property
-    def time(self) -> Array:
-        """Rising datetimes over one day."""
-        ticks = np.linspace(0, 86_400e6, self.rows).astype("timedelta64[us]")
-        return np.datetime64("2024-01-01", "us") + ticks
-
-    @cached_property
     def challenger(self) -> Array:
         """A second score, which is the first with a little noise."""
         rng = np.random.default_rng([self.recipe.seed, self.recipe.day, 3])
@@ -94,6 +88,12 @@ class Log:
     def arm(self) -> Array:
         """A split by user."""
         return self.group % 2
+
+    @cached_property
+    def time(self) -> Array:
+        """Rising datetimes over one day."""
+        ticks = np.linspace(0, 86_400e6, self.rows).astype("timedelta64[us]")
+        return np.datetime64("2024-01-01", "us") + ticks
 
     @property
     def segments(self) -> dict[str, Any]:

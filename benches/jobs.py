@@ -286,5 +286,13 @@ REQUESTS = [
 ]
 
 #: The jobs that run at any size.
-KERNELS = [*RANKING, *SUMS, *diagnostics.JOBS, *CURVES, *curves.JOBS, *SEGMENTS, *bayes_sir_and_time.JOBS]
+KERNELS = [
+    *RANKING,
+    *SUMS,
+    *diagnostics.JOBS,
+    *CURVES,
+    *curves.JOBS,
+    *SEGMENTS,
+    *bayes_sir_and_time.JOBS,
+]
 JOBS = [*KERNELS, *REQUESTS, *drop_in.JOBS]

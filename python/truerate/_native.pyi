@@ -21,22 +21,23 @@ __all__ = [
     "brier",
     "cal_n",
     "calibration_curve",
-    "duration_in_microseconds",
     "compare",
     "decompose",
+    "duration_in_microseconds",
     "ecce",
     "ece",
     "ece_noise_floor",
     "evaluate",
-    "fit_per_segment",
     "field_ece",
     "field_rce",
+    "fit_per_segment",
     "fit_sigmoid",
     "fit_single",
     "gauc",
     "gc_n",
     "get_num_threads",
     "isotonic_knots",
+    "key_kinds",
     "log_loss",
     "model_of_knots",
     "normalized_entropy",
@@ -56,6 +57,7 @@ __version__: str
 
 def set_num_threads(threads: int) -> None: ...
 def get_num_threads() -> int: ...
+def key_kinds(model: Model, /) -> list[str | None]: ...
 def auc(y_true: Column, y_score: Column, weight: Column, /) -> float: ...
 def pcoc(y_true: Column, y_score: Column, weight: Column, /) -> float: ...
 def brier(y_true: Column, y_score: Column, weight: Column, /) -> float: ...
@@ -81,27 +83,6 @@ def reliability(
     /,
 ) -> _Columns: ...
 def duration_in_microseconds(argument: str, given: Any, /) -> int: ...
-def fit_single(
-    fit: Fit,
-    kind: str,
-    parameters: dict[str, Any],
-    y_score: Column,
-    y_true: Column,
-    weight: Column,
-    /,
-) -> None: ...
-def fit_per_segment(
-    fit: Fit,
-    kind: str,
-    parameters: dict[str, Any],
-    min_positives: float,
-    y_score: Column,
-    y_true: Column,
-    weight: Column,
-    segments: Segments,
-    /,
-) -> None: ...
-def prior_correction(negative_rate: float, inverse: bool, /) -> Model: ...
 def cal_n(y_true: Column, y_score: Column, weight: Column, bins: int, /) -> float: ...
 def gc_n(
     y_true: Column, y_score: Column, weight: Column, groups: Column, bins: int, /
@@ -125,8 +106,28 @@ def decompose(
     y_true: Column, y_score: Column, weight: Column, loss: str, /
 ) -> tuple[float, float, float, float]: ...
 def relative_improvement(auc: float, base_auc: float, /) -> float: ...
-def duration_in_microseconds(argument: str, given: Any, /) -> int: ...
 def pava(y: Column, weight: Column, increasing: bool, /) -> Floats: ...
+def fit_single(
+    fit: Fit,
+    kind: str,
+    parameters: dict[str, Any],
+    y_score: Column,
+    y_true: Column,
+    weight: Column,
+    /,
+) -> None: ...
+def fit_per_segment(
+    fit: Fit,
+    kind: str,
+    parameters: dict[str, Any],
+    min_positives: float,
+    y_score: Column,
+    y_true: Column,
+    weight: Column,
+    segments: Segments,
+    /,
+) -> None: ...
+def prior_correction(negative_rate: float, inverse: bool, /) -> Model: ...
 def evaluate(log: Picked, /) -> list[dict[str, Any]]: ...
 def compare(
     log: Picked, challengers: list[Column], /

@@ -13,6 +13,7 @@ mod metrics;
 mod model;
 mod output;
 mod report;
+mod schema;
 mod single;
 mod store;
 
@@ -42,6 +43,7 @@ mod _native {
         },
         model::Model,
         report::evaluate,
+        schema::key_kinds,
         single::{fit_per_segment, fit_single, prior_correction},
         store::Store,
     };

@@ -38,12 +38,14 @@ pub(super) fn levels(family: Family, rate: f64) -> Family {
 
 /// What is believed of a field's level, tilt, bend and wave; or of one of `crosses` crosses'.
 fn families(rate: f64, crosses: Option<usize>) -> Families {
+    const LEVEL: Family = Family::new(0.6, 0.22);
     let shape = |chance, spread| Family::new(chance, spread).of_counts(0.0, 0.75);
-    let field =
-        [levels(Family::new(0.6, 0.22), rate), shape(0.5, 0.08), shape(0.3, 0.1), shape(0.2, 0.1)];
+    let [tilt, bend, wave] = [shape(0.5, 0.08), shape(0.3, 0.1), shape(0.2, 0.1)];
+    let Some(count) = crosses else { return [levels(LEVEL, rate), tilt, bend, wave].map(Some) };
+    // The few rows of a combination are often one visit, whose likeness will not last.
+    let level = LEVEL.of_counts(1.0 - 2.0 * rate, 0.25);
     // The more crosses there are, the more will look real by chance.
-    let cross = |family: Family, count: usize| family.lessened(0.6 / (count as f64).sqrt(), 0.8);
-    field.map(|family| Some(crosses.map_or(family, |count| cross(family, count))))
+    [level, tilt, bend, wave].map(|family| Some(family.lessened(0.6 / (count as f64).sqrt(), 0.8)))
 }
 
 pub(super) fn fit(tally: &SegmentTally, crosses: &Crosses) -> Result<(Shape, Effects)> {
