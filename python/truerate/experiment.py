@@ -76,6 +76,8 @@ class Experiment(Result):
         for row in self.lifts.to_rows():
             side = "higher" if row["difference"] > 0 else "lower"
             finding = f"has a {side} rate" if row["p_value"] < LEVEL else "shows no clear change"
+            if row["p_value"] != row["p_value"]:
+                finding = "has too few groups to be tested"
             lift = f": {_lift(row, 'lift')}" if row["lift"] == row["lift"] else ""
             sentences.append(f"Against {control}, {format_value(row['arm'])} {finding}{lift}.")
         return " ".join(sentences)
