@@ -141,7 +141,8 @@ def main() -> None:
     arguments = parser.parse_args()
     for measure in (coverage, false_alarms):
         found = [measure(world, arguments.logs, arguments.seed) for world in WORLDS.values()]
-        print(f"| {measure.__name__} | {' | '.join(WORLDS)} |\n|---|{'--:|' * len(WORLDS)}")
+        title = measure.__name__.replace("_", " ")
+        print(f"| {title} | {' | '.join(WORLDS)} |\n|---|{'--:|' * len(WORLDS)}")
         for name in dict.fromkeys(name for shares in reversed(found) for name in shares):
             cells = (f"{shares[name]:.1%}" if name in shares else "" for shares in found)
             print(f"| {name} | {' | '.join(cells)} |")
