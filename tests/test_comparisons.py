@@ -277,6 +277,16 @@ def test_simpsons_paradox_gives_a_warning_with_the_adjusted_lift():
     assert math.log((1 + lift["adjusted_lift_high"]) / 1.1) == pytest.approx(Z * error, rel=0.02)
 
 
+def test_segments_of_few_users_do_not_hide_the_error_of_the_adjusted_lift():
+    # Each segment is one user of each arm, so that its own rate takes half of their difference.
+    clicks = np.random.default_rng(0).integers(100, 300, 400)
+    user = np.arange(400)
+    data = {"label": clicks, "n": [1000] * 400, "arm": user % 2, "user": user, "pair": user // 2}
+    lifts = tr.ab_test(data, **ARMS, impressions="n", group="user", segments="pair").lifts
+    plain, adjusted = (lifts[f"{n}_high"] - lifts[f"{n}_low"] for n in ("lift", "adjusted_lift"))
+    assert adjusted == pytest.approx(plain, rel=0.1)
+
+
 def test_segments_that_agree_with_the_total_give_no_warning():
     feed = ("a", "feed", 2500, 52_000), ("b", "feed", 3500, 48_000)
     banner = ("a", "banner", 480, 48_000), ("b", "banner", 780, 52_000)

@@ -105,8 +105,11 @@ impl<'a> Table<'a> {
             None => figures[figure].around(value),
         };
         let difference = around(0, self.arms[arm].sums.observed() - self.arms[0].sums.observed());
-        let (raw, adjusted) = (around(1, whole.ratio.ln()), around(2, segments.ratio.ln()));
-        let gap = around(3, raw.value - adjusted.value);
+        let raw = around(1, whole.ratio.ln());
+        let mut adjusted = around(2, segments.ratio.ln());
+        let mut gap = around(3, raw.value - adjusted.value);
+        let widening = self.widening(arm, &sets[1], of_cell.iter().map(|cell| cell.terms[2]));
+        (adjusted.error, gap.error) = (adjusted.error * widening, gap.error * widening);
         let verdict = |ratio: &Uncertain| (ratio.value > 0.0, ratio.p_value() < LEVEL);
         let lift = Lift {
             difference,
@@ -117,6 +120,33 @@ impl<'a> Table<'a> {
             is_paradox: gap.p_value() < ALARM_LEVEL && verdict(&raw) != verdict(&adjusted),
         };
         Ok((lift, sets))
+    }
+
+    /// Fitting a rate to each segment hides part of its groups' errors, and most where they are
+    /// few. This factor restores that part to an error that has these `terms` in each cell.
+    fn widening(
+        &self,
+        arm: usize,
+        moments: &[Moments],
+        terms: impl Iterator<Item = [f64; 2]>,
+    ) -> f64 {
+        /// A segment that shows less than this has too little left to be scaled up.
+        const LEAST_VISIBLE: f64 = 0.25;
+        let mut segments = vec![(Moments::default(), 0.0, 0.0); self.segment_count];
+        for (cell, ([negative, positive], &(own, segment))) in terms.zip(&self.places).enumerate() {
+            if own == 0 || own == arm {
+                let (both, weight, squares) = &mut segments[segment];
+                *both += moments[cell];
+                *weight += self.cells[cell].sums.weight;
+                *squares += moments[cell].squares(positive - negative, negative);
+            }
+        }
+        let (mut shown, mut restored) = (0.0, 0.0);
+        for (both, weight, squares) in segments {
+            shown += squares;
+            restored += squares / both.visible(weight).max(LEAST_VISIBLE);
+        }
+        if shown > 0.0 { (restored / shown).sqrt() } else { 1.0 }
     }
 
     pub fn by_segment(&self, rows: &Rows, moments: &[Moments]) -> Vec<Cell> {

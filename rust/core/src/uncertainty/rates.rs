@@ -50,6 +50,21 @@ impl Moments {
         predicted / self.0[2] * predicted
     }
 
+    /// The share of the differences between groups that shows in their residuals. The rest goes
+    /// into the fitted rate: all of it, if one group dominates.
+    pub fn visible(&self, predicted: f64) -> f64 {
+        // A group's share of the whole, on average by size and by size squared.
+        let share = (1.0 / self.groups(predicted)).min(1.0);
+        let dominant_share = (self.0[3] / self.0[2] / predicted).max(share);
+        (1.0 - 2.0 * dominant_share + share).max(0.0)
+    }
+
+    /// Σ (a Y + b P)².
+    pub fn squares(&self, a: f64, b: f64) -> f64 {
+        let [yy, yp, pp, _] = self.0;
+        (a * (a * yy + 2.0 * b * yp) + b * (b * pp)).max(0.0)
+    }
+
     /// The moments if every weight were multiplied by `factor`.
     pub fn rescaled(self, factor: f64) -> Self {
         let [yy, yp, pp, ppp] = self.0.map(|moment| moment * factor * factor);
@@ -74,29 +89,27 @@ struct Evidence {
     variance: f64,
     /// How far Σ (Y − P / PCOC)² exceeds what the plain unit would give.
     surplus: f64,
-    /// The share of the differences between groups that shows in the residuals. The rest goes into
-    /// the set's own PCOC: all of it, if one group dominates.
+    /// See [`Moments::visible`].
     visible: f64,
 }
 
 impl Evidence {
-    fn new(set: &SampleSums, Moments([yy, yp, pp, ppp]): Moments, sampling: Sampling) -> Self {
+    fn new(set: &SampleSums, moments: Moments, sampling: Sampling) -> Self {
+        let pp = moments.0[2];
         let (Sums { positives, predicted, weight }, plain_unit) = (set.sums, sampling.unit(set));
         let (ratio, group_size) = (positives / predicted, pp / predicted);
         let variance = positives * (set.sums.negatives() / weight);
-        // A group's share of the set, on average by size and by size squared.
-        let share = (group_size / predicted).min(1.0);
-        let dominant_share = (ppp / pp / predicted).max(share);
-        let residual_squares = (yy - ratio * (2.0 * yp - ratio * pp)).max(0.0);
-        let surplus = residual_squares - plain_unit * variance * (1.0 - share);
+        let free_share = (1.0 - 1.0 / moments.groups(predicted)).max(0.0);
+        let surplus = moments.squares(1.0, -ratio) - plain_unit * variance * free_share;
         // Scores of zero, or so near it that their squares vanish, say nothing about the groups.
-        let known = |value: f64| if pp.is_normal() && surplus.is_finite() { value } else { 0.0 };
+        let known =
+            |value: f64| if pp.is_normal() && (ratio * ratio).is_finite() { value } else { 0.0 };
         Self {
             plain_unit,
             group_size: known(group_size),
             variance,
             surplus: known(surplus),
-            visible: known((1.0 - 2.0 * dominant_share + share).max(0.0)),
+            visible: known(moments.visible(predicted)),
         }
     }
 
