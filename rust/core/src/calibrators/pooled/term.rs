@@ -108,7 +108,7 @@ impl Term {
             for ((group, hint), variance) in self.groups.iter_mut().zip(hints).zip(variances) {
                 group.approach(part, variance);
                 let size = hint.effect(variance).abs().max(group.effect[part].abs());
-worth += 0.5 * hint.information * size * size;
+                worth += 0.5 * hint.information * size * size;
             }
         }
         Ok(worth)
