@@ -1,11 +1,14 @@
 """Benchmarks of truerate, run from the repository root.
 
-    pytest benches               every job against its rivals, then the ratio table
-    python -m benches.shapes     awkward inputs against random ones
-    python -m benches.memory     peak bytes per row
-    python -m benches.growth     100 million rows against 10 million
-    python -m benches.coverage   how often intervals hold the truth
-    python -m benches.imports    the time to import
+    pytest benches                   every job against its rivals, then the ratio table
+    python -m benches.accuracy       how near each calibrator comes to the truth
+    python -m benches.coverage       how often intervals hold the truth
+    python -m benches.shapes         awkward inputs against random ones
+    python -m benches.memory         peak bytes per row
+    python -m benches.growth         100 million rows against 10 million
+    python -m benches.scale          a million segments
+    python -m benches.command_line   `truerate report` against reading the file
+    python -m benches.imports        the time to import
 
 `pytest benches` takes `--rows 300,100k,10M`, `--dtype float32,float64` and `--seed`. `-k gauc`
 selects the jobs whose names contain "gauc", `-k '[auc-'` the one job "auc", and `-v` adds

@@ -5,7 +5,7 @@ import gc
 import multiprocessing
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -49,6 +49,15 @@ def _status_bytes(field: str) -> int:
     return 1024 * int(re.findall(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[0])
 
 
+def measuring_peak() -> Callable[[], int]:
+    """A function that gives the most memory that has been added since this call."""
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
+    before = _status_bytes("VmRSS")
+    return lambda: _status_bytes("VmHWM") - before
+
+
 def _output_bytes(result: Any) -> int:
     if isinstance(result, Mapping):
         return sum(map(_output_bytes, result.values()))
@@ -61,12 +70,9 @@ def _peak_bytes(name: str, recipe: Recipe) -> int:
         adapter(Log(replace(recipe, rows=1000))).call()
     log = Log(recipe)
     run = adapter(log)
-    gc.collect()
-    ctypes.CDLL(None).malloc_trim(0)
-    Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
-    before = _status_bytes("VmRSS")
+    peak = measuring_peak()
     result = run.call()
-    return max(_status_bytes("VmHWM") - before - _output_bytes(result), 0)
+    return max(peak() - _output_bytes(result), 0)
 
 
 def peak_bytes(name: str, recipe: Recipe) -> int:

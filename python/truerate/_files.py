@@ -2,30 +2,62 @@
 
 import os
 import stat
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from ._types import Path
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """Replace the file at `path` by rename, once `content` is on disk. It keeps its permissions."""
-    target = os.path.realpath(path)
-    folder = os.path.dirname(target)
-    draft = os.path.join(folder, f".truerate-{os.urandom(8).hex()}.tmp")
+@contextmanager
+def drafts(paths: Sequence[Path]) -> Iterator[list[str]]:
+    """Empty files to write, which take the places of `paths` if the block ends without an error.
+
+    Each is renamed once all are on disk, and keeps the permissions of the file that it replaces.
+    """
+    targets = [os.path.realpath(path) for path in paths]
+    folders = [os.path.dirname(target) for target in targets]
+    made = [os.path.join(folder, f".truerate-{os.urandom(8).hex()}.tmp") for folder in folders]
     try:
-        with open(draft, "xb") as file:
-            with suppress(FileNotFoundError):
-                os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode))
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
+        for draft, target in zip(made, targets, strict=True):
+            with open(draft, "xb"):
+                _copy_permissions(target, draft, stat.S_IWUSR)
+        yield made
+        for draft, target in zip(made, targets, strict=True):
+            with open(draft, "ab") as file:
+                _copy_permissions(target, draft)
+                os.fsync(file.fileno())
+        for draft, target in zip(made, targets, strict=True):
+            os.replace(draft, target)
     except OSError as error:
+        if error.filename not in made:
+            raise
+        path = paths[made.index(error.filename)]
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
     finally:
-        with suppress(OSError):
-            os.unlink(draft)
-    # The rename is durable once its folder is. Windows, and some file systems, cannot sync one.
+        for draft in made:
+            with suppress(OSError):
+                os.unlink(draft)
+    for folder in set(folders):
+        _sync_folder(folder)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Replace the file at `path` by rename, once `content` is on disk."""
+    try:
+        with drafts([path]) as [draft], open(draft, "wb") as file:
+            file.write(content)
+    except OSError as error:
+        # A full disk names no file.
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+
+
+def _copy_permissions(target: str, draft: str, more: int = 0) -> None:
+    with suppress(FileNotFoundError):
+        os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode) | more)
+
+
+def _sync_folder(folder: str) -> None:
+    """A rename is durable once its folder is. Windows, and some file systems, cannot sync one."""
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:

@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._files import drafts
 from ..model import Model
 from .logs import Key, Log, Rate, blaming, roles
 from .logs.columns import text_readings
@@ -18,7 +19,7 @@ from .logs.paths import format_named_by
 from .logs.source import Array, Block, LogFile, lacking
 from .models import key_kinds, load_model, unseen_key
 from .options import Reading
-from .outputs import check_outputs, drafts, spare_logs
+from .outputs import check_outputs, spare_logs
 from .terminal import count, note, progress_bar, warn
 
 

@@ -1,9 +1,7 @@
-"""Files that the commands write: whole or not at all, and never over an input."""
+"""Checks that a command never writes over an input."""
 
 import os
-import stat
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Sequence
 
 from .logs.paths import format_of
 from .options import Reading
@@ -45,29 +43,3 @@ def spare_logs(
             continue
         if not unless or unless not in header:
             raise ValueError(f"{path}: it is a log, and not an earlier output; name another file")
-
-
-@contextmanager
-def drafts(paths: Sequence[str]) -> Iterator[list[str]]:
-    """Empty files to write, which take the places of `paths` if the block ends without an error."""
-    targets = [os.path.realpath(path) for path in paths]
-    names = [f".truerate-{os.urandom(8).hex()}.tmp" for _ in paths]
-    made = list(map(os.path.join, map(os.path.dirname, targets), names))
-    try:
-        for draft, target in zip(made, targets, strict=True):
-            with open(draft, "xb"), suppress(FileNotFoundError):
-                os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode) | stat.S_IWUSR)
-        yield made
-        for draft in made:
-            with open(draft, "ab") as file:
-                os.fsync(file.fileno())
-        for draft, target in zip(made, targets, strict=True):
-            os.replace(draft, target)
-    except OSError as error:
-        if error.filename in made:
-            error.filename = paths[made.index(error.filename)]
-        raise
-    finally:
-        for draft in made:
-            with suppress(OSError):
-                os.unlink(draft)
