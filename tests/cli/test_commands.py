@@ -213,3 +213,9 @@ def test_a_reader_that_leaves_early_causes_no_complaint():
     os.close(reading)
     assert python(*REPORT, stdout=writing).stderr == b""
     os.close(writing)
+
+
+@pytest.mark.parametrize("name", ["log.csv.zip", "log.csv.xz", "logs.tar.gz"])
+def test_an_archive_that_is_not_read_is_named_as_one(name, tmp_path):
+    (tmp_path / name).write_bytes(b"\xfd\xff")
+    assert "unpack it first" in refusal("report", tmp_path / name, *COLUMNS)

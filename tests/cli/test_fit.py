@@ -15,6 +15,7 @@ LOG = small_log(1000)
 HOURS = np.random.default_rng(1).permutation(1000) // 100
 LOG["time"] = [dt.datetime(2026, 1, 13, hour) for hour in HOURS]
 LOG["weight"] = (1.0 + HOURS % 3).tolist()
+LOG["millis"] = (1_768_262_400_000 + 3_600_000 * HOURS).tolist()
 BY_MEDIA = ("--segment", "media")
 SEGMENTS = {"media": LOG["media"]}
 
@@ -153,6 +154,8 @@ def test_inspect_shows_a_curve_only_where_it_is_defined(policy):
         (("--hold-out", "1d"), "needs --time"),
         (("--hold-out", "1"), "a share below 1"),
         (("--hold-out", "1d", "--time", "time"), "leaves no row to fit"),
+        (("--hold-out", "1d", "--time", "millis"), "--time-format epoch-ms"),
+        (("--half-life", "1d", "--time", "millis"), "--time-format epoch-ms"),
         (("--hold-out", "1e-9"), "too few rows"),
         (("--method", "smooth-isotonic", *BY_MEDIA), "does not take --segment"),
         (("--method", "platt", "--log-negative-rate", 0.1), "does not take --log-negative-rate"),

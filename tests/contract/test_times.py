@@ -239,6 +239,7 @@ def test_without_a_half_life_times_are_only_checked(kind):
         np.timedelta64(5400 * 10**9, "ns"),
         pd.Timedelta("90min"),
         pa.scalar(5400, pa.duration("s")),
+        "0.0625D",
     ],
     ids=repr,
 )

@@ -15,6 +15,7 @@ from .keys import BOOL, INTEGER, kind_of
 from .source import Array, LogFile, decoded
 
 _BAD_VALUE = re.compile(r"(.*?): row (\d+) is (.*)", re.DOTALL)
+_OTHER_UNIT = "give any other unit, as in --time-format epoch-ms"
 _FIELD = re.compile(r"\w+\['(.*)'\]", re.DOTALL)
 
 
@@ -70,6 +71,7 @@ def _column(argument: str, columns: Mapping[str, str | None]) -> str:
 
 def _in_options(complaint: str) -> str:
     """Advice that is written in Python is of no use at a prompt."""
+    complaint = re.sub(r"convert milliseconds.*", _OTHER_UNIT, complaint)
     return re.sub(r"pass `labels > 0`.*", "pass --impressions if rows are aggregated", complaint)
 
 

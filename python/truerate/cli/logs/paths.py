@@ -21,6 +21,7 @@ _FORMATS: dict[str, type[LogFile]] = {
     ".parquet": ParquetFile,
     ".pq": ParquetFile,
 }
+_UNREAD_ARCHIVES = (".zip", ".xz", ".7z", ".tar", ".tgz", ".tar.gz")
 # What Spark, Hive and Arrow leave beside the parts of a table.
 _MARKER = re.compile(r"_(SUCCESS|temporary|(common_|spark_)?metadata|(started|committed)_\w+)")
 
@@ -67,6 +68,8 @@ def format_named_by(path: str) -> type[LogFile] | None:
 
 def format_of(path: str) -> type[LogFile]:
     """Parquet is known by its first bytes, since warehouses export it without an extension."""
+    if path.lower().endswith(_UNREAD_ARCHIVES):
+        raise ValueError(f"{path}: unpack it first; only {', '.join(COMPRESSIONS)} are read packed")
     with open(path, "rb") as file:
         is_parquet = file.read(4) == b"PAR1"
     return ParquetFile if is_parquet else format_named_by(path) or DelimitedFile

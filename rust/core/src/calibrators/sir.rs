@@ -9,6 +9,9 @@ use crate::ranking::{Span, Survey, walk};
 use crate::simd::math::power_of_two;
 use crate::{Error, Result};
 
+/// Between an end knot and fitted scores of 0 or 1, the odds move by only this share.
+const CERTAINTY_RISE: f64 = 1e-3;
+
 pub(super) fn fit(bin_size: f64, rows: &Rows) -> Result<Part> {
     if !(bin_size > 0.0 && bin_size.is_finite()) {
         return Err(Error::Invalid(format!("bin_size must be positive; got {bin_size:?}")));
@@ -16,6 +19,8 @@ pub(super) fn fit(bin_size: f64, rows: &Rows) -> Result<Part> {
     rows.run(Domain::Label, Domain::Probability, |rows| {
         let mut pools = pool_all(bins(bin_size, rows)?);
         rows.require_weight(pools.len() as f64)?;
+        let ends = (pools[0].low, pools[pools.len() - 1].high);
+        // The middle of a whole skewed range lies far above most of its scores.
         if let [only] = &mut pools[..] {
             let [weight, scores] =
                 totals(rows, 1 << 16, |block| [block.total_weight(), block.weigh(block.scores())])?;
@@ -27,7 +32,7 @@ pub(super) fn fit(bin_size: f64, rows: &Rows) -> Result<Part> {
         for pool in &mut pools {
             (pool.weight, pool.sum) = (pool.weight * unit, pool.sum * unit);
         }
-        Ok(curve_of_bins(&pools))
+        Ok(curve_of_pools(&pools, ends))
     })
 }
 
@@ -70,20 +75,11 @@ fn bins(bin_size: f64, rows: &Rows) -> Result<Vec<Span>> {
     Ok(bins)
 }
 
-/// The curve of `bins`, which have weight, are in order of score, and may touch but not overlap. A
-/// bin's rate is its `sum` over its `weight`, which is in rows.
-///
-/// Where all pool into one, the knot is at the mean of their middles. The middle of a whole skewed
-/// range lies far above most of its scores.
-pub(crate) fn curve_of_bins(bins: &[Span]) -> Part {
+/// The curve of `pools`, whose weights are in rows. `ends` are the least and the greatest score.
+fn curve_of_pools(pools: &[Span], ends: (f64, f64)) -> Part {
     let middle = |span: &Span| (span.low + span.high) / 2.0;
-    let pools = pool_all(bins.iter().copied());
     let mut knots: Vec<_> =
         pools.iter().map(|pool| [middle(pool), pool.mean().clamp(0.0, 1.0)]).collect();
-    if let [only] = pools[..] {
-        let mean: f64 = bins.iter().map(|bin| bin.weight / only.weight * middle(bin)).sum();
-        knots[0][0] = mean.min(1.0);
-    }
     // A pool with no positives is expected to have half its neighbour's rate, or else its score.
     // That is shrunk, as if one more positive had been expected and seen. No negatives is the same.
     let shrunk = |chance: f64, pool: &Span| chance / (1.0 + pool.weight * chance);
@@ -94,6 +90,13 @@ pub(crate) fn curve_of_bins(bins: &[Span]) -> Part {
     if pools[last].mean() >= 1.0 {
         let before = last.checked_sub(1).map(|before| (1.0 - knots[before][1]) / 2.0);
         knots[last][1] = 1.0 - shrunk(before.unwrap_or(1.0 - knots[last][0]), &pools[last]);
+    }
+    // A tail that kept the odds ratio would give these fitted rows a rate of 0 or 1.
+    if ends.0 == 0.0 && knots[0][0] > 0.0 {
+        knots.insert(0, [0.0, knots[0][1] * (1.0 - CERTAINTY_RISE)]);
+    }
+    if let (1.0, Some(&[_, rate])) = (ends.1, knots.last()) {
+        knots.push([1.0, rate + CERTAINTY_RISE * rate * (1.0 - rate)]);
     }
     // The middles of ranges that are one double apart can round to the same.
     knots.dedup_by(|later, earlier| later[0] <= earlier[0]);

@@ -20,7 +20,7 @@ pub(super) fn is_curve(knots: &[[f64; 2]]) -> bool {
 
 /// The value at `x` between two knots, however near or far apart they are.
 #[inline(always)]
-pub(super) fn between([start, from]: [f64; 2], [end, to]: [f64; 2], x: f64) -> f64 {
+pub(crate) fn between([start, from]: [f64; 2], [end, to]: [f64; 2], x: f64) -> f64 {
     let halve = if (end - start).is_finite() { 1.0 } else { 0.5 };
     let share = (x * halve - start * halve) / (end * halve - start * halve);
     let value = if (to - from).is_finite() {

@@ -12,7 +12,7 @@ mod predict;
 mod rates;
 mod stored;
 
-pub(crate) use curve::Curve;
+pub(crate) use curve::{Curve, between};
 use curves::Curves;
 pub(crate) use effects::{Cross, Effect, Effects, MIN_SLOPE, Shifts, Zones};
 pub use file::FORMAT_VERSION;

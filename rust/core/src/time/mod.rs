@@ -15,7 +15,8 @@ use crate::{Error, Result};
 
 /// The duration in `text`, such as "24h", "90m", "1.5 days" or "1h 30m". Errors call it `argument`.
 pub fn parse_duration(argument: &str, text: &str) -> Result<Duration> {
-    humantime::parse_duration(text).map_err(|reason| {
+    // pandas spells days and weeks in capitals.
+    humantime::parse_duration(&text.replace('D', "d").replace('W', "w")).map_err(|reason| {
         Error::Invalid(format!(
             "{argument} must be a duration with a unit, such as \"90m\", \"24h\" or \"7d\"; \
              got {text:?} ({reason})"

@@ -1,15 +1,19 @@
 //! The bins of score that all segments share, and the curve of all rows through them.
 
-use super::total;
-use crate::calibrators::segment_tally::SEGMENT_CELLS;
-use crate::calibrators::sir::curve_of_bins;
+use crate::calibrators::pooled::smooth_knots;
+use crate::calibrators::segment_tally::{SEGMENT_CELLS, SegmentTally};
+use crate::model::{Curve, Effects, Form, Part, between};
+use crate::pava::{Pool, pool_all};
 use crate::ranking::Span;
-use crate::simd::math::{at_least, at_most};
-use crate::tally::{SampleSums, Sums, Tallied, Tally};
-use crate::{Model, Result};
+use crate::simd::math::{at_least, at_most, logit, sigmoid};
+use crate::tally::{SampleSums, Tallied, total};
+use crate::{Error, Result};
 
 /// Every segment has a knot for each bin.
 const MOST_BINS: f64 = 24.0;
+/// How far, in log odds, a segment's knots may stray from the shape of the shared curve.
+const OUTLINE_ERROR: f64 = 0.02;
+const MOST_LEVELLING_STEPS: usize = 50;
 
 /// One of a segment's cells, whichever segment that is.
 #[derive(Clone, Copy, Default)]
@@ -20,60 +24,88 @@ struct Cell {
     rates: [f64; 2],
 }
 
+/// A cell that holds rows.
+struct Occupied {
+    number: u32,
+    weight: f64,
+    /// The curve's logit at its mean score.
+    y: f64,
+}
+
+impl Occupied {
+    /// Its share of a bin: midway between bins of equal rows and bins of equal positives.
+    fn size(&self) -> f64 {
+        self.weight * (sigmoid(self.y) * sigmoid(-self.y)).sqrt()
+    }
+}
+
 pub(super) struct Bins {
-    /// Each bin's mean score, and the curve's rate there.
-    knots: Vec<[f64; 2]>,
+    /// The curve's mean logit in each bin.
+    logits: Vec<f64>,
+    /// The rows of all segments in each bin.
+    pub rows: Vec<f64>,
+    /// From the curve's logit back to the score's.
+    inverse: Curve,
+    /// The few knots that give the curve its shape.
+    outline: Vec<[f64; 2]>,
     /// The number of the first of `cells`.
     first: u32,
     cells: Vec<Cell>,
 }
 
 impl Bins {
-    /// The bins for the rows in `by_score`, which add up to `overall`. A weight of `unit` counts as
-    /// one row.
-    pub fn new(by_score: &Tally<SampleSums>, overall: &SampleSums, unit: f64) -> Result<Self> {
-        let fine = by_score.in_order();
+    /// The bins for the rows in `tally`, which add up to `overall`. A weight of `unit` counts as one
+    /// row. The curve is the recommended smooth one, which no odd score can lead astray.
+    pub fn new(tally: &SegmentTally, overall: &SampleSums, unit: f64) -> Result<Self> {
+        let not_finite = || Error::Invalid("the fit's sums are not finite".into());
+        let knots = smooth_knots(tally)?;
+        let smooth = Curve::new(&knots).ok_or_else(not_finite)?;
+        let (by_score, fine) = (&tally.by_score, tally.by_score.in_order());
         let wide = |cell: &Tallied<SampleSums>| SEGMENT_CELLS.of(by_score.mean_score(cell)) as u32;
-        let occupied: Vec<(u32, Sums)> = fine
-            .chunk_by(|a, b| wide(a) == wide(b))
-            .map(|cells| (wide(&cells[0]), total(cells).sums))
-            .collect();
+        let occupy = |cells: &[Tallied<SampleSums>]| {
+            let (number, sums) = (wide(&cells[0]), total(cells).sums);
+            let [low, high] = bounds(number);
+            let x = logit(at_most(at_least(sums.mean_score(), low), high));
+            Occupied { number, weight: sums.weight, y: smooth.at(x) }
+        };
+        let mut occupied: Vec<_> = fine.chunk_by(|a, b| wide(a) == wide(b)).map(occupy).collect();
+        let lift = level(&mut occupied, overall.sums.observed());
+
+        let mut swapped: Vec<_> = knots.iter().map(|&[x, y]| [y + lift, x]).collect();
+        swapped.dedup_by(|later, earlier| later[0] <= earlier[0]);
+
         // Straight lines fit a smooth curve best with knots in number like the fifth root of the
         // rarer class.
         let rarer = overall.sums.positives.min(overall.sums.negatives()) / unit;
         let bins = cut(&occupied, (1.5 * rarer.powf(0.2)).clamp(1.0, MOST_BINS));
-
-        let span = |bin: &&[(u32, Sums)]| {
-            let mut sums = Sums::default();
-            bin.iter().for_each(|&(_, cell)| sums += cell);
-            let (low, high) = (bounds(bin[0].0)[0], bounds(bin[bin.len() - 1].0)[1]);
-            let score = at_most(at_least(sums.mean_score(), low), high);
-            Span { low: score, high: score, weight: sums.weight / unit, sum: sums.positives / unit }
+        let mean_logit = |bin: &&[Occupied]| {
+            let size: f64 = bin.iter().map(Occupied::size).sum();
+            let mean = bin.iter().map(|cell| cell.size() / size * cell.y).sum();
+            at_most(at_least(mean, bin[0].y), bin[bin.len() - 1].y)
         };
-        let spans: Vec<Span> = bins.iter().map(span).collect();
-        let curve = Model::of_part(curve_of_bins(&spans))?;
-        let rate = |score: f64| curve.predict_one(score, &[]);
-        let knots = spans.iter().map(|span| Ok([span.low, rate(span.low)?]));
 
-        let (first, last) = (occupied[0].0, occupied[occupied.len() - 1].0);
-        let cells = (first..=last).map(|number| {
-            let (bin, scores) =
-                (bins.partition_point(|bin| bin[0].0 <= number) - 1, bounds(number));
-            Ok(Cell { bin, scores, rates: [rate(scores[0])?, rate(scores[1])?] })
-        });
+        let (first, last) = (occupied[0].number, occupied[occupied.len() - 1].number);
+        let cell = |number| Cell {
+            bin: bins.partition_point(|bin| bin[0].number <= number) - 1,
+            scores: bounds(number),
+            rates: bounds(number).map(|score| sigmoid(smooth.at(logit(score)) + lift)),
+        };
         Ok(Self {
-            knots: knots.collect::<Result<_>>()?,
+            logits: bins.iter().map(mean_logit).collect(),
+            rows: bins.iter().map(|bin| bin.iter().map(|cell| cell.weight / unit).sum()).collect(),
+            inverse: Curve::new(&swapped).ok_or_else(not_finite)?,
+            outline: outline(&knots).into_iter().map(|[x, y]| [x, y + lift]).collect(),
             first,
-            cells: cells.collect::<Result<_>>()?,
+            cells: (first..=last).map(cell).collect(),
         })
     }
 
     pub fn len(&self) -> usize {
-        self.knots.len()
+        self.logits.len()
     }
 
-    pub fn knots(&self) -> &[[f64; 2]] {
-        &self.knots
+    pub fn logits(&self) -> &[f64] {
+        &self.logits
     }
 
     /// The bin of a segment's cell, and the curve's rate at its mean score.
@@ -84,6 +116,50 @@ impl Bins {
         let share = (tallied.summary.sums.mean_score() - scores[0]) / (scores[1] - scores[0]);
         (bin, rates[0] + at_most(at_least(share, 0.0), 1.0) * (rates[1] - rates[0]))
     }
+
+    /// SIR's curve for a rate and a weight in each bin, in log odds. A pool's knot is at the middle
+    /// of its bins on the shared curve, whose shape it follows between and beyond its knots.
+    pub fn curve(&self, rates: impl Iterator<Item = (f64, f64)>) -> Part {
+        let span = |(&y, (rate, weight)): (&f64, (f64, f64))| Span {
+            low: y,
+            high: y,
+            weight,
+            sum: weight * rate,
+        };
+        let pools = pool_all(self.logits.iter().zip(rates).map(span));
+        // Each pool's logit on the shared curve, and its own.
+        let points: Vec<[f64; 2]> = pools
+            .iter()
+            .map(|pool| [(pool.low + pool.high) / 2.0, logit(pool.mean().clamp(0.0, 1.0))])
+            .collect();
+        let own = |y: f64| {
+            let next = points.partition_point(|point| point[0] <= y);
+            match (points[next.saturating_sub(1)], points.get(next)) {
+                (from, Some(&to)) if next > 0 => between(from, to, y),
+                ([shared, own], _) => own + (y - shared),
+            }
+        };
+        let mut knots: Vec<_> = self.outline.iter().map(|&[x, y]| [x, own(y)]).collect();
+        knots.extend(points.iter().map(|&[shared, own]| [self.inverse.at(shared), own]));
+        knots.sort_by(|a, b| a[0].total_cmp(&b[0]));
+        knots.dedup_by(|later, earlier| later[0] <= earlier[0] || later[1] < earlier[1]);
+        Part::Knots(knots, Form::Logistic(Effects::none()))
+    }
+}
+
+/// The ends of a curve, and as few of its other `knots` as keep it within [`OUTLINE_ERROR`].
+fn outline(knots: &[[f64; 2]]) -> Vec<[f64; 2]> {
+    let (mut kept, mut from) = (vec![knots[0]], 0);
+    for to in 2..knots.len() {
+        let strays =
+            |&[x, y]: &[f64; 2]| (between(knots[from], knots[to], x) - y).abs() > OUTLINE_ERROR;
+        if knots[from + 1..to].iter().any(strays) {
+            from = to - 1;
+            kept.push(knots[from]);
+        }
+    }
+    kept.extend(knots.last());
+    kept
 }
 
 fn bounds(cell: u32) -> [f64; 2] {
@@ -91,26 +167,36 @@ fn bounds(cell: u32) -> [f64; 2] {
     [low.max(0.0), high.min(1.0)]
 }
 
-/// Cuts `cells` into about `count` bins. A row counts by the standard deviation that its score
-/// promises, which is midway between bins of equal rows and bins of equal positives. Scores of 0
-/// and of 1 have bins of their own.
-fn cut(cells: &[(u32, Sums)], count: f64) -> Vec<&[(u32, Sums)]> {
-    let size = |sums: &Sums| {
-        let score = at_most(at_least(sums.mean_score(), 0.0), 1.0);
-        sums.weight * (score * (1.0 - score)).sqrt()
-    };
-    let bins_per_unit = count / cells.iter().map(|(_, sums)| size(sums)).sum::<f64>();
-    let is_certain = |cell: u32| matches!(bounds(cell), [_, 0.0] | [1.0, _]);
+/// Lifts the cells' logits until they expect the `observed` rate, if there is one of each class,
+/// and returns by how much.
+fn level(cells: &mut [Occupied], observed: f64) -> f64 {
+    let mut lift = 0.0;
+    for _ in (0..MOST_LEVELLING_STEPS).take_while(|_| 0.0 < observed && observed < 1.0) {
+        let expected =
+            |sign: f64| cells.iter().map(|c| c.weight * sigmoid(sign * c.y)).sum::<f64>();
+        let step = logit(observed) - (expected(1.0).ln() - expected(-1.0).ln());
+        if !(1e-13..f64::INFINITY).contains(&step.abs()) {
+            break;
+        }
+        cells.iter_mut().for_each(|cell| cell.y += step);
+        lift += step;
+    }
+    lift
+}
+
+/// Cuts `cells` into about `count` bins of equal size.
+fn cut(cells: &[Occupied], count: f64) -> Vec<&[Occupied]> {
+    let bins_per_unit = count / cells.iter().map(Occupied::size).sum::<f64>();
     let mut before = 0.0;
-    let mut bin_of = |sums: &Sums| {
-        before += size(sums);
+    let mut bin_of = |cell: &Occupied| {
+        before += cell.size();
         // A count that is not whole keeps equal cells from falling exactly on an edge.
-        ((before - size(sums) / 2.0) * bins_per_unit).min(count.round() - 0.5) as usize
+        ((before - cell.size() / 2.0) * bins_per_unit).min(count.round() - 0.5) as usize
     };
-    let mut current = bin_of(&cells[0].1);
-    let joins = |a: &(u32, Sums), b: &(u32, Sums)| {
-        let bin = bin_of(&b.1);
-        std::mem::replace(&mut current, bin) == bin && !is_certain(a.0) && !is_certain(b.0)
+    let mut current = bin_of(&cells[0]);
+    let joins = |_: &Occupied, next: &Occupied| {
+        let bin = bin_of(next);
+        std::mem::replace(&mut current, bin) == bin
     };
     cells.chunk_by(joins).collect()
 }

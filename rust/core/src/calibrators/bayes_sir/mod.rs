@@ -19,10 +19,10 @@ use self::bins::Bins;
 use self::prior::{Group, Prior};
 use super::pooled::recent_shifts;
 use super::segment_tally::SegmentTally;
-use super::sir::curve_of_bins;
+
 use crate::keys::{MAX_FIELDS, Segments, TypedKey};
 use crate::model::{Part, Shifts};
-use crate::ranking::Span;
+
 use crate::simd::math::{logit, sigmoid};
 use crate::tally::{SampleSums, by_segment, total};
 use crate::{Model, Result, threads, tuned};
@@ -44,7 +44,7 @@ pub(super) fn fit(tally: &SegmentTally) -> Result<Model> {
     let overall = tally.by_score.total();
     let sampling =
         tally.sampling(if totals.is_empty() { std::slice::from_ref(&overall) } else { &totals });
-    let bins = Bins::new(&tally.by_score, &overall, sampling.unit(&overall))?;
+    let bins = Bins::new(tally, &overall, sampling.unit(&overall))?;
 
     let ranges = 1 << bins.len().min(MOST_RANGES).ilog2();
     let mut groups = vec![Group::default(); segments.len() * ranges];
@@ -143,8 +143,7 @@ impl<'a> Posterior<'a> {
         let no_rows = [Group::default(); MOST_RANGES];
         let groups = segment.map_or(&no_rows[..], |segment| &self.groups[segment * self.ranges..]);
         let (groups, bins) = (&groups[..self.ranges], self.bins.len());
-        let mut logits: Vec<f64> =
-            self.bins.knots().iter().map(|&[_, rate]| logit(rate) + lift).collect();
+        let mut logits: Vec<f64> = self.bins.logits().iter().map(|logit| logit + lift).collect();
         let chances = segment.map_or(self.shares, |i| chances(self.shares, self.evidence[i]));
         for (priors, chance) in self.levels.iter().zip(chances) {
             let mut shifts = [0.0; MOST_RANGES];
@@ -157,13 +156,11 @@ impl<'a> Posterior<'a> {
             }
         }
         let finest = &self.levels[self.levels.len() - 1];
-        let span = |(bin, (&[score, _], logit)): (usize, (&[f64; 2], f64))| {
+        self.bins.curve(logits.into_iter().enumerate().map(|(bin, logit)| {
             let (range, rate) = (bin * self.ranges / bins, sigmoid(logit));
-            let weight = groups[range].rows + finest[range].rows(rate);
-            Span { low: score, high: score, weight, sum: weight * rate }
-        };
-        let spans: Vec<Span> = self.bins.knots().iter().zip(logits).enumerate().map(span).collect();
-        curve_of_bins(&spans)
+            // However alike the segments are, a prior knows no more than all their rows do.
+            (rate, groups[range].rows + finest[range].rows(rate).min(self.bins.rows[bin]))
+        }))
     }
 }
 

@@ -17,7 +17,7 @@ use super::solver::{ROUGH, SETTLED, Solver};
 use super::term::Term;
 use crate::model::{Curve, MIN_SLOPE};
 use crate::pava::{Pool, pool_all};
-use crate::simd::math::{logit, sigmoid};
+use crate::simd::math::{at_least, at_most, logit, sigmoid};
 use crate::tally::{Cells, SampleSums, Tallied, Tally, total};
 use crate::{Error, Result};
 
@@ -51,24 +51,18 @@ pub(super) struct Shape {
     pub converged: bool,
 }
 
-/// A bin's centre, as sums weighted by its information.
+/// A bin's centre, as sums weighted by its information; and its rows.
 #[derive(Clone, Copy)]
 struct Centre {
     information: f64,
     x: f64,
     y: f64,
+    rows: f64,
 }
 
 impl Centre {
     fn knot(&self) -> [f64; 2] {
         [self.x / self.information, self.y / self.information]
-    }
-}
-
-impl Pool for Centre {
-    /// The height above a line of the least slope: where this falls, the curve rises too little.
-    fn mean(&self) -> f64 {
-        (self.y - MIN_SLOPE * self.x) / self.information
     }
 
     fn joined(self, later: Self) -> Self {
@@ -76,8 +70,51 @@ impl Pool for Centre {
             information: self.information + later.information,
             x: self.x + later.x,
             y: self.y + later.y,
+            rows: self.rows + later.rows,
         }
     }
+}
+
+/// Neighbouring knots on one line of the least slope, at which they expect as many positives as they
+/// did apart.
+#[derive(Clone, Copy)]
+struct Run {
+    knots: usize,
+    /// The line's height at the origin.
+    height: f64,
+    positives: f64,
+    negatives: f64,
+}
+
+impl Pool for Run {
+    fn mean(&self) -> f64 {
+        self.height
+    }
+
+    fn joined(self, later: Self) -> Self {
+        let (positives, negatives) =
+            (self.positives + later.positives, self.negatives + later.negatives);
+        let height = at_most(at_least(positives.ln() - negatives.ln(), later.height), self.height);
+        Self { knots: self.knots + later.knots, height, positives, negatives }
+    }
+}
+
+/// The knots of `centres`, moved where they rise too little.
+fn rising_knots(centres: &[Centre], origin: f64) -> Vec<[f64; 2]> {
+    let tilt = |x: f64| MIN_SLOPE * (x - origin);
+    let runs = pool_all(centres.iter().map(|centre| {
+        let [x, y] = centre.knot();
+        let (height, rows) = (y - tilt(x), centre.rows);
+        Run {
+            knots: 1,
+            height,
+            positives: rows * sigmoid(height),
+            negatives: rows * sigmoid(-height),
+        }
+    }));
+    let heights = runs.iter().flat_map(|run| std::iter::repeat_n(run.height, run.knots));
+    let xs = centres.iter().map(|centre| centre.knot()[0]);
+    xs.zip(heights).map(|(x, height)| [x, height + tilt(x)]).collect()
 }
 
 /// Fits the curve to `cells`, the sorted cells of `tally`. `known` gives what the segments' effects
@@ -142,15 +179,17 @@ pub(super) fn fit(
     let converged = solver.learn(SETTLED, |_, _| Ok(()))?;
     let overall = basis.effect(solver.base()).floored();
 
-    let mut centres = pool_all(bins.iter().zip(&solver.totals).map(|(bin, &total)| {
+    let centre_of = |(bin, &total): (&std::ops::Range<usize>, _)| {
         let effect = basis.effect(total);
         let centre = |i: usize| Centre {
             information: information[i],
             x: information[i] * logits[i],
             y: information[i] * effect.at(basis.zones, logits[i] - origin),
+            rows: solver.observations.cells[i].rows,
         };
         bin.clone().map(centre).reduce(Centre::joined).expect("a bin has cells")
-    }));
+    };
+    let mut centres: Vec<Centre> = bins.iter().zip(&solver.totals).map(centre_of).collect();
     centres.dedup_by(|later, earlier| {
         let near = later.knot()[0] - earlier.knot()[0] < MIN_KNOT_GAP;
         if near {
@@ -158,9 +197,10 @@ pub(super) fn fit(
         }
         near
     });
-    let centre = centres.iter().copied().reduce(Centre::joined).expect("there are cells").knot()[1];
-    let mut knots: Vec<[f64; 2]> =
-        centres.iter().map(Centre::knot).map(|[x, y]| [x, y - centre]).collect();
+    let mut knots = rising_knots(&centres, origin);
+    let share = |centre: &Centre| centre.information / total_information;
+    let centre: f64 = centres.iter().zip(&knots).map(|(centre, [_, y])| share(centre) * y).sum();
+    knots.iter_mut().for_each(|[_, y]| *y -= centre);
 
     let tail = |[x, y]: [f64; 2], certain: Option<f64>, end: f64| {
         let slope = overall.slopes[if end < 0.0 { 0 } else { 2 }];

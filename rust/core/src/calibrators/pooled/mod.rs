@@ -55,6 +55,12 @@ pub(super) fn fit(tally: &SegmentTally, crosses: &Crosses) -> Result<Model> {
     Ok(Model::new(shape.curve, Form::Logistic(effects)).with_converged(shape.converged))
 }
 
+/// The knots of the one curve of all rows, from the score's logit to the rate's.
+pub(super) fn smooth_knots(tally: &SegmentTally) -> Result<Vec<[f64; 2]>> {
+    let (shape, effects) = fit_one_curve(tally)?;
+    Ok(shape.curve.knots().map(|[x, value]| [x, effects.logit(&[], value)]).collect())
+}
+
 fn fit_one_curve(tally: &SegmentTally) -> Result<(Shape, Effects)> {
     let cells = tally.by_score.in_order();
     let overall = total(&cells);

@@ -18,6 +18,10 @@ pub(super) const SETTLED: f64 = 0.005;
 /// Near enough for the next stage to start from.
 pub(super) const ROUGH: f64 = 0.1;
 const MAX_ROUNDS: usize = 200;
+/// Priors that still move after this many rounds are circling a point that they cannot rest on. Each
+/// later round shortens their steps by this factor, which draws them in to it.
+const PATIENT_ROUNDS: usize = 20;
+const COOLING: f64 = 0.85;
 const MAX_HALVINGS: usize = 40;
 /// The furthest that a part of a group's effect may move in a round. A light group counts for too
 /// little in the objective for its overshoot to show there.
@@ -161,13 +165,17 @@ impl Solver {
     ) -> Result<bool> {
         self.refresh()?;
         let mut last = self.step()?;
-        for _ in 0..MAX_ROUNDS {
+        for round in 0..MAX_ROUNDS {
             if last.is_none() {
                 break;
             }
-            self.shared.learn_priors()?;
-            let worth =
-                self.terms.iter_mut().map(Term::learn_priors).collect::<Result<Vec<_>>>()?;
+            let most_pace = COOLING.powi(round.saturating_sub(PATIENT_ROUNDS) as i32);
+            self.shared.learn_priors(most_pace)?;
+            let worth = self
+                .terms
+                .iter_mut()
+                .map(|term| term.learn_priors(most_pace))
+                .collect::<Result<Vec<_>>>()?;
             review(self, &worth)?;
             last = self.step()?;
             if last.is_some_and(|moved| moved < tolerance) {

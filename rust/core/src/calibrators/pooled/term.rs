@@ -50,13 +50,13 @@ impl Group {
 
     /// Moves a prior towards `variance`. A key and its combination may both claim the same rows,
     /// and then both give way; a prior that swings like that slows down until it rests.
-    fn approach(&mut self, part: usize, variance: f64) {
+    fn approach(&mut self, part: usize, variance: f64, most_pace: f64) {
         /// Gaps much smaller than this leave the pace alone, so that rounding cannot steer it.
         const SLIGHT: f64 = 0.01;
         let (spread, last) = (self.variances[part].sqrt(), self.last_gap[part]);
         let gap = variance.sqrt() - spread;
         let persistence = (gap * last / (last * last + SLIGHT * SLIGHT)).clamp(-1.0, 0.2);
-        self.pace[part] = (self.pace[part] / (1.0 - persistence)).min(1.0);
+        self.pace[part] = (self.pace[part] / (1.0 - persistence)).min(most_pace);
         self.variances[part] = (spread + self.pace[part] * gap).powi(2);
         self.last_gap[part] = gap;
     }
@@ -99,14 +99,14 @@ impl Term {
     /// Learns the priors from the last step. Returns roughly the log likelihood that the effects
     /// are worth, as they are or as they will be: two terms that explain the same rows each seem
     /// needless beside the other.
-    pub fn learn_priors(&mut self) -> Result<f64> {
+    pub fn learn_priors(&mut self, most_pace: f64) -> Result<f64> {
         let mut worth = 0.0;
         for (part, family) in self.families.iter().enumerate() {
             let Some(family) = family else { continue };
             let hints: Vec<Hint> = self.groups.iter().map(|group| group.hint(part)).collect();
             let variances = family.variances(&hints)?;
             for ((group, hint), variance) in self.groups.iter_mut().zip(hints).zip(variances) {
-                group.approach(part, variance);
+                group.approach(part, variance, most_pace);
                 let size = hint.effect(variance).abs().max(group.effect[part].abs());
                 worth += 0.5 * hint.information * size * size;
             }
