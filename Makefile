@@ -16,11 +16,12 @@ unexport CONDA_PREFIX
 demo: $(VENV)/.built $(VENV)/.extra-cli
 	$(BIN)/truerate demo --html truerate-demo.html
 
+# Cargo goes first, since it also builds the example that a Python test runs.
 test: $(VENV)/.built $(VENV)/.extra-cli $(VENV)/.extra-test
-	$(BIN)/python -m pytest
 	cargo test --locked -p truerate
 	TRUERATE_SIMD=baseline cargo test --locked -p truerate
 	TRUERATE_SIMD=avx2 cargo test --locked -p truerate
+	$(BIN)/python -m pytest --numprocesses auto
 
 sklearn: $(VENV)/.built $(VENV)/.extra-test
 	PYTHONPATH=tests $(BIN)/python -m programs.sklearn_suite

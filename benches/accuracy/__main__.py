@@ -14,7 +14,7 @@ from joblib import Memory
 from benches.accuracy import real
 from benches.accuracy.contestants import OURS, RIVALS
 from benches.accuracy.task import Task, paired_interval
-from benches.accuracy.worlds import DENSITIES, FIRST_REPORTED_SEED, WORLDS, World
+from benches.accuracy.worlds import FIRST_REPORTED_SEED, WORLDS, World
 from benches.data import Array
 from benches.text import markdown, verdict
 
@@ -24,7 +24,7 @@ LEAST_SAVING = 0.25
 MOST_LAG = 0.02
 
 #: Sparse worlds vary most from seed to seed, and the trees take minutes on a dense one.
-SEEDS = {"sparse": 5, "dense": 2}
+SEEDS = {"sparse": 5, "dense": 1}
 
 Losses = dict[str, Array]
 
@@ -56,7 +56,7 @@ def print_table(first: str, rows: dict[str, dict[str, float]], digits: int) -> N
 def simulated(worlds: list[World], first_seed: int, run: Callable[[Task], Losses]) -> None:
     table, verdicts = {}, []
     for world in worlds:
-        for density in DENSITIES:
+        for density in world.densities:
             seeds = range(first_seed, first_seed + SEEDS[density])
             runs = [run(world.task(density, seed)) for seed in seeds]
             points = {name: 100 * np.mean([r[name].mean() for r in runs]) for name in runs[0]}

@@ -98,6 +98,7 @@ class World:
     sizes: dict[str, int]
     has_time: bool = False
     is_biased: bool = True
+    densities: tuple[str, ...] = tuple(DENSITIES)
 
     def task(self, density: str, seed: int) -> Task:
         rows = DENSITIES[density]
@@ -158,6 +159,8 @@ UNSEEN_WORLDS = [
         "six fields",
         _six_fields,
         {"media": 100, "format": 6, "device": 5, "region": 30, "browser": 8, "age": 7},
+        # Its dense rows hardly merge, which makes LightGBM's search too slow.
+        densities=("sparse",),
     ),
     World("cold start", _cold_start, {"media": 1000, "format": 4}),
     World("the library's simulator", None, _TWO_FIELDS),

@@ -12,7 +12,7 @@ use crate::{Error, Result};
 /// Every segment has a knot for each bin.
 const MOST_BINS: f64 = 24.0;
 /// How far, in log odds, a segment's knots may stray from the shape of the shared curve.
-const OUTLINE_ERROR: f64 = 0.02;
+const SHAPE_ERROR: f64 = 0.02;
 const MOST_LEVELLING_STEPS: usize = 50;
 
 /// One of a segment's cells, whichever segment that is.
@@ -47,7 +47,7 @@ pub(super) struct Bins {
     /// From the curve's logit back to the score's.
     inverse: Curve,
     /// The few knots that give the curve its shape.
-    outline: Vec<[f64; 2]>,
+    shape: Vec<[f64; 2]>,
     /// The number of the first of `cells`.
     first: u32,
     cells: Vec<Cell>,
@@ -94,7 +94,7 @@ impl Bins {
             logits: bins.iter().map(mean_logit).collect(),
             rows: bins.iter().map(|bin| bin.iter().map(|cell| cell.weight / unit).sum()).collect(),
             inverse: Curve::new(&swapped).ok_or_else(not_finite)?,
-            outline: outline(&knots).into_iter().map(|[x, y]| [x, y + lift]).collect(),
+            shape: thinned(&knots).into_iter().map(|[x, y]| [x, y + lift]).collect(),
             first,
             cells: (first..=last).map(cell).collect(),
         })
@@ -139,7 +139,7 @@ impl Bins {
                 ([shared, own], _) => own + (y - shared),
             }
         };
-        let mut knots: Vec<_> = self.outline.iter().map(|&[x, y]| [x, own(y)]).collect();
+        let mut knots: Vec<_> = self.shape.iter().map(|&[x, y]| [x, own(y)]).collect();
         knots.extend(points.iter().map(|&[shared, own]| [self.inverse.at(shared), own]));
         knots.sort_by(|a, b| a[0].total_cmp(&b[0]));
         knots.dedup_by(|later, earlier| later[0] <= earlier[0] || later[1] < earlier[1]);
@@ -147,12 +147,12 @@ impl Bins {
     }
 }
 
-/// The ends of a curve, and as few of its other `knots` as keep it within [`OUTLINE_ERROR`].
-fn outline(knots: &[[f64; 2]]) -> Vec<[f64; 2]> {
+/// The ends of a curve, and as few of its other `knots` as keep it within [`SHAPE_ERROR`].
+fn thinned(knots: &[[f64; 2]]) -> Vec<[f64; 2]> {
     let (mut kept, mut from) = (vec![knots[0]], 0);
     for to in 2..knots.len() {
         let strays =
-            |&[x, y]: &[f64; 2]| (between(knots[from], knots[to], x) - y).abs() > OUTLINE_ERROR;
+            |&[x, y]: &[f64; 2]| (between(knots[from], knots[to], x) - y).abs() > SHAPE_ERROR;
         if knots[from + 1..to].iter().any(strays) {
             from = to - 1;
             kept.push(knots[from]);
