@@ -43,7 +43,8 @@ fn families(rate: f64, crosses: Option<usize>) -> Families {
     let [tilt, bend, wave] = [shape(0.5, 0.08), shape(0.3, 0.1), shape(0.2, 0.1)];
     let Some(count) = crosses else { return [levels(LEVEL, rate), tilt, bend, wave].map(Some) };
     // The few rows of a combination are often one visit, whose likeness will not last.
-    let level = LEVEL.of_counts(1.0 - 2.0 * rate, 0.25);
+    // Near a rate of one half, a wide prior also leaves unseen combinations overconfident.
+    let level = LEVEL.of_counts(1.0 - 2.0 * rate, 0.25 + 2.0 * rate * (1.0 - rate));
     // The more crosses there are, the more will look real by chance.
     [level, tilt, bend, wave].map(|family| Some(family.lessened(0.6 / (count as f64).sqrt(), 0.8)))
 }
