@@ -11,7 +11,7 @@ use super::quantile::Ranks;
 use super::{BinSums, KeyNumbers, Places, require_bins, sum_tables};
 use crate::Result;
 use crate::columns::{BLOCK, Block, Ordinal, Rows};
-use crate::ranking::{Entry, PART_ROWS, Partition, Sorter, Staging};
+use crate::ranking::{Entry, PART_ROWS, Partition, Sorter, Staging, wanted_rows};
 use crate::simd::memory;
 use crate::threads;
 
@@ -100,41 +100,38 @@ impl Plan {
     }
 
     /// Stages the rows that lie in open cells. Many can share a score, so a row joins the entry that
-    /// `recent`, a power of two in length, has for its hash, if that entry is its own.
+    /// `recent`, a power of two in length, has for its hash (after more bits of that hash), if
+    /// that entry is its own.
     fn collect<T: BinSums>(
         &self,
         block: &Block,
         places: &[u32],
-        recent: &mut [u32],
+        recent: &mut [(u32, u32)],
         into: &mut Staging<Collected<T>>,
     ) {
-        let (mut flags, is_open) = ([0u8; BLOCK], &self.is_open[..]);
-        for (flag, &place) in flags.iter_mut().zip(places) {
-            *flag = is_open[place as usize].into();
+        let (mut positions, mut opens) = ([0; BLOCK], [0; BLOCK]);
+        let positions = wanted_rows(places, &self.is_open, &mut positions);
+        // In a loop of their own, the cache misses overlap.
+        for (k, &i) in positions.iter().enumerate() {
+            opens[k] = self.opens_before[places[i as usize] as usize];
         }
         let row = T::of_rows(block);
-        let mut take = |i: usize| {
+        for (k, &i) in positions.iter().enumerate() {
+            let (i, open) = (i as usize, opens[k]);
             let point = Entry { ordinal: u64::of(block.scores()[i]), mass: row(i) };
-            let open = self.opens_before[places[i] as usize];
             let hash = (point.ordinal.rotate_left(32) ^ u64::from(open))
                 .wrapping_mul(0x9E37_79B9_7F4A_7C15);
             let recent = &mut recent[(hash >> 48) as usize & (recent.len() - 1)];
-            match into.entries.get_mut(*recent as usize) {
+            let mark = (hash >> 16) as u32;
+            match if recent.0 == mark { into.entries.get_mut(recent.1 as usize) } else { None } {
                 _ if block.weights()[i] == 0.0 => {}
                 Some(same) if (same.point.ordinal, same.open) == (point.ordinal, open) => {
                     same.point.absorb(point.mass);
                 }
                 _ => {
-                    *recent = into.entries.len() as u32;
+                    *recent = (mark, into.entries.len() as u32);
                     into.push(self.part_of_open[open as usize], Collected { point, open });
                 }
-            }
-        };
-        for (first, flags) in (0..).step_by(8).zip(flags.as_chunks().0) {
-            let mut flags = u64::from_le_bytes(*flags);
-            while flags != 0 {
-                take(first + flags.trailing_zeros() as usize / 8);
-                flags &= flags - 1;
             }
         }
     }
@@ -162,7 +159,7 @@ pub(crate) fn for_each_group<T: BinSums + Sync, R: Default + Send>(
         (Vec::new(), Plan::new(vec![true; places.count], 1, rows.len()))
     };
     let stage = |range, staging: &mut Staging<Collected<T>>| {
-        let mut recent = vec![0; (plan.expected / 8).next_power_of_two().min(1 << 13)];
+        let mut recent = vec![(0, 0); (plan.expected / 8).next_power_of_two().min(1 << 13)];
         places.for_each_block(rows, range, |block, places| {
             plan.collect(block, places, &mut recent, staging)
         })

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::columns::{BLOCK, Column, Values, with_slice};
 use crate::keys::{Key, KeyValues, Keys, Segments};
-use crate::simd::vectorized;
+use crate::simd::{memory, vectorized};
 use crate::{Error, Result, tuned};
 
 enum Source<'a> {
@@ -87,12 +87,19 @@ impl<'a> KeyNumbers<'a> {
 fn read_own(column: &Column, start: usize, most: u32, numbers: &mut [u32]) -> bool {
     fn read<T: Copy>(keys: &[T], word: impl Fn(T) -> u64, most: u32, numbers: &mut [u32]) -> bool {
         vectorized!({
-            let (mut all_bits, mut largest) = (0, 0);
-            for (number, &key) in numbers.iter_mut().zip(keys) {
-                *number = word(key) as u32;
-                (all_bits, largest) = (all_bits | word(key), largest.max(*number));
+            const STEP: usize = 64;
+            let (most, mut faults) = (u64::from(most), 0);
+            for (numbers, keys) in numbers.chunks_mut(STEP).zip(keys.chunks(STEP)) {
+                for line in 0..STEP * size_of::<T>() / 64 {
+                    memory::prefetch(keys, 2 * BLOCK + line * 64 / size_of::<T>());
+                }
+                for (number, &key) in numbers.iter_mut().zip(keys) {
+                    *number = word(key) as u32;
+                    // Either a sign or a borrow sets the top bit.
+                    faults |= word(key) | most.wrapping_sub(word(key));
+                }
             }
-            all_bits >> 32 == 0 && largest <= most
+            faults >> 63 == 0
         })
     }
     let mut are_small = true;

@@ -4,52 +4,19 @@ use std::ops::Range;
 
 use super::KeyNumbers;
 use crate::columns::{BLOCK, Block, Ordinal, Rows, sample_rows};
-use crate::ranking::Grid;
-use crate::simd::{self, vectorized};
+use crate::ranking::{Grid, Steps};
+use crate::simd::vectorized;
 use crate::{Result, tuned};
 
 /// Up to this many rows, sorting them all is cheaper than choosing.
 const SORT_ALL: usize = tuned(1024, 6);
 const MOST_PLACES: usize = 1 << 26;
 
-/// Cells of equal width in a probability's bits, and so about equal in its logarithm. Unlike a
-/// [`Grid`] they need no table, and click rates spread well over them.
-#[derive(Clone, Copy)]
-struct Steps {
-    low: i32,
-    shift: u32,
-    last: i32,
-}
-
-impl Steps {
-    /// At most `count` cells, unless `sample` would crowd into a few of them.
-    fn fit(sample: &[f64], count: usize) -> Option<Self> {
-        const BANDS: usize = 64;
-        let words = sample.iter().map(|&score| Self::word(score));
-        let (low, high) = (words.clone().min()?, words.max()?);
-        let new = |count: usize| {
-            let shift = ((high - low) as usize / count + 1).next_power_of_two().ilog2();
-            Self { low, shift, last: count as i32 - 1 }
-        };
-        let (bands, mut rows) = (new(BANDS), [0; BANDS]);
-        sample.iter().for_each(|&score| rows[bands.cell(score) as usize] += 1);
-        rows.iter().all(|&rows| rows <= sample.len() / tuned(6, 2)).then(|| new(count))
-    }
-
-    #[inline(always)]
-    fn word(score: f64) -> i32 {
-        (score as f32).abs().to_bits() as i32
-    }
-
-    #[inline(always)]
-    fn cell(self, score: f64) -> u32 {
-        ((Self::word(score) - self.low).max(0) >> self.shift).min(self.last) as u32
-    }
-}
-
 enum Cells {
     One,
     Steps(Steps),
+    /// Narrow steps, and the cell that each belongs to.
+    Joined(Steps, Vec<u32>),
     Grid(Grid<u64>),
 }
 
@@ -80,9 +47,23 @@ impl<'a> Places<'a> {
         }
         let sampled = sample_rows(rows.len(), (rows.len() / 256).clamp(256, 1 << 12));
         let sample: Vec<f64> = sampled.map(|row| rows.score.get(row)).collect();
+        if groups.is_none()
+            && let Some(steps) = Steps::fit(&sample, count)
+        {
+            return new(Cells::Steps(steps), steps.count());
+        }
         // Groups have so few cells each that those must be even.
-        if let Some(steps) = Steps::fit(&sample, count).filter(|_| groups.is_none()) {
-            return new(Cells::Steps(steps), count);
+        if 4 * count <= sample.len()
+            && let Some(steps) = Steps::fit(&sample, 32 * count)
+        {
+            let (mut cells, mut rows) = (vec![0; steps.count()], 0);
+            sample.iter().for_each(|&score| cells[steps.cell(score) as usize] += 1);
+            for cell in &mut cells {
+                let before = rows;
+                rows += *cell as usize;
+                *cell = (before * count / sample.len()) as u32;
+            }
+            return new(Cells::Joined(steps, cells), count);
         }
         let ordinals: Vec<u64> = sample.into_iter().map(u64::of).collect();
         new(Cells::Grid(Grid::fit(&ordinals, count)), count)
@@ -99,8 +80,10 @@ impl<'a> Places<'a> {
         rows.for_each_block(range, |block| {
             match self.cells {
                 Cells::One => places.fill(0),
-                Cells::Steps(steps) => {
-                    simd::map(block.scores(), &mut places, move |score| steps.cell(score));
+                Cells::Steps(steps) => _ = steps.cells_of_scores(block.scores(), &mut places),
+                Cells::Joined(steps, ref cells) => {
+                    steps.cells_of_scores(block.scores(), &mut places);
+                    look_up(cells, &mut places);
                 }
                 Cells::Grid(ref grid) => _ = grid.cells_of_scores(block.scores(), &mut places),
             }
@@ -118,5 +101,17 @@ impl<'a> Places<'a> {
             visit(block, places);
             Ok(())
         })
+    }
+}
+
+/// Not inlined, so that the compiler sees that the two do not overlap.
+#[inline(never)]
+fn look_up(table: &[u32], indices: &mut [u32; BLOCK]) {
+    let last = table.len().checked_sub(1).expect("there is a step");
+    for indices in indices.as_chunks_mut::<8>().0 {
+        for index in indices {
+            // Past the block's rows lie the places of an earlier block.
+            *index = table[last.min(*index as usize)];
+        }
     }
 }

@@ -8,7 +8,7 @@ use super::GRAIN;
 use crate::columns::{BLOCK, Block, Rows};
 use crate::simd::{memory, vectorized};
 use crate::tally::Summary;
-use crate::{Result, threads};
+use crate::{Result, threads, tuned};
 
 /// Sums that a bin can keep.
 pub(crate) trait BinSums: Zeroable + Copy + AddAssign + Send {
@@ -19,13 +19,22 @@ pub(crate) trait BinSums: Zeroable + Copy + AddAssign + Send {
 
     /// Adds each row of `block` into `table`, at its place.
     fn add_rows(block: &Block, places: &[u32], table: &mut [Self]) {
-        if size_of_val(table) > 1 << 20 {
-            memory::prefetch_all(table, places);
-        }
+        let places = &places[..places.len().min(BLOCK)];
         vectorized!({
-            let (row, table) = (Self::of_rows(block), &mut *table);
-            for (i, &place) in places[..places.len().min(BLOCK)].iter().enumerate() {
-                table[place as usize] += row(i);
+            let (row, table, places) = (Self::of_rows(block), &mut *table, places);
+            let mut done = 0;
+            if size_of_val(table) > tuned(1 << 19, 256) {
+                // A whole block of prefetches at once is mostly dropped.
+                const AHEAD: usize = tuned(32, 3);
+                memory::prefetch_all(table, &places[..places.len().min(AHEAD)]);
+                done = places.len().saturating_sub(AHEAD);
+                for i in 0..done {
+                    memory::prefetch(table, places[i + AHEAD] as usize);
+                    table[places[i] as usize] += row(i);
+                }
+            }
+            for (i, &place) in places[done..].iter().enumerate() {
+                table[place as usize] += row(done + i);
             }
         });
     }

@@ -3,7 +3,7 @@
 use crate::columns::{Domain, Rows};
 use crate::model::{Curve, Form, OutOfBounds, Part, not_finite};
 use crate::pava::{Pool, isotonic_pools};
-use crate::ranking::Span;
+use crate::ranking::{Detail, Span};
 use crate::{Error, Model, Result};
 
 /// The settings of an exact isotonic fit of any real target. Only equal scores are tied.
@@ -45,7 +45,7 @@ impl Isotonic {
         }
         rows.run(Domain::Real, Domain::Real, |rows| {
             let rows = if self.increasing { *rows } else { rows.negated() };
-            let pools = isotonic_pools(&rows)?;
+            let pools = isotonic_pools(&rows, Detail::Scores)?;
             rows.require_weight(pools.len() as f64)?;
             let level = |mean| rows.label_scale.undo(mean).clamp(y_min, y_max);
             Ok(Part::Knots(step_knots(&pools, level), Form::Direct(self.out_of_bounds)))

@@ -218,8 +218,12 @@ impl<'k> SegmentReader<'k> {
             reader.read(start, &mut codes[..numbers.len()], &mut Coder::Growing(dictionary))?;
         }
         segments.tuples.look_up(|field| &self.codes[field], numbers);
-        for (i, number) in numbers.iter_mut().enumerate().filter(|(_, number)| **number == UNSEEN) {
-            *number = segments.tuples.add(|field| self.codes[field][i]);
+        if numbers.contains(&UNSEEN) {
+            for (i, number) in numbers.iter_mut().enumerate() {
+                if *number == UNSEEN {
+                    *number = segments.tuples.add(|field| self.codes[field][i]);
+                }
+            }
         }
         Ok(())
     }

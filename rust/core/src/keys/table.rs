@@ -15,7 +15,7 @@ const NEIGHBOURS: usize = 4;
 /// Ids that differ only in this many low bits form a run.
 const RUN_BITS: u32 = 24;
 /// How many rows ahead a slot is fetched.
-const AHEAD: usize = 24;
+const AHEAD: usize = 40;
 
 /// A value in an [`IdTable`]. Its zero marks a free slot.
 pub(crate) trait Occupant: Zeroable + Copy {
@@ -178,6 +178,7 @@ impl<V: Occupant> IdTable<V> {
         let (mut homes, mut away, mut away_count) = ([0; BLOCK + AHEAD], [0u16; BLOCK], 0);
         self.homes(ids, &mut homes);
         let slots = &mut self.slots[..];
+        memory::prefetch_all(slots, &homes[..AHEAD]);
         for (i, &id) in ids.iter().enumerate().take(BLOCK) {
             memory::prefetch(slots, homes[i + AHEAD] as usize);
             let slot = &mut slots[homes[i] as usize];

@@ -4,6 +4,7 @@ use super::{DEFAULT_EPS, base_entropy, brier, log_loss, on_probabilities};
 use crate::Result;
 use crate::columns::Rows;
 use crate::pava::isotonic_pools;
+use crate::ranking::Detail;
 
 /// A proper score.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,7 +48,7 @@ pub fn decompose(rows: &Rows, loss: Loss) -> Result<Decomposition> {
             Loss::Log => log_loss(rows, DEFAULT_EPS)?,
         };
         let (mut weight, mut positives, mut fitted) = (0.0, 0.0, 0.0);
-        for pool in isotonic_pools(rows)? {
+        for pool in isotonic_pools(rows, Detail::Sums)? {
             weight += pool.weight;
             positives += pool.sum;
             fitted += loss.of_own_rate(pool.weight, pool.sum);

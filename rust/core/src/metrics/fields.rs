@@ -1,12 +1,14 @@
 //! Field-ECE and Field-RCE (Pan et al. 2020): the error within each value of a field.
 
+use fearless_simd::{f64x8, prelude::*};
+
 use super::on_probabilities;
 use crate::bins::{BinSums, KeyNumbers, sum_tables};
-use crate::columns::{BLOCK, Rows};
+use crate::columns::{BLOCK, Rows, Term, Vectors, blocks};
 use crate::keys::Keys;
-use crate::simd;
+use crate::simd::{self, LANES};
 use crate::tally::Sums;
-use crate::{Error, Result};
+use crate::{Error, Result, tuned};
 
 /// The paper's ε for [`FieldErrors::rce`].
 pub const DEFAULT_FIELD_EPS: f64 = 0.01;
@@ -57,21 +59,50 @@ pub fn field_ece(rows: &Rows, segments: &[Keys]) -> Result<f64> {
     with_numbers(rows, segments, |rows, numbers| {
         // The last place holds the total weight.
         let mut gaps = sum_tables(rows, numbers.count + 1, |range, table: &mut [f64]| {
-            let (mut gaps, mut keys) = ([0.0; BLOCK], [0; BLOCK]);
-            rows.for_each_block(range, |block| {
-                numbers.read(block.start, &mut keys[..block.len])?;
-                let gaps = block.map(&mut gaps, |score, label, weight| weight * (label - score));
-                let table = &mut *table;
-                keys.iter().zip(gaps).for_each(|(&key, gap)| table[key as usize] += gap);
-                table[numbers.count] += block.total_weight();
-                Ok(())
-            })
+            let mut gaps = Gaps { table, keys: [0; Gaps::ROWS], done: 0 };
+            for start in range.clone().step_by(Gaps::ROWS) {
+                let stretch = start..range.end.min(start + Gaps::ROWS);
+                for rows in blocks(0..stretch.len()) {
+                    numbers.read(start + rows.start, &mut gaps.keys[rows])?;
+                }
+                gaps.done = 0;
+                let [weight, ..] = rows.sweep(stretch, &mut gaps)?;
+                gaps.table[numbers.count] += weight;
+            }
+            Ok(())
         })?;
         let weight = gaps.swap_remove(numbers.count);
         rows.require_weight(weight)?;
         simd::apply(&mut gaps, f64::abs);
         Ok(simd::sum(&gaps) / weight)
     })
+}
+
+/// Adds each row's weight × (label − score) to its key's place in `table`.
+struct Gaps<'t> {
+    table: &'t mut [f64],
+    /// Those of the rows being swept, and then valid leftovers for the padding.
+    keys: [u32; Gaps::ROWS],
+    /// How many vectors of those have been added.
+    done: usize,
+}
+
+impl Gaps<'_> {
+    const ROWS: usize = tuned(2 * BLOCK, BLOCK);
+}
+
+impl Term for Gaps<'_> {
+    #[inline(always)]
+    fn add<S: Simd>(&mut self, sum: f64x8<S>, rows: Vectors<S>) -> f64x8<S> {
+        let mut gaps = [0.0; LANES];
+        (rows.weight * (rows.label - rows.score)).store_array(&mut gaps);
+        let (keys, table) = (&self.keys.as_chunks::<LANES>().0[self.done], &mut *self.table);
+        for lane in 0..LANES {
+            table[keys[lane] as usize] += gaps[lane];
+        }
+        self.done += 1;
+        sum
+    }
 }
 
 fn with_numbers<T>(

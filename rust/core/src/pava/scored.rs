@@ -5,10 +5,10 @@ use std::ops::Range;
 use super::{Chunk, Pool, ROUNDING, Run, extents, push};
 use crate::Result;
 use crate::columns::Rows;
-use crate::ranking::{Span, Survey, walk};
+use crate::ranking::{Detail, Span, Survey, walk_in};
 
 /// The pools of the rising fit of labels on scores.
-pub(crate) fn isotonic_pools(rows: &Rows) -> Result<Vec<Span>> {
+pub(crate) fn isotonic_pools(rows: &Rows, detail: Detail) -> Result<Vec<Span>> {
     // Between corners the path strays from its curve by the cube root of the rows, so cells that
     // hold half that many keep the share that must be sorted the same at any size.
     let cell_count = 2 * (rows.len() as f64).powf(2.0 / 3.0) as usize + 1;
@@ -23,7 +23,7 @@ pub(crate) fn isotonic_pools(rows: &Rows) -> Result<Vec<Span>> {
         extents(&pool_spans(spans), spans.len()).map(pool).collect::<Vec<_>>()
     };
     let open = |survey: &Survey| may_hold_a_corner(survey, rows.is_weighted());
-    walk(rows, cell_count, open, digest, |part| {
+    walk_in(detail, rows, cell_count, open, digest, |part| {
         part.into_iter().for_each(|pool| push(&mut pools, pool));
     })?;
     Ok(pools)

@@ -5,6 +5,7 @@ mod index;
 mod pairs;
 mod partition;
 mod sort;
+mod steps;
 mod thresholds;
 mod walk;
 
@@ -13,8 +14,9 @@ pub(crate) use index::OrdinalIndex;
 pub(crate) use pairs::{Class, ClassIndex, SLACK, auc_of_classes};
 pub(crate) use partition::{Partition, Staging};
 pub(crate) use sort::{Entry, PART_ROWS, Sorter};
+pub(crate) use steps::{Steps, wanted_rows};
 pub(crate) use thresholds::{ByClass, Threshold, for_each_threshold};
-pub(crate) use walk::{Survey, walk};
+pub(crate) use walk::{Detail, Survey, walk, walk_in};
 
 use bytemuck::Zeroable;
 

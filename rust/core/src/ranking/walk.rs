@@ -9,9 +9,9 @@ use std::ops::{AddAssign, Range};
 use bytemuck::Zeroable;
 use fearless_simd::{f64x2, prelude::*};
 
-use super::{Entry, Grid, PART_ROWS, Partition, Sorter, Span, Staging};
+use super::{Entry, Grid, PART_ROWS, Partition, Sorter, Span, Staging, Steps, wanted_rows};
 use crate::columns::{BLOCK, Block, Ordinal, Rows, sample_rows, score_of};
-use crate::simd::{self, NO_RANGE, memory, vectorized};
+use crate::simd::{self, NO_RANGE, memory, positive_positions, vectorized};
 use crate::{Result, threads, tuned};
 
 /// Up to this many rows, sorting them all is cheaper than choosing.
@@ -78,11 +78,76 @@ pub(crate) struct Survey {
     pub labels: (f64, f64),
 }
 
+/// What the caller needs to know of a cell that stays closed.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Detail {
+    /// Its sums, and its least and greatest score.
+    Scores,
+    /// Only its sums, so its span may reach from −∞ to ∞. Labels and scores must lie in [0, 1].
+    Sums,
+}
+
+enum Cells {
+    Grid(Grid<u64>),
+    /// For rows without weights, which are then just counted, in an eighth of the memory.
+    Counted(Steps),
+}
+
+impl Cells {
+    fn fit(rows: &Rows, count: usize, detail: Detail) -> Self {
+        let sampled = sample_rows(rows.len(), (rows.len() / 256).clamp(256, 1 << 14));
+        let sample: Vec<f64> = sampled.map(|row| rows.score.get(row)).collect();
+        let mut ordinals: Vec<u64> = sample.iter().map(|&score| u64::of(score)).collect();
+        // Uneven cells need to be more.
+        if detail == Detail::Sums
+            && !rows.is_weighted()
+            && let Some(steps) = Steps::fit(&sample, 2 * count)
+        {
+            // Counts cannot show that a cell has just one score, which spares collecting it.
+            ordinals.sort_unstable();
+            let ties = ordinals.windows(2).filter(|pair| pair[0] == pair[1]).count();
+            if ties <= tuned(ordinals.len() / 16, usize::MAX) {
+                return Self::Counted(steps);
+            }
+        }
+        Self::Grid(Grid::fit(&ordinals, count))
+    }
+
+    fn of_scores<'c>(&self, scores: &[f64], cells: &'c mut [u32; BLOCK]) -> &'c [u32] {
+        match self {
+            Self::Grid(grid) => grid.cells_of_scores(scores, cells),
+            Self::Counted(steps) => steps.cells_of_scores(scores, cells),
+        }
+    }
+
+    /// How many of the sorted `points` lie in cell `index`, which has `span`, or before it.
+    fn count_up_to(&self, points: &[Point], index: usize, span: &Span) -> usize {
+        let last = u64::of(span.high);
+        let is_inside = |point: &&Point| match self {
+            Self::Grid(_) => last >= { point.ordinal },
+            Self::Counted(steps) => steps.cell(score_of(point.ordinal)) as usize <= index,
+        };
+        points.iter().take_while(is_inside).count()
+    }
+}
+
 /// Cuts the rows that have weight into spans, in order of score: a span for each distinct score in
 /// the cells that `open` picks from about `cell_count`, and one for each other cell (though any
 /// cell may be opened). `digest` gets the spans a stretch at a time on any thread, and `sink` gets
 /// what it makes of each, in order.
 pub(crate) fn walk<T: Send>(
+    rows: &Rows,
+    cell_count: usize,
+    open: impl FnOnce(&Survey) -> Vec<bool>,
+    digest: impl Fn(&[Span]) -> T + Sync,
+    sink: impl FnMut(T),
+) -> Result<()> {
+    walk_in(Detail::Scores, rows, cell_count, open, digest, sink)
+}
+
+/// [`walk`] in this much detail.
+pub(crate) fn walk_in<T: Send>(
+    detail: Detail,
     rows: &Rows,
     cell_count: usize,
     open: impl FnOnce(&Survey) -> Vec<bool>,
@@ -103,21 +168,31 @@ pub(crate) fn walk<T: Send>(
         return Ok(());
     }
 
-    let sampled = sample_rows(rows.len(), (rows.len() / 256).clamp(256, 1 << 14));
-    let sample: Vec<u64> = sampled.map(|row| u64::of(rows.score.get(row))).collect();
-    let grid = Grid::fit(&sample, cell_count);
-    let survey = survey(rows, &grid, cell_count)?;
+    let grid = Cells::fit(rows, cell_count, detail);
+    let survey = match &grid {
+        Cells::Grid(grid) => survey(rows, grid, cell_count)?,
+        Cells::Counted(steps) => count(rows, *steps)?,
+    };
     let mut is_open = open(&survey);
     is_open.iter_mut().zip(&survey.cells).for_each(|(open, cell)| *open &= cell.low < cell.high);
 
-    let cell_rows =
-        rows.len().div_ceil(survey.cells.iter().filter(|cell| cell.weight > 0.0).count().max(1));
+    let open_cells = is_open.iter().filter(|&&open| open).count();
+    let (cell_rows, among) = match grid {
+        Cells::Grid(_) => {
+            (rows.len(), survey.cells.iter().filter(|cell| cell.weight > 0.0).count())
+        }
+        Cells::Counted(_) => {
+            let open = survey.cells.iter().zip(&is_open).filter(|(_, open)| **open);
+            (open.map(|(cell, _)| cell.weight as usize).sum(), open_cells)
+        }
+    };
+    let cell_rows = cell_rows.div_ceil(among.max(1)).max(1);
     let parts = cut_into_parts(&is_open, (PART_ROWS / 4 / cell_rows).max(1));
-    let expected = is_open.iter().filter(|&&open| open).count() * cell_rows;
+    let expected = open_cells * cell_rows;
     // A collected row takes 24 bytes, so when most are wanted they are collected in two rounds.
     let rounds = if expected > (rows.len() / 2).max(tuned(1 << 18, 0)) { 2 } else { 1 };
     for parts in parts.chunks(parts.len().div_ceil(rounds)) {
-        let mut part_of_cell = vec![CLOSED; cell_count];
+        let mut part_of_cell = vec![CLOSED; is_open.len()];
         for (part, cells) in (0..).zip(parts) {
             cells.clone().filter(|&cell| is_open[cell]).for_each(|cell| part_of_cell[cell] = part);
         }
@@ -134,12 +209,10 @@ pub(crate) fn walk<T: Send>(
             |(sorter, spans), (part, cells)| {
                 let mut points = sorter.sort(points.runs(part));
                 spans.clear();
-                for (cell, &open) in survey.cells[cells.clone()].iter().zip(&is_open[cells.clone()])
-                {
-                    if open {
-                        let last = u64::of(cell.high);
-                        let inside =
-                            points.iter().take_while(|point| { point.ordinal } <= last).count();
+                for index in cells.clone() {
+                    let cell = &survey.cells[index];
+                    if is_open[index] {
+                        let inside = grid.count_up_to(points, index, cell);
                         spans.extend(points[..inside].iter().map(span_of));
                         points = &points[inside..];
                     } else if cell.weight > 0.0 {
@@ -154,8 +227,46 @@ pub(crate) fn walk<T: Send>(
     Ok(())
 }
 
-fn survey(rows: &Rows, grid: &Grid<u64>, cell_count: usize) -> Result<Survey> {
+/// Each task clears and merges a table of its own, so it needs many rows for each cell.
+fn tasks(rows: &Rows, cell_count: usize) -> impl Iterator<Item = Range<usize>> {
     const MAX_TASK_ROWS: usize = 1 << 24;
+    let grain = (cell_count * 24).min(rows.len() / 2).max(rows.len() / 32);
+    threads::spans(rows.len(), grain.clamp(GRAIN, MAX_TASK_ROWS))
+}
+
+fn count(rows: &Rows, steps: Steps) -> Result<Survey> {
+    let count_range = |range| {
+        let (mut counts, mut sums) =
+            (memory::zeroed::<u32>(steps.count()), memory::zeroed::<f64>(steps.count()));
+        let (mut cells, mut positions, mut labels) = ([0; BLOCK], [0; BLOCK], NO_RANGE);
+        rows.for_each_block(range, |block| {
+            labels = simd::cover(labels, block.labels());
+            let (cells, counts) =
+                (steps.cells_of_scores(block.scores(), &mut cells), &mut counts[..]);
+            for &cell in cells {
+                counts[cell as usize] += 1;
+            }
+            for &i in positive_positions(block.labels(), &mut positions) {
+                sums[cells[usize::from(i)] as usize] += block.labels()[usize::from(i)];
+            }
+            Ok(())
+        })?;
+        Ok((counts, sums, labels))
+    };
+    let (mut cells, mut labels) = (memory::zeroed::<Span>(steps.count()), NO_RANGE);
+    threads::for_each_ordered(tasks(rows, steps.count()), count_range, |(counts, sums, more)| {
+        labels = (labels.0.min(more.0), labels.1.max(more.1));
+        for ((cell, count), sum) in cells.iter_mut().zip(counts).zip(sums) {
+            let (weight, sum) = (cell.weight + f64::from(count), cell.sum + sum);
+            let high = if weight > 0.0 { f64::INFINITY } else { f64::NEG_INFINITY };
+            *cell = Span { low: -high, high, weight, sum };
+        }
+        Ok(())
+    })?;
+    Ok(Survey { cells, labels })
+}
+
+fn survey(rows: &Rows, grid: &Grid<u64>, cell_count: usize) -> Result<Survey> {
     let survey_range = |range| {
         let mut table = memory::with_capacity(cell_count);
         table.resize(cell_count, Cell::EMPTY);
@@ -187,12 +298,9 @@ fn survey(rows: &Rows, grid: &Grid<u64>, cell_count: usize) -> Result<Survey> {
         })?;
         Ok((table, labels))
     };
-    // Each task clears and merges a table of its own, so it needs many rows for each cell.
-    let grain =
-        (cell_count * 24).min(rows.len() / 2).max(rows.len() / 32).clamp(GRAIN, MAX_TASK_ROWS);
     let (mut total, mut labels) = (Vec::new(), NO_RANGE);
     threads::for_each_ordered(
-        threads::spans(rows.len(), grain),
+        tasks(rows, cell_count),
         survey_range,
         |(table, (least, greatest))| {
             labels = (labels.0.min(least), labels.1.max(greatest));
@@ -232,30 +340,21 @@ fn cut_into_parts(is_open: &[bool], per_part: usize) -> Vec<Range<usize>> {
 fn collect(
     rows: &Rows,
     range: Range<usize>,
-    grid: &Grid<u64>,
+    grid: &Cells,
     (is_wanted, part_of_cell): (&[bool], &[u32]),
     staging: &mut Staging<Point>,
 ) -> Result<()> {
-    let mut cells = [0; BLOCK];
+    let (mut cells, mut positions) = ([0; BLOCK], [0; BLOCK]);
     rows.for_each_block(range, |block| {
-        let cells = grid.cells_of_scores(block.scores(), &mut cells);
-        for (first, cells) in (0..).step_by(64).zip(cells.chunks(64)) {
-            let (steps, rest) = cells.as_chunks::<8>();
-            let gather = |bits: u64, &cell: &u32| 2 * bits + u64::from(is_wanted[cell as usize]);
-            let mut wanted = steps.iter().rfold(rest.iter().rfold(0, gather), |bits, step| {
-                bits << 8 | step.iter().rfold(0, gather)
-            });
-            while wanted != 0 {
-                let i = wanted.trailing_zeros() as usize;
-                wanted &= wanted - 1;
-                let point = point_of(block, first + i);
-                match staging.entries.last_mut() {
-                    _ if point.mass.weight == 0.0 => {}
-                    // Most rows of a log can share one score, in a cell that holds a few others
-                    // too.
-                    Some(last) if { last.ordinal } == { point.ordinal } => last.absorb(point.mass),
-                    _ => staging.push(part_of_cell[cells[i] as usize], point),
-                }
+        let cells = grid.of_scores(block.scores(), &mut cells);
+        for &i in wanted_rows(cells, is_wanted, &mut positions) {
+            let (point, cell) = (point_of(block, i as usize), cells[i as usize]);
+            match staging.entries.last_mut() {
+                _ if point.mass.weight == 0.0 => {}
+                // Most rows of a log can share one score, in a cell that holds a few others
+                // too.
+                Some(last) if { last.ordinal } == { point.ordinal } => last.absorb(point.mass),
+                _ => staging.push(part_of_cell[cell as usize], point),
             }
         }
         Ok(())

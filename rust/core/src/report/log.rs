@@ -3,7 +3,8 @@
 use crate::columns::{BLOCK, Column, Domain, Rows, blocks};
 use crate::error::same_length;
 use crate::keys::{Dictionary, FIRST_VALUE, GroupIds, Keys, MISSING, Segments};
-use crate::simd::{self, memory};
+use crate::model::{Coefficients, Formula};
+use crate::simd::memory;
 use crate::{Error, Result, metrics, threads, tuned};
 
 const GRAIN: usize = tuned(1 << 16, 24);
@@ -46,8 +47,7 @@ impl<'a> Log<'a> {
             for rows in blocks(0..scores.len()) {
                 let (start, scores) = (task * GRAIN + rows.start, &mut scores[rows]);
                 score.read(start, scores, Domain::Probability)?;
-                // The odds times the rate, in an order in which no rounding makes it fall.
-                simd::apply(scores, move |score| 1.0 / (1.0 + (1.0 - score) / (rate * score)));
+                Formula::OddsFactor.apply(&[Coefficients::new(rate, 0.0, 0.0)], None, scores);
             }
             Ok(())
         })?;

@@ -10,6 +10,7 @@ const EXPONENT_BIAS: u64 = 1023;
 const INTEGERS: f64 = (1u64 << MANTISSA_BITS) as f64;
 
 /// Two to the power of `exponent`, which lies in `-1022..=1023`.
+#[inline(always)]
 pub(crate) const fn power_of_two(exponent: i32) -> f64 {
     f64::from_bits(((exponent + EXPONENT_BIAS as i32) as u64) << MANTISSA_BITS)
 }
