@@ -158,8 +158,10 @@ pub(crate) fn for_each_group<T: BinSums + Sync, R: Default + Send>(
     } else {
         (Vec::new(), Plan::new(vec![true; places.count], 1, rows.len()))
     };
+    // Where there was a first pass, it has checked the labels.
+    let rows = &if width > 1 && !T::NEEDS_LABELS { rows.without_labels() } else { *rows };
     let stage = |range, staging: &mut Staging<Collected<T>>| {
-        let mut recent = vec![(0, 0); (plan.expected / 8).next_power_of_two().min(1 << 13)];
+        let mut recent = vec![(0, 0); (plan.expected / 8).next_power_of_two().min(1 << 12)];
         places.for_each_block(rows, range, |block, places| {
             plan.collect(block, places, &mut recent, staging)
         })

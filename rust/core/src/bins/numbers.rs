@@ -3,6 +3,7 @@
 //! Small integers are their own positions, which saves a dictionary and a pass. A sample says
 //! whether the keys look like that; if a row then proves it wrong, the job starts over.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::columns::{BLOCK, Column, Values, with_slice};
@@ -66,6 +67,16 @@ impl<'a> KeyNumbers<'a> {
             if len > SAMPLED_BLOCKS * BLOCK { largest / 4 + tuned(16, 0) as u32 } else { 0 };
         let source = Source::Own { column, too_large: AtomicBool::new(false) };
         Some(Self { source, count: (largest + margin + 1) as usize, missing: None })
+    }
+
+    /// The keys of `rows`, to be prefetched, if they are 64-bit integers in one piece.
+    pub fn wide_keys(&self, rows: Range<usize>) -> &[u64] {
+        let Source::Own { column, .. } = self.source else { return &[] };
+        match (rows.end <= column.len()).then(|| column.within_one_chunk(rows)).flatten() {
+            Some(Values::I64(keys)) => bytemuck::cast_slice(keys),
+            Some(Values::U64(keys)) => keys,
+            _ => &[],
+        }
     }
 
     /// The numbers of up to a block of rows, from `start` on.

@@ -10,13 +10,14 @@ use crate::{Result, tuned};
 
 /// Up to this many rows, sorting them all is cheaper than choosing.
 const SORT_ALL: usize = tuned(1024, 6);
+const NARROW_STEPS: usize = 1 << 12;
 const MOST_PLACES: usize = 1 << 26;
 
 enum Cells {
     One,
     Steps(Steps),
     /// Narrow steps, and the cell that each belongs to.
-    Joined(Steps, Vec<u32>),
+    Joined(Steps, Box<[u8; NARROW_STEPS]>),
     Grid(Grid<u64>),
 }
 
@@ -53,15 +54,15 @@ impl<'a> Places<'a> {
             return new(Cells::Steps(steps), steps.count());
         }
         // Groups have so few cells each that those must be even.
-        if 4 * count <= sample.len()
-            && let Some(steps) = Steps::fit(&sample, 32 * count)
+        if count <= (sample.len() / 4).min(1 << u8::BITS)
+            && let Some(steps) = Steps::fit(&sample, (32 * count).min(NARROW_STEPS))
         {
-            let (mut cells, mut rows) = (vec![0; steps.count()], 0);
-            sample.iter().for_each(|&score| cells[steps.cell(score) as usize] += 1);
-            for cell in &mut cells {
-                let before = rows;
-                rows += *cell as usize;
-                *cell = (before * count / sample.len()) as u32;
+            let (mut rows, mut before) = (vec![0; steps.count()], 0);
+            sample.iter().for_each(|&score| rows[steps.cell(score) as usize] += 1);
+            let mut cells = Box::new([0; NARROW_STEPS]);
+            for (cell, rows) in cells.iter_mut().zip(rows) {
+                *cell = (before * count / sample.len()) as u8;
+                before += rows;
             }
             return new(Cells::Joined(steps, cells), count);
         }
@@ -106,12 +107,10 @@ impl<'a> Places<'a> {
 
 /// Not inlined, so that the compiler sees that the two do not overlap.
 #[inline(never)]
-fn look_up(table: &[u32], indices: &mut [u32; BLOCK]) {
-    let last = table.len().checked_sub(1).expect("there is a step");
+fn look_up(table: &[u8; NARROW_STEPS], indices: &mut [u32; BLOCK]) {
     for indices in indices.as_chunks_mut::<8>().0 {
         for index in indices {
-            // Past the block's rows lie the places of an earlier block.
-            *index = table[last.min(*index as usize)];
+            *index = table[*index as usize % NARROW_STEPS].into();
         }
     }
 }

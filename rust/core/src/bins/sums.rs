@@ -12,6 +12,9 @@ use crate::{Result, threads, tuned};
 
 /// Sums that a bin can keep.
 pub(crate) trait BinSums: Zeroable + Copy + AddAssign + Send {
+    /// Whether the sums depend on the labels.
+    const NEEDS_LABELS: bool = true;
+
     /// Gives the sums of any row of `block`.
     fn of_rows(block: &Block) -> impl Fn(usize) -> Self + Copy;
 
@@ -65,14 +68,21 @@ pub(crate) fn sum_tables<T: Zeroable + Copy + AddAssign + Send>(
         sum_range(range, &mut table).map(|()| table)
     };
     let mut total = Vec::new();
-    threads::for_each_ordered(threads::spans(rows.len(), grain), task, |table| {
+    let mut add = |table: Vec<T>| {
         if total.is_empty() {
             total = table;
         } else {
             total.iter_mut().zip(table).for_each(|(sums, more)| *sums += more);
         }
         Ok(())
-    })?;
+    };
+    let tasks = threads::spans(rows.len(), grain);
+    // Small tables can all be kept, so that no thread waits for another until the end.
+    if len * size_of::<T>() <= tuned(1 << 16, 64) {
+        threads::map(tasks, task)?.into_iter().try_for_each(&mut add)?;
+    } else {
+        threads::for_each_ordered(tasks, task, &mut add)?;
+    }
     total.resize(len, T::zeroed());
     Ok(total)
 }

@@ -23,6 +23,8 @@ pub struct Rows<'a> {
     filter: Option<Filter<'a>>,
     /// Whether a block's labels are replaced by label − score.
     residuals: bool,
+    /// Whether a block's labels are left unread.
+    skips_labels: bool,
     label_domain: Domain,
     score_domain: Domain,
     pub(crate) label_scale: Scale,
@@ -143,6 +145,7 @@ impl<'a> Rows<'a> {
             negative_rate: 1.0,
             filter: None,
             residuals: false,
+            skips_labels: false,
             label_domain: Domain::Label,
             score_domain: Domain::Probability,
             label_scale: Scale::ORDINARY,
@@ -185,6 +188,11 @@ impl<'a> Rows<'a> {
     /// The same rows with label − score in place of each label.
     pub(crate) fn residuals(self) -> Self {
         Self { residuals: true, ..self }
+    }
+
+    /// The same rows, for a pass that does not look at their labels.
+    pub(crate) fn without_labels(self) -> Self {
+        Self { skips_labels: true, ..self }
     }
 
     /// The number of rows.
@@ -334,7 +342,7 @@ impl<'a> Rows<'a> {
             // Only positives and negatives can be adjusted, whatever else the kernel would take.
             let domain = if self.impressions.is_some() { Domain::Count } else { Domain::Label };
             self.label.read(start, labels, domain)?;
-        } else {
+        } else if !self.skips_labels {
             self.label_scale.read(self.label, start, labels, self.label_domain)?;
         }
         match self.weight {

@@ -218,9 +218,10 @@ impl<'k> SegmentReader<'k> {
             reader.read(start, &mut codes[..numbers.len()], &mut Coder::Growing(dictionary))?;
         }
         segments.tuples.look_up(|field| &self.codes[field], numbers);
-        if numbers.contains(&UNSEEN) {
-            for (i, number) in numbers.iter_mut().enumerate() {
-                if *number == UNSEEN {
+        const STEP: usize = 16;
+        for (step, numbers) in numbers.chunks_mut(STEP).enumerate() {
+            if numbers.contains(&UNSEEN) {
+                for (i, number) in (step * STEP..).zip(numbers).filter(|(_, n)| **n == UNSEEN) {
                     *number = segments.tuples.add(|field| self.codes[field][i]);
                 }
             }

@@ -6,7 +6,7 @@ use super::on_probabilities;
 use crate::bins::{BinSums, KeyNumbers, sum_tables};
 use crate::columns::{BLOCK, Rows, Term, Vectors, blocks};
 use crate::keys::Keys;
-use crate::simd::{self, LANES};
+use crate::simd::{self, LANES, memory};
 use crate::tally::Sums;
 use crate::{Error, Result, tuned};
 
@@ -59,13 +59,14 @@ pub fn field_ece(rows: &Rows, segments: &[Keys]) -> Result<f64> {
     with_numbers(rows, segments, |rows, numbers| {
         // The last place holds the total weight.
         let mut gaps = sum_tables(rows, numbers.count + 1, |range, table: &mut [f64]| {
-            let mut gaps = Gaps { table, keys: [0; Gaps::ROWS], done: 0 };
+            let mut gaps = Gaps { table, keys: [0; Gaps::ROWS], done: 0, later: &[] };
             for start in range.clone().step_by(Gaps::ROWS) {
                 let stretch = start..range.end.min(start + Gaps::ROWS);
                 for rows in blocks(0..stretch.len()) {
                     numbers.read(start + rows.start, &mut gaps.keys[rows])?;
                 }
                 gaps.done = 0;
+                gaps.later = numbers.wide_keys(start + 2 * Gaps::ROWS..start + 3 * Gaps::ROWS);
                 let [weight, ..] = rows.sweep(stretch, &mut gaps)?;
                 gaps.table[numbers.count] += weight;
             }
@@ -85,6 +86,8 @@ struct Gaps<'t> {
     keys: [u32; Gaps::ROWS],
     /// How many vectors of those have been added.
     done: usize,
+    /// Keys to prefetch meanwhile.
+    later: &'t [u64],
 }
 
 impl Gaps<'_> {
@@ -94,6 +97,9 @@ impl Gaps<'_> {
 impl Term for Gaps<'_> {
     #[inline(always)]
     fn add<S: Simd>(&mut self, sum: f64x8<S>, rows: Vectors<S>) -> f64x8<S> {
+        if !self.later.is_empty() {
+            memory::prefetch(self.later, self.done * LANES);
+        }
         let mut gaps = [0.0; LANES];
         (rows.weight * (rows.label - rows.score)).store_array(&mut gaps);
         let (keys, table) = (&self.keys.as_chunks::<LANES>().0[self.done], &mut *self.table);

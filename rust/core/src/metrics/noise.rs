@@ -78,6 +78,8 @@ impl AddAssign for ScoreSums {
 }
 
 impl BinSums for ScoreSums {
+    const NEEDS_LABELS: bool = false;
+
     #[inline(always)]
     fn of_rows(block: &Block) -> impl Fn(usize) -> Self + Copy {
         move |i| {

@@ -11,6 +11,7 @@ use fearless_simd::{f64x2, prelude::*};
 
 use super::{Entry, Grid, PART_ROWS, Partition, Sorter, Span, Staging, Steps, wanted_rows};
 use crate::columns::{BLOCK, Block, Ordinal, Rows, sample_rows, score_of};
+use crate::simd::math::{at_least, at_most};
 use crate::simd::{self, NO_RANGE, memory, positive_positions, vectorized};
 use crate::{Result, threads, tuned};
 
@@ -89,20 +90,19 @@ pub(crate) enum Detail {
 
 enum Cells {
     Grid(Grid<u64>),
-    /// For rows without weights, which are then just counted, in an eighth of the memory.
+    /// For rows without weights, which are then just counted, in a byte for each cell.
     Counted(Steps),
 }
 
 impl Cells {
     fn fit(rows: &Rows, count: usize, detail: Detail) -> Self {
-        let sampled = sample_rows(rows.len(), (rows.len() / 256).clamp(256, 1 << 14));
+        let may_count = detail == Detail::Sums && !rows.is_weighted();
+        let most = if may_count { 1 << 12 } else { 1 << 14 };
+        let sampled = sample_rows(rows.len(), (rows.len() / 256).clamp(256, most));
         let sample: Vec<f64> = sampled.map(|row| rows.score.get(row)).collect();
         let mut ordinals: Vec<u64> = sample.iter().map(|&score| u64::of(score)).collect();
         // Uneven cells need to be more.
-        if detail == Detail::Sums
-            && !rows.is_weighted()
-            && let Some(steps) = Steps::fit(&sample, 2 * count)
-        {
+        if may_count && let Some(steps) = Steps::fit(&sample, 2 * count) {
             // Counts cannot show that a cell has just one score, which spares collecting it.
             ordinals.sort_unstable();
             let ties = ordinals.windows(2).filter(|pair| pair[0] == pair[1]).count();
@@ -236,34 +236,57 @@ fn tasks(rows: &Rows, cell_count: usize) -> impl Iterator<Item = Range<usize>> {
 
 fn count(rows: &Rows, steps: Steps) -> Result<Survey> {
     let count_range = |range| {
-        let (mut counts, mut sums) =
-            (memory::zeroed::<u32>(steps.count()), memory::zeroed::<f64>(steps.count()));
+        // Bytes stay in the nearest cache, and carry into `masses`.
+        let (mut counts, mut masses) =
+            (memory::zeroed::<u8>(steps.count()), memory::zeroed::<Mass>(steps.count()));
         let (mut cells, mut positions, mut labels) = ([0; BLOCK], [0; BLOCK], NO_RANGE);
         rows.for_each_block(range, |block| {
-            labels = simd::cover(labels, block.labels());
-            let (cells, counts) =
-                (steps.cells_of_scores(block.scores(), &mut cells), &mut counts[..]);
-            for &cell in cells {
-                counts[cell as usize] += 1;
+            let cells = steps.cells_of_scores(block.scores(), &mut cells);
+            count_in_bytes(cells, &mut counts, &mut masses);
+            let positives = positive_positions(block.labels(), &mut positions);
+            let mut cover = |label| labels = (at_most(labels.0, label), at_least(labels.1, label));
+            if positives.len() < block.len {
+                cover(0.0);
             }
-            for &i in positive_positions(block.labels(), &mut positions) {
-                sums[cells[usize::from(i)] as usize] += block.labels()[usize::from(i)];
+            for &i in positives {
+                let label = block.labels()[usize::from(i)];
+                masses[cells[usize::from(i)] as usize].sum += label;
+                cover(label);
             }
             Ok(())
         })?;
-        Ok((counts, sums, labels))
+        Ok((counts, masses, labels))
     };
     let (mut cells, mut labels) = (memory::zeroed::<Span>(steps.count()), NO_RANGE);
-    threads::for_each_ordered(tasks(rows, steps.count()), count_range, |(counts, sums, more)| {
-        labels = (labels.0.min(more.0), labels.1.max(more.1));
-        for ((cell, count), sum) in cells.iter_mut().zip(counts).zip(sums) {
-            let (weight, sum) = (cell.weight + f64::from(count), cell.sum + sum);
-            let high = if weight > 0.0 { f64::INFINITY } else { f64::NEG_INFINITY };
-            *cell = Span { low: -high, high, weight, sum };
-        }
-        Ok(())
-    })?;
+    threads::for_each_ordered(
+        tasks(rows, steps.count()),
+        count_range,
+        |(counts, masses, more)| {
+            labels = (labels.0.min(more.0), labels.1.max(more.1));
+            for ((cell, count), mass) in cells.iter_mut().zip(counts).zip(masses) {
+                let (weight, sum) =
+                    (cell.weight + mass.weight + f64::from(count), cell.sum + mass.sum);
+                let high = if weight > 0.0 { f64::INFINITY } else { f64::NEG_INFINITY };
+                *cell = Span { low: -high, high, weight, sum };
+            }
+            Ok(())
+        },
+    )?;
     Ok(Survey { cells, labels })
+}
+
+#[inline(never)]
+fn count_in_bytes(cells: &[u32], counts: &mut [u8], masses: &mut [Mass]) {
+    let mut add = |&cell: &u32| {
+        let count = &mut counts[cell as usize];
+        *count = count.wrapping_add(1);
+        if *count == 0 {
+            masses[cell as usize].weight += 256.0;
+        }
+    };
+    let (steps, rest) = cells.as_chunks::<4>();
+    steps.iter().for_each(|step| step.iter().for_each(&mut add));
+    rest.iter().for_each(add);
 }
 
 fn survey(rows: &Rows, grid: &Grid<u64>, cell_count: usize) -> Result<Survey> {
