@@ -3,6 +3,7 @@
 `app` declares the commands, and loads the module that does each one's job only when it is run.
 """
 
+import gc
 import io
 import os
 import signal
@@ -21,6 +22,8 @@ _EXTRA = ("duckdb", "jinja2", "matplotlib", "pyarrow", "rich", "typer")
 
 def main() -> NoReturn:
     """Run the command in `sys.argv`, as the whole of this process."""
+    # Imports make many objects and little garbage, so frequent collections only delay the start.
+    gc.set_threshold(50_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # A key may hold letters that the terminal's encoding lacks.
@@ -32,6 +35,8 @@ def main() -> NoReturn:
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    # Every output is closed, so a last collection would only delay the exit.
+    gc.freeze()
     sys.exit(status)
 
 

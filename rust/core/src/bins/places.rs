@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::KeyNumbers;
 use crate::columns::{BLOCK, Block, Ordinal, Rows, sample_rows};
 use crate::ranking::{Grid, Steps};
-use crate::simd::vectorized;
+use crate::simd::{memory, vectorized};
 use crate::{Result, tuned};
 
 /// Up to this many rows, sorting them all is cheaper than choosing.
@@ -84,7 +84,9 @@ impl<'a> Places<'a> {
                 Cells::Steps(steps) => _ = steps.cells_of_scores(block.scores(), &mut places),
                 Cells::Joined(steps, ref cells) => {
                     steps.cells_of_scores(block.scores(), &mut places);
-                    look_up(cells, &mut places);
+                    let later = block.start + 3 * BLOCK..block.start + 4 * BLOCK;
+                    let later = self.groups.map_or(&[][..], |groups| groups.wide_keys(later));
+                    look_up(cells, &mut places, later);
                 }
                 Cells::Grid(ref grid) => _ = grid.cells_of_scores(block.scores(), &mut places),
             }
@@ -105,10 +107,13 @@ impl<'a> Places<'a> {
     }
 }
 
-/// Not inlined, so that the compiler sees that the two do not overlap.
+/// Meanwhile prefetches `keys`. Not inlined, so that the compiler sees that nothing overlaps.
 #[inline(never)]
-fn look_up(table: &[u8; NARROW_STEPS], indices: &mut [u32; BLOCK]) {
-    for indices in indices.as_chunks_mut::<8>().0 {
+fn look_up(table: &[u8; NARROW_STEPS], indices: &mut [u32; BLOCK], keys: &[u64]) {
+    for (line, indices) in indices.as_chunks_mut::<8>().0.iter_mut().enumerate() {
+        if !keys.is_empty() {
+            memory::prefetch(keys, 8 * line);
+        }
         for index in indices {
             *index = table[*index as usize % NARROW_STEPS].into();
         }

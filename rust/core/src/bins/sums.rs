@@ -32,7 +32,9 @@ pub(crate) trait BinSums: Zeroable + Copy + AddAssign + Send {
                 memory::prefetch_all(table, &places[..places.len().min(AHEAD)]);
                 done = places.len().saturating_sub(AHEAD);
                 for i in 0..done {
+                    // Sums may reach into the cache line in which the next begin.
                     memory::prefetch(table, places[i + AHEAD] as usize);
+                    memory::prefetch(table, places[i + AHEAD] as usize + 1);
                     table[places[i] as usize] += row(i);
                 }
             }

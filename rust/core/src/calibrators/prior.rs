@@ -9,7 +9,7 @@ use crate::simd::LANES;
 use crate::simd::math::power_of_two;
 use crate::{Error, Model, Result, threads, tuned};
 
-const GRAIN: usize = tuned(1 << 15, 24);
+const GRAIN: usize = tuned(1 << 14, 24);
 /// Each has a reciprocal that is also here.
 const LEAST_RATE: f64 = 1.0 / GREATEST_RATE;
 const GREATEST_RATE: f64 = power_of_two(1000);
@@ -38,7 +38,8 @@ fn odds_times(factor: f64) -> Part {
 pub(super) fn fit(given: Option<f64>, rows: &Rows) -> Result<Part> {
     given.map_or(Ok(()), check)?;
     rows.run(Domain::Label, Domain::Probability, |rows| {
-        let Totals { mut observed, predicted, .. } = totals(rows, 1.0)?;
+        let ([negatives, positives, misses, hits], _) = totals::<false>(rows, 1.0)?;
+        let (mut observed, predicted) = ([negatives, positives], [misses, hits]);
         if given.is_some() || observed == [0.0; 2] {
             return Ok(odds_times(given.unwrap_or(1.0)));
         }
@@ -57,13 +58,14 @@ pub(super) fn fit(given: Option<f64>, rows: &Rows) -> Result<Part> {
 /// and takes no logarithms, so this is a search for a root: along the tangent from the log rate
 /// `start`, and by halving wherever that does poorly.
 fn estimate(rows: &Rows, observed: [f64; 2], start: f64) -> Result<f64> {
-    /// A step along the tangent squares the error.
-    const LAST_STEP: f64 = 1e-5;
+    /// A step along the tangent, corrected for the bend as Halley did, cubes the error.
+    const LAST_STEP: f64 = 3e-4;
+    const LAST_WIDTH: f64 = 1e-5;
     const TANGENT_STEPS: usize = 12;
     let (mut low, mut high) = (LEAST_RATE.ln(), GREATEST_RATE.ln());
     let mut log_rate = start.clamp(low, high);
     for pass in 0.. {
-        let Totals { predicted, slope, .. } = totals(rows, log_rate.exp())?;
+        let ([bend, _, predicted @ ..], slope) = totals::<true>(rows, log_rate.exp())?;
         // The rarer class has the more digits to spare.
         let excess = match observed[1] < observed[0] {
             true => predicted[1] - observed[1],
@@ -71,7 +73,10 @@ fn estimate(rows: &Rows, observed: [f64; 2], start: f64) -> Result<f64> {
         };
         *(if excess > 0.0 { &mut high } else { &mut low }) = log_rate;
         let step = if excess == 0.0 { 0.0 } else { -excess / slope };
-        if step.abs() < LAST_STEP || high - low < LAST_STEP {
+        // The bend is at most the slope, so a short step changes by a bounded factor.
+        let is_short = step != 0.0 && step.abs() < 1.0;
+        let step = if is_short { step / (1.0 + step * (bend / slope) / 2.0) } else { step };
+        if step.abs() < LAST_STEP || high - low < LAST_WIDTH {
             log_rate = (log_rate + step).max(low).min(high);
             break;
         }
@@ -81,45 +86,56 @@ fn estimate(rows: &Rows, observed: [f64; 2], start: f64) -> Result<f64> {
     Ok(log_rate.exp().clamp(LEAST_RATE, GREATEST_RATE))
 }
 
-/// Weights of negatives and then of positives. No rate moves a score of 0 or 1, so those rows are
-/// left out.
-struct Totals {
-    observed: [f64; 2],
-    predicted: [f64; 2],
-    /// How fast the predicted positives rise with the log rate.
-    slope: f64,
-}
-
-/// [`Totals`] at one rate, by lane; the sweep itself keeps the slope.
-struct Corrected {
+/// Four sums by lane, less the rows whose score is 0 or 1, which no rate moves. The last two are the
+/// predicted negatives and positives. As the scores are, the first two are the observed ones. Once
+/// they are `CORRECTED`, the sweep itself sums how fast the predicted positives rise with the log
+/// rate, and the first is how fast that slope does.
+struct Sums<const CORRECTED: bool> {
     rate: f64,
     sums: [[f64; LANES]; 4],
 }
 
-impl Term for Corrected {
+impl<const CORRECTED: bool> Term for Sums<CORRECTED> {
     #[inline(always)]
     fn add<S: Simd>(&mut self, slope: f64x8<S>, rows: Vectors<S>) -> f64x8<S> {
         let Vectors { score, label, weight, .. } = rows;
         let (zero, one) = (f64x8::splat(score.simd, 0.0), f64x8::splat(score.simd, 1.0));
-        let (odds_for, odds_against) = (score * self.rate, one - score);
-        let weight = (score * odds_against).simd_gt(zero).select(weight, zero);
-        let scale = one / (odds_for + odds_against);
-        let shares = [one - label, label, odds_against * scale, odds_for * scale];
-        for (sum, share) in self.sums.iter_mut().zip(shares) {
-            (f64x8::load_array(score.simd, *sum) + weight * share).store_array(sum);
+        let weight = (score * (one - score)).simd_gt(zero).select(weight, zero);
+        if !CORRECTED {
+            self.add_to(0, weight * (one - label));
+            self.add_to(1, weight * label);
+            self.add_to(2, weight * (one - score));
+            self.add_to(3, weight * score);
+            return slope;
         }
-        slope + weight * shares[2] * shares[3]
+        let (odds_for, odds_against) = (score * self.rate, one - score);
+        let scale = one / (odds_for + odds_against);
+        let (miss, hit) = (odds_against * scale, odds_for * scale);
+        let rise = weight * miss * hit;
+        self.add_to(0, rise * (miss - hit));
+        self.add_to(2, weight * miss);
+        self.add_to(3, weight * hit);
+        slope + rise
     }
 }
 
-fn totals(rows: &Rows, rate: f64) -> Result<Totals> {
+impl<const CORRECTED: bool> Sums<CORRECTED> {
+    #[inline(always)]
+    fn add_to<S: Simd>(&mut self, index: usize, term: f64x8<S>) {
+        let sum = &mut self.sums[index];
+        (f64x8::load_array(term.simd, *sum) + term).store_array(sum);
+    }
+}
+
+/// The four [`Sums`], and the slope.
+fn totals<const CORRECTED: bool>(rows: &Rows, rate: f64) -> Result<([f64; 4], f64)> {
     let parts = threads::map(threads::spans(rows.len(), GRAIN), |range| {
-        let mut term = Corrected { rate, sums: [[0.0; LANES]; 4] };
+        let mut term = Sums::<CORRECTED> { rate, sums: [[0.0; LANES]; 4] };
         let [weight, _, slope] = rows.sweep(range, &mut term)?;
         let [a, b, c, d] = term.sums.map(|lanes| lanes.iter().sum());
         Ok([a, b, c, d, weight, slope])
     })?;
     let total = |i: usize| parts.iter().map(|part| part[i]).sum::<f64>();
     rows.require_weight(total(4))?;
-    Ok(Totals { observed: [0, 1].map(total), predicted: [2, 3].map(total), slope: total(5) })
+    Ok(([0, 1, 2, 3].map(total), total(5)))
 }
