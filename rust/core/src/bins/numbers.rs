@@ -3,11 +3,12 @@
 //! Small integers are their own positions, which saves a dictionary and a pass. A sample says
 //! whether the keys look like that; if a row then proves it wrong, the job starts over.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::columns::{BLOCK, Column, Values, with_slice};
 use crate::keys::{Key, KeyValues, Keys, Segments};
-use crate::simd::vectorized;
+use crate::simd::{memory, vectorized};
 use crate::{Error, Result, tuned};
 
 enum Source<'a> {
@@ -68,6 +69,16 @@ impl<'a> KeyNumbers<'a> {
         Some(Self { source, count: (largest + margin + 1) as usize, missing: None })
     }
 
+    /// The keys of `rows`, to be prefetched, if they are 64-bit integers in one piece.
+    pub fn wide_keys(&self, rows: Range<usize>) -> &[u64] {
+        let Source::Own { column, .. } = self.source else { return &[] };
+        match (rows.end <= column.len()).then(|| column.within_one_chunk(rows)).flatten() {
+            Some(Values::I64(keys)) => bytemuck::cast_slice(keys),
+            Some(Values::U64(keys)) => keys,
+            _ => &[],
+        }
+    }
+
     /// The numbers of up to a block of rows, from `start` on.
     pub fn read(&self, start: usize, numbers: &mut [u32]) -> Result<()> {
         match &self.source {
@@ -87,12 +98,19 @@ impl<'a> KeyNumbers<'a> {
 fn read_own(column: &Column, start: usize, most: u32, numbers: &mut [u32]) -> bool {
     fn read<T: Copy>(keys: &[T], word: impl Fn(T) -> u64, most: u32, numbers: &mut [u32]) -> bool {
         vectorized!({
-            let (mut all_bits, mut largest) = (0, 0);
-            for (number, &key) in numbers.iter_mut().zip(keys) {
-                *number = word(key) as u32;
-                (all_bits, largest) = (all_bits | word(key), largest.max(*number));
+            const STEP: usize = 64;
+            let (most, mut faults) = (u64::from(most), 0);
+            for (numbers, keys) in numbers.chunks_mut(STEP).zip(keys.chunks(STEP)) {
+                for line in 0..STEP * size_of::<T>() / 64 {
+                    memory::prefetch(keys, 2 * BLOCK + line * 64 / size_of::<T>());
+                }
+                for (number, &key) in numbers.iter_mut().zip(keys) {
+                    *number = word(key) as u32;
+                    // Either a sign or a borrow sets the top bit.
+                    faults |= word(key) | most.wrapping_sub(word(key));
+                }
             }
-            all_bits >> 32 == 0 && largest <= most
+            faults >> 63 == 0
         })
     }
     let mut are_small = true;

@@ -8,10 +8,13 @@ use super::GRAIN;
 use crate::columns::{BLOCK, Block, Rows};
 use crate::simd::{memory, vectorized};
 use crate::tally::Summary;
-use crate::{Result, threads};
+use crate::{Result, threads, tuned};
 
 /// Sums that a bin can keep.
 pub(crate) trait BinSums: Zeroable + Copy + AddAssign + Send {
+    /// Whether the sums depend on the labels.
+    const NEEDS_LABELS: bool = true;
+
     /// Gives the sums of any row of `block`.
     fn of_rows(block: &Block) -> impl Fn(usize) -> Self + Copy;
 
@@ -19,13 +22,24 @@ pub(crate) trait BinSums: Zeroable + Copy + AddAssign + Send {
 
     /// Adds each row of `block` into `table`, at its place.
     fn add_rows(block: &Block, places: &[u32], table: &mut [Self]) {
-        if size_of_val(table) > 1 << 20 {
-            memory::prefetch_all(table, places);
-        }
+        let places = &places[..places.len().min(BLOCK)];
         vectorized!({
-            let (row, table) = (Self::of_rows(block), &mut *table);
-            for (i, &place) in places[..places.len().min(BLOCK)].iter().enumerate() {
-                table[place as usize] += row(i);
+            let (row, table, places) = (Self::of_rows(block), &mut *table, places);
+            let mut done = 0;
+            if size_of_val(table) > tuned(1 << 19, 256) {
+                // A whole block of prefetches at once is mostly dropped.
+                const AHEAD: usize = tuned(32, 3);
+                memory::prefetch_all(table, &places[..places.len().min(AHEAD)]);
+                done = places.len().saturating_sub(AHEAD);
+                for i in 0..done {
+                    // Sums may reach into the cache line in which the next begin.
+                    memory::prefetch(table, places[i + AHEAD] as usize);
+                    memory::prefetch(table, places[i + AHEAD] as usize + 1);
+                    table[places[i] as usize] += row(i);
+                }
+            }
+            for (i, &place) in places[done..].iter().enumerate() {
+                table[place as usize] += row(done + i);
             }
         });
     }
@@ -56,14 +70,21 @@ pub(crate) fn sum_tables<T: Zeroable + Copy + AddAssign + Send>(
         sum_range(range, &mut table).map(|()| table)
     };
     let mut total = Vec::new();
-    threads::for_each_ordered(threads::spans(rows.len(), grain), task, |table| {
+    let mut add = |table: Vec<T>| {
         if total.is_empty() {
             total = table;
         } else {
             total.iter_mut().zip(table).for_each(|(sums, more)| *sums += more);
         }
         Ok(())
-    })?;
+    };
+    let tasks = threads::spans(rows.len(), grain);
+    // Small tables can all be kept, so that no thread waits for another until the end.
+    if len * size_of::<T>() <= tuned(1 << 16, 64) {
+        threads::map(tasks, task)?.into_iter().try_for_each(&mut add)?;
+    } else {
+        threads::for_each_ordered(tasks, task, &mut add)?;
+    }
     total.resize(len, T::zeroed());
     Ok(total)
 }

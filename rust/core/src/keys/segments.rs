@@ -218,8 +218,13 @@ impl<'k> SegmentReader<'k> {
             reader.read(start, &mut codes[..numbers.len()], &mut Coder::Growing(dictionary))?;
         }
         segments.tuples.look_up(|field| &self.codes[field], numbers);
-        for (i, number) in numbers.iter_mut().enumerate().filter(|(_, number)| **number == UNSEEN) {
-            *number = segments.tuples.add(|field| self.codes[field][i]);
+        const STEP: usize = 16;
+        for (step, numbers) in numbers.chunks_mut(STEP).enumerate() {
+            if numbers.contains(&UNSEEN) {
+                for (i, number) in (step * STEP..).zip(numbers).filter(|(_, n)| **n == UNSEEN) {
+                    *number = segments.tuples.add(|field| self.codes[field][i]);
+                }
+            }
         }
         Ok(())
     }
