@@ -305,7 +305,12 @@ def test_an_arm_without_positives_is_found_to_be_worse():
 
 @pytest.mark.parametrize(
     ("arms", "control", "expected"),
-    [("cab", None, "abc"), ("cab", "b", "bac"), (["best", "control"], None, ["control", "best"])],
+    [
+        ("cab", None, "abc"),
+        ("cab", "b", "bac"),
+        (["best", "control"], None, ["control", "best"]),
+        (["Candidate", "Control"], None, ["Control", "Candidate"]),
+    ],
 )
 def test_the_control_comes_first(arms, control, expected):
     found = of_totals(*((arm, 0, 10, 100) for arm in arms), control=control)

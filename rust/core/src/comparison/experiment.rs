@@ -178,13 +178,17 @@ impl Experiment<'_> {
             )));
         }
         codes.sort_unstable_by_key(|&code| arms.key(code));
-        let control = self.control.unwrap_or(Key::Text(b"control"));
-        match codes.iter().position(|&code| arms.key(code) == control) {
-            Some(control) => codes[..=control].rotate_right(1),
-            None if self.control.is_some() => {
+        let is_control = |&code: &u32| match (self.control, arms.key(code)) {
+            (Some(control), key) => key == control,
+            (None, Key::Text(name)) => name.trim_ascii().eq_ignore_ascii_case(b"control"),
+            (None, _) => false,
+        };
+        match (codes.iter().position(is_control), self.control) {
+            (Some(control), _) => codes[..=control].rotate_right(1),
+            (None, Some(control)) => {
                 return Err(no_such_arm("control", control, catalogue, &codes));
             }
-            None => {}
+            (None, None) => {}
         }
         Ok(codes)
     }
