@@ -160,3 +160,15 @@ def test_relative_improvement_needs_a_base_better_than_chance(aucs):
 def test_a_bad_option_is_named(error, argument, call):
     with pytest.raises(error, match=f"^{argument} "):
         call([0, 1], [0.25, 0.75])
+
+
+@pytest.mark.parametrize("soft", [False, True])
+def test_counted_rows_decompose_as_rows_of_weight_one(soft):
+    """Without weights cells are counted in bytes, which the tied rows overflow many times."""
+    rng = np.random.default_rng(0)
+    score = 1 / (1 + np.exp(3 - rng.standard_normal(100_003)))
+    score[::40] = 0.05
+    noise = rng.random(len(score))
+    label = noise * score if soft else noise < score
+    weighted = tr.decompose(label, score, sample_weight=np.ones(len(score)))
+    assert tuple(tr.decompose(label, score)) == pytest.approx(tuple(weighted), rel=1e-9)

@@ -103,9 +103,7 @@ impl Term for Gaps<'_> {
         let mut gaps = [0.0; LANES];
         (rows.weight * (rows.label - rows.score)).store_array(&mut gaps);
         let (keys, table) = (&self.keys.as_chunks::<LANES>().0[self.done], &mut *self.table);
-        for lane in 0..LANES {
-            table[keys[lane] as usize] += gaps[lane];
-        }
+        keys.iter().zip(&gaps).for_each(|(&key, gap)| table[key as usize] += gap);
         self.done += 1;
         sum
     }
