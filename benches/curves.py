@@ -214,7 +214,7 @@ JOBS = [
         },
     ),
     _fit_job(tr.PriorCorrection, {"numpy": _numpy_prior, **LINES}),
-    _fit_job(tr.SIR, {"numpy": _numpy_sir, SKLEARN: _isotonic}),
+    _fit_job(tr.SIR, {SKLEARN: _isotonic, "numpy": _numpy_sir}),
     _fit_job(tr.ILPS, {SKLEARN: _isotonic}),
     _per_segment_job(tr.Platt(), LINE),
     _per_segment_job(tr.Isotonic(y_min=1e-6, y_max=1 - 1e-6), _isotonic),

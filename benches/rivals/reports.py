@@ -255,7 +255,7 @@ def ab_test(log: Log) -> Run:
         adjusted = (log.label - fitted.ravel()[cells]) * factors.ravel()[cells]
         return {
             "ratio": rates[1] / rates[0],
-            "adjusted_ratio": ratio,
+            "adjusted_ratio": ratio if control > 0 else np.nan,
             "errors": [np.linalg.norm(np.bincount(log.group, x)) for x in (terms, adjusted)],
         }
 

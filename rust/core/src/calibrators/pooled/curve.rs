@@ -10,7 +10,7 @@ use std::collections::HashMap;
 
 use super::Evidence;
 use super::basis::Basis;
-use super::likelihood::{Observation, Observations};
+use super::likelihood::Observations;
 use super::matrix::Vector;
 use super::prior::{Families, Family};
 use super::solver::{ROUGH, SETTLED, Solver};
@@ -142,12 +142,10 @@ pub(super) fn fit(
         .map(|(cell, logit)| cell.summary.sums.weight / overall.weight * logit)
         .sum::<f64>();
     let known: Vec<f64> = scores.iter().map(|&score| known(score)).collect();
-    let observe = |i: usize, origin: f64| Observation {
-        known: known[i],
-        ..evidence.observe(logits[i] - origin, &cells[i])
-    };
+    let observe = |i: usize, origin: f64| evidence.observe(logits[i] - origin, &cells[i]);
     let all = || 0..cells.len();
-    let observations = Observations::new([all().map(|i| observe(i, mean_logit))]);
+    let observations =
+        Observations::new([all().map(|i| observe(i, mean_logit))]).with_known(known.clone());
     let identity = |origin| Vector([origin, 1.0, 0.0, 0.0]);
     let straight = Basis::of_lines();
     let mut solver = Solver::new(observations, straight, identity(mean_logit), LINE, [None; 4]);
@@ -159,8 +157,9 @@ pub(super) fn fit(
         .observations
         .cells
         .iter()
-        .map(|cell| {
-            let logit = cell.known + level + slope.max(MIN_SLOPE) * cell.value;
+        .zip(&known)
+        .map(|(cell, known)| {
+            let logit = known + level + slope.max(MIN_SLOPE) * cell.value;
             (cell.rows * sigmoid(logit) * sigmoid(-logit)).max(1e-100)
         })
         .collect();
@@ -169,7 +168,8 @@ pub(super) fn fit(
     let basis = Basis::new(all().map(|i| (logits[i] - origin, information[i])));
     let bins = cut_into_bins(&information, has_zero, has_one);
     let observations =
-        Observations::new(bins.iter().map(|bin| bin.clone().map(|i| observe(i, origin))));
+        Observations::new(bins.iter().map(|bin| bin.clone().map(|i| observe(i, origin))))
+            .with_known(known);
     let bin_sums: Vec<_> = bins.iter().map(|bin| total(&cells[bin.clone()])).collect();
     let mut solver = Solver::new(observations, basis, identity(origin), LINE, OVERALL);
     solver.start_base_at(Vector([level + slope * (origin - mean_logit), slope, 0.0, 0.0]));

@@ -20,8 +20,6 @@ pub(super) struct Observation {
     pub value: f64,
     pub rows: f64,
     pub positives: f64,
-    /// A part of its logit that is known, and not fitted.
-    pub known: f64,
 }
 
 /// The cells of all segments, end to end.
@@ -29,6 +27,8 @@ pub(super) struct Observations {
     pub cells: Vec<Observation>,
     /// Where each segment's cells start, and then where the last one's end.
     starts: Vec<usize>,
+    /// For each cell, a part of its logit that is known and not fitted; or empty.
+    known: Vec<f64>,
 }
 
 /// The log likelihood near a total effect: a step s gains `gradient·s − s·curvature·s / 2`.
@@ -61,7 +61,12 @@ impl Observations {
             cells.extend(segment);
             starts.push(cells.len());
         }
-        Self { cells, starts }
+        Self { cells, starts, known: Vec::new() }
+    }
+
+    pub fn with_known(self, known: Vec<f64>) -> Self {
+        assert_eq!(known.len(), self.cells.len());
+        Self { known, ..self }
     }
 
     pub fn segment_count(&self) -> usize {
@@ -105,6 +110,7 @@ impl Observations {
         scratch: &mut [Vec<f64>; 3],
     ) -> f64 {
         let cells = &self.cells[starts[0]..starts[totals.len()]];
+        let known = self.known.get(starts[0]..).unwrap_or_default();
         let own = |segment: usize| starts[segment] - starts[0]..starts[segment + 1] - starts[0];
         let [logits, residuals, information] = scratch.each_mut().map(|column| {
             column.resize(cells.len(), 0.0);
@@ -115,8 +121,11 @@ impl Observations {
             for (segment, &total) in totals.iter().enumerate() {
                 let effect = basis.effect(total);
                 for (logit, cell) in logits[own(segment)].iter_mut().zip(&cells[own(segment)]) {
-                    *logit = cell.known + effect.at(basis.zones, cell.value);
+                    *logit = effect.at(basis.zones, cell.value);
                 }
+            }
+            for (logit, known) in logits.iter_mut().zip(known) {
+                *logit += known;
             }
             // Each step is a loop of its own, since the processor overlaps only short ones.
             // Until the last, `information` holds the odds against the likelier class and

@@ -95,7 +95,7 @@ impl Evidence {
     fn observe(self, value: f64, cell: &Tallied<SampleSums>) -> Observation {
         let sums = cell.summary.sums;
         let (rows, positives) = (sums.weight / self.unit, sums.positives / self.unit);
-        Observation { value, rows, positives, known: 0.0 }
+        Observation { value, rows, positives }
     }
 
     /// How much noisier a group is than its weight suggests.

@@ -6,7 +6,7 @@
 use super::Evidence;
 use super::basis::Basis;
 use super::layout::{Crosses, Layout};
-use super::likelihood::{Observation, Observations};
+use super::likelihood::Observations;
 use super::matrix::Vector;
 use super::prior::{Families, Family};
 use super::segments::levels;
@@ -54,14 +54,13 @@ fn add_shifts(
     let cells = recent.in_order();
     let (overall, sums) = (total(&cells), by_segment(&cells).map(total).collect::<Vec<_>>());
     let evidence = Evidence::new(tally.recent_sampling(position, &sums), &overall);
-    let observations = Observations::new(by_segment(&cells).map(|own| {
-        let (so_far, logit_of) =
-            (shifts.total(tally.segments.tuples.codes(own[0].segment)), &logit_of);
-        own.iter().map(move |cell| Observation {
-            known: logit_of(cell.segment, recent.mean_score(cell)) + so_far,
-            ..evidence.observe(0.0, cell)
-        })
-    }));
+    let logits = cells.iter().map(|cell| {
+        let so_far = shifts.total(tally.segments.tuples.codes(cell.segment));
+        logit_of(cell.segment, recent.mean_score(cell)) + so_far
+    });
+    let observe = |cell| evidence.observe(0.0, cell);
+    let observations = Observations::new(by_segment(&cells).map(|own| own.iter().map(observe)))
+        .with_known(logits.collect());
     let (none, basis) = (Vector::default(), Basis::of_lines());
     let mut solver = Solver::new(observations, basis, none, FIRST_VARIANCES, only_level(OVERALL));
 

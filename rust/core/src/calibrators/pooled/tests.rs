@@ -27,9 +27,10 @@ proptest! {
         cells in vec((-2.0..2.0f64, 1.0..500.0f64, 0.0..1.0f64), 12 * 5),
     ) {
         let observe = |&(value, rows, rate): &(f64, f64, f64)| {
-            Observation { value, rows, positives: rows * rate, known: -0.5 }
+            Observation { value, rows, positives: rows * rate }
         };
-        let observations = Observations::new(cells.chunks(5).map(|own| own.iter().map(observe)));
+        let observations = Observations::new(cells.chunks(5).map(|own| own.iter().map(observe)))
+            .with_known(vec![-0.5; cells.len()]);
         let basis = Basis::new(cells.iter().map(|&(value, rows, _)| (value, rows)));
         let variances = Vector([0.3, 0.05, 0.02, 0.1]);
         let mut solver = Solver::new(observations, basis, Vector::default(), variances, [None; 4]);
