@@ -78,7 +78,7 @@ fn find_overall(
     rows.require_weight(totals.weight())?;
     let bins = Bins::new(rows, &Binning::Quantile(ECE_BINS))?;
     let (bin_sums, _) = bins.sum::<NoiseSums>(rows)?;
-    let grouped = ids.map(|ids| metrics::gauc_and_groups::<true>(rows, ids, Weighting::Rows));
+    let grouped = ids.map(|ids| metrics::gauc_and_groups(rows, ids));
     let (gauc, groups) = grouped.transpose()?.unzip();
     let gauc_group_coverage = groups.as_ref().map(|ranked| ranked.share);
     let groups = groups.unwrap_or_default().groups;

@@ -41,11 +41,12 @@ pub struct Gauc {
 /// The weighted mean of the AUC within each group. One-class groups and rows without a key are left
 /// out.
 pub fn gauc(rows: &Rows, groups: &Keys, weighting: Weighting) -> Result<Gauc> {
-    gauc_of_ids(rows, &group_ids(groups, rows.score)?, weighting)
+    Ok(mean::<false>(rows, &group_ids(groups, rows.score)?, weighting, Wanted::Every)?.0)
 }
 
+/// [`gauc`] for rows such as one segment's, where few groups have a positive.
 pub(crate) fn gauc_of_ids(rows: &Rows, ids: &GroupIds, weighting: Weighting) -> Result<Gauc> {
-    Ok(gauc_and_groups::<false>(rows, ids, weighting)?.0)
+    Ok(mean::<false>(rows, ids, weighting, Wanted::Paired)?.0)
 }
 
 /// A group that has both classes.
@@ -64,11 +65,17 @@ pub(crate) struct RankedGroups {
     pub share: f64,
 }
 
-/// The mean and, if they are `LISTED`, the groups behind it. Scores have no say in their order.
-pub(crate) fn gauc_and_groups<const LISTED: bool>(
+/// The mean by rows, and the groups behind it. Scores have no say in their order.
+pub(crate) fn gauc_and_groups(rows: &Rows, ids: &GroupIds) -> Result<(Gauc, RankedGroups)> {
+    mean::<true>(rows, ids, Weighting::Rows, Wanted::Every)
+}
+
+/// The groups are left empty unless they are to be `LISTED`.
+fn mean<const LISTED: bool>(
     rows: &Rows,
     ids: &GroupIds,
     weighting: Weighting,
+    wanted: Wanted,
 ) -> Result<(Gauc, RankedGroups)> {
     #[derive(Default)]
     struct Totals {
@@ -96,8 +103,7 @@ pub(crate) fn gauc_and_groups<const LISTED: bool>(
         }
     };
     rows.run(Domain::Label, Domain::Rank, |rows| {
-        let (parts, ungrouped) =
-            rank_groups(rows, ids, if LISTED { Wanted::Every } else { Wanted::Paired }, add)?;
+        let (parts, ungrouped) = rank_groups(rows, ids, wanted, add)?;
         let total = |field: fn(&Totals) -> f64| parts.iter().map(field).sum::<f64>();
         let all = total(|part| part.all) + ungrouped.weight;
         rows.require_weight(all)?;
