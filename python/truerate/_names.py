@@ -21,6 +21,7 @@ class Picked(NamedTuple):
     base_score: Column | None
     log_negative_rate: float | None
     train_negative_rate: float | None
+    exposure: Column | None
 
 
 class Names(NamedTuple):
@@ -35,10 +36,12 @@ class Names(NamedTuple):
     base_score: str | None = None
     log_negative_rate: float | None = None
     train_negative_rate: float | None = None
+    exposure: str | None = None
 
     def by_argument(self) -> list[tuple[str, str]]:
         """Each name of a column, after the argument that gave it."""
-        optional = {key: getattr(self, key) for key in ("weight", "impressions", "base_score")}
+        arguments = ("weight", "impressions", "exposure", "base_score")
+        optional = {argument: getattr(self, argument) for argument in arguments}
         return [
             ("label", self.label),
             ("score", self.score),
@@ -59,6 +62,7 @@ class Names(NamedTuple):
             columns.get(self.base_score),
             self.log_negative_rate,
             self.train_negative_rate,
+            columns.get(self.exposure),
         )
 
 

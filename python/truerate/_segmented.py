@@ -22,6 +22,7 @@ class Segmented(Forgetting):
         time: Times = None,
         impressions: Column | None = None,
         log_negative_rate: float | None = None,
+        exposure: Column | None = None,
         source: str | None = None,
     ) -> Self:
         """Fit these rows, in place of any before. Give raw scores, never calibrated ones.
@@ -29,10 +30,18 @@ class Segmented(Forgetting):
         `segments` is a mapping or frame of key columns, or one column, which is the field
         "segment". `time` says when each row happened, or when all did; a half-life needs it. With
         `impressions`, each row stands for that many, and its label counts their positives.
-        `log_negative_rate` is the share of its negatives that the log kept. `source` tags the base
-        model; rows with different tags cannot be mixed.
+        `log_negative_rate` is the share of its negatives that the log kept. With `exposure`, a
+        label has the mean rate times that; see `truerate.bias`. `source` tags the base model; rows
+        with different tags cannot be mixed.
         """
-        options = _checked(segments, y_score), impressions, log_negative_rate, source, time
+        options = (
+            _checked(segments, y_score),
+            impressions,
+            log_negative_rate,
+            exposure,
+            source,
+            time,
+        )
         self._fit.learn(self._method(), True, y_score, y_true, sample_weight, *options)
         return self
 
@@ -46,10 +55,18 @@ class Segmented(Forgetting):
         time: Times = None,
         impressions: Column | None = None,
         log_negative_rate: float | None = None,
+        exposure: Column | None = None,
         source: str | None = None,
     ) -> Self:
         """Add a batch: all of it, or on an error none. The fit is solved when it is next used."""
-        options = _checked(segments, y_score), impressions, log_negative_rate, source, time
+        options = (
+            _checked(segments, y_score),
+            impressions,
+            log_negative_rate,
+            exposure,
+            source,
+            time,
+        )
         self._fit.learn(self._method(), False, y_score, y_true, sample_weight, *options)
         return self
 

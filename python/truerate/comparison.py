@@ -93,6 +93,7 @@ def compare(
     group: OneOrMore = None,
     impressions: str | None = None,
     log_negative_rate: float | None = None,
+    exposure: str | None = None,
 ) -> Comparison:
     """Compare each of the columns `scores` with the first, the baseline, on the same rows.
 
@@ -116,6 +117,7 @@ def compare(
         several("group", group),
         impressions=impressions,
         log_negative_rate=log_negative_rate,
+        exposure=exposure,
     )
     challengers = [columns[name] for name in score_names[1:]]
     overalls, subjects, differences = _native.compare(names.pick(data), challengers)

@@ -39,6 +39,7 @@ class Evaluator:
         segments: Sequence[str] | None = (),
         impressions: str | None = None,
         log_negative_rate: float | None = None,
+        exposure: str | None = None,
         train_negative_rate: float | None = None,
         base_score: str | None = None,
         keep_rows: bool = False,
@@ -53,6 +54,7 @@ class Evaluator:
             base_score,
             log_negative_rate,
             train_negative_rate,
+            exposure,
         )
         self._state = _native.Evaluator(keep_rows)
         self._keep_rows = bool(keep_rows)

@@ -96,7 +96,7 @@ class StreamingIsotonic(Forgetting):
     ) -> Self:
         """Fit these rows, in place of any before. `time` says when each happened, or all did."""
         method = self._method()
-        self._fit.learn(method, True, y_score, y_true, sample_weight, None, None, None, None, time)
+        self._fit.learn(method, True, y_score, y_true, sample_weight, time=time)
         return self
 
     def partial_fit(
@@ -109,7 +109,7 @@ class StreamingIsotonic(Forgetting):
     ) -> Self:
         """Add a batch: all of it, or on an error none. The fit is solved when it is next used."""
         method = self._method()
-        self._fit.learn(method, False, y_score, y_true, sample_weight, None, None, None, None, time)
+        self._fit.learn(method, False, y_score, y_true, sample_weight, time=time)
         return self
 
     def predict(self, y_score: Column) -> Floats:

@@ -97,13 +97,22 @@ def auc_by_group(
     return Table._adopt(columns)
 
 
-def pcoc(y_true: Column, y_score: Column, *, sample_weight: Column | None = None) -> float:
+def pcoc(
+    y_true: Column,
+    y_score: Column,
+    *,
+    sample_weight: Column | None = None,
+    exposure: Column | None = None,
+) -> float:
     """Predicted over observed positives, Σwp / Σwy. Above 1, the model predicts too much.
+
+    `exposure` is the chance that each row was seen, or that its conversion would have come by now
+    (see `truerate.bias`). The figure is then Σwpe / Σwy.
 
     >>> pcoc([0, 0, 0, 1], [0.5, 0.25, 0.25, 0.5])
     1.5
     """
-    value = _native.pcoc(y_true, y_score, sample_weight)
+    value = _native.pcoc(y_true, y_score, sample_weight, exposure)
     if value != value:
         warn_undefined("pcoc")
     return value
@@ -139,20 +148,22 @@ def reliability(
     sample_weight: Column | None = None,
     impressions: Column | None = None,
     log_negative_rate: float | None = None,
+    exposure: Column | None = None,
 ) -> Table:
     """Predicted against observed in each bin that holds rows. See `ece` for the bins.
 
     The columns are the edges `lower` and `upper`, `weight`, `predicted`, `observed`, Wilson's 95%
     interval `observed_low` to `observed_high`, and `pcoc`. With `impressions`, each row stands for
     that many, and its label counts their positives. `log_negative_rate` is the share of its
-    negatives that the log kept.
+    negatives that the log kept. With `exposure`, as for `pcoc`, a row weighs that much, and all its
+    positives count.
 
     >>> reliability([0, 1, 1, 1], [0.25, 0.25, 0.5, 0.5], bins=2)["observed"].tolist()
     [0.5, 1.0]
     """
     return Table._adopt(
         _native.reliability(
-            y_true, y_score, sample_weight, bins, strategy, impressions, log_negative_rate
+            y_true, y_score, sample_weight, bins, strategy, impressions, log_negative_rate, exposure
         )
     )
 

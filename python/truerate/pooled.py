@@ -40,10 +40,11 @@ class SmoothIsotonic(Mergeable):
         *,
         impressions: Column | None = None,
         log_negative_rate: float | None = None,
+        exposure: Column | None = None,
         source: str | None = None,
     ) -> Self:
         """Fit these rows, in place of any before. The options are `SegmentCalibrator.fit`'s."""
-        options = None, impressions, log_negative_rate, source
+        options = None, impressions, log_negative_rate, exposure, source
         self._fit.learn(self._method(), True, y_score, y_true, sample_weight, *options)
         return self
 
@@ -55,10 +56,11 @@ class SmoothIsotonic(Mergeable):
         *,
         impressions: Column | None = None,
         log_negative_rate: float | None = None,
+        exposure: Column | None = None,
         source: str | None = None,
     ) -> Self:
         """Add a batch: all of it, or on an error none. The fit is solved when it is next used."""
-        options = None, impressions, log_negative_rate, source
+        options = None, impressions, log_negative_rate, exposure, source
         self._fit.learn(self._method(), False, y_score, y_true, sample_weight, *options)
         return self
 

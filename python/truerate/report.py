@@ -103,6 +103,7 @@ def evaluate(
     segments: Sequence[str] | None = (),
     impressions: str | None = None,
     log_negative_rate: float | None = None,
+    exposure: str | None = None,
     train_negative_rate: float | None = None,
     base_score: str | None = None,
 ) -> Report:
@@ -113,10 +114,11 @@ def evaluate(
     combination of those columns' keys; there a figure that is undefined is NaN without a warning.
 
     With `impressions`, each row stands for that many, and its label counts their positives.
-    `log_negative_rate` is the share of its negatives that this log kept. `train_negative_rate` is
-    the share that the model was trained on: the scores are corrected for it before they are
-    measured. `base_score` holds the scores of a model without the ad's features, whose AUC is the
-    part that does nothing to choose between ads.
+    `log_negative_rate` is the share of its negatives that this log kept. With `exposure`, a label
+    has the mean rate times that, and a row counts as that much of one; see `truerate.bias`.
+    `train_negative_rate` is the share of negatives that the model was trained on: the scores are
+    corrected for it before they are measured. `base_score` holds the scores of a model without the
+    ad's features, whose AUC is the part that does nothing to choose between ads.
 
     >>> log = {"click": [0, 1, 0, 1], "pctr": [0.2, 0.6, 0.4, 0.8], "media": ["a", "a", "b", "b"]}
     >>> report = evaluate(log, label="click", score="pctr", segments=["media"])
@@ -135,6 +137,7 @@ def evaluate(
         base_score,
         log_negative_rate,
         train_negative_rate,
+        exposure,
     )
     report = Report._of(_native.evaluate(names.pick(data)))
     if undefined := undefined_figures(report.overall):

@@ -19,6 +19,7 @@ from .diagnostics import (
     gc_n,
 )
 from .errors import delong_variance, exact_auc, sandwich_variance
+from .exposure import exposed_figures
 from .isotonic import isotonic, pava
 from .means import brier, log_loss, normalized_entropy, pcoc
 from .ranking import auc, auc_by_group, gauc
@@ -36,6 +37,7 @@ __all__ = [
     "ece",
     "ece_noise_floor",
     "exact_auc",
+    "exposed_figures",
     "field_ece",
     "field_rce",
     "gauc",

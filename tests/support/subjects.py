@@ -87,13 +87,15 @@ def _metric(function, *, grouped=False, keys="groups", strategy=None, settings=N
     )
 
 
-def _named(log, *, impressions=None, **options):
+def _named(log, *, impressions=None, exposure=None, **options):
     """A frame, and the options that name its columns."""
     data = {"y": log.label, "p": log.score, "user": log.key, "segment": log.key}
     if log.weight is not None:
         data["w"], options["weight"] = log.weight, "w"
     if impressions is not None:
         data["n"], options["impressions"] = impressions, "n"
+    if exposure is not None:
+        data["e"], options["exposure"] = exposure, "e"
     return data, {"label": "y", "score": "p", "segments": ["segment"], **options}
 
 
@@ -133,6 +135,8 @@ STRATEGIES = ["quantile", "uniform", "logit"]
 AUC = _metric(tr.auc, any_score=True)
 GAUC = _metric(tr.gauc, grouped=True, any_score=True)
 AUC_BY_GROUP = _metric(tr.auc_by_group, grouped=True, any_score=True)
+PCOC = _metric(tr.pcoc)
+RELIABILITY = [_metric(tr.reliability, strategy=s, takes_log_options=True) for s in STRATEGIES]
 EVALUATE = Subject(
     name="evaluate",
     run=_evaluate,
@@ -149,9 +153,10 @@ METRICS = [
     AUC,
     GAUC,
     AUC_BY_GROUP,
-    *map(_metric, [tr.pcoc, tr.log_loss, tr.normalized_entropy, tr.brier]),
+    PCOC,
+    *map(_metric, [tr.log_loss, tr.normalized_entropy, tr.brier]),
     *(_metric(tr.ece, strategy=strategy) for strategy in STRATEGIES),
-    *(_metric(tr.reliability, strategy=s, takes_log_options=True) for s in STRATEGIES),
+    *RELIABILITY,
     *(
         _metric(tr.ece_noise_floor, strategy=s, shrinks=True, takes_log_options=True)
         for s in STRATEGIES[:2]
@@ -207,6 +212,8 @@ PREDICTORS = [
     _predictor(SEGMENT, "CalibratorStore", tr.CalibratorStore),
 ]
 
+# Those that take exposure=.
+EXPOSED = [PCOC, *RELIABILITY, EVALUATE, EVALUATOR, *RECOMMENDED, BAYES_SIR]
 # Those whose result describes the log as a whole, whatever its order.
 SUMMARIES = [*METRICS, ISOTONIC, *TALLIED, *CURVES]
 # Those that accept rows in any order.

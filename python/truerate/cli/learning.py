@@ -47,9 +47,10 @@ class Learner:
         self._tallies = method in _TALLYING
         self._takes_segments = method in _SEGMENTED or bool(segments)
         if not self._tallies:
-            _refuse(
-                method, ages | _given(impressions=counts, log_negative_rate=rate, source=source)
+            adjustments = _given(
+                impressions=counts, log_negative_rate=rate, exposure=outcome.exposure
             )
+            _refuse(method, ages | adjustments | _given(source=source))
         elif method not in _SEGMENTED:
             _refuse(method, ages | _given(segment=segments or None))
         calibrator = getattr(tr, (_TALLYING | _WHOLE)[method])(**ages)
@@ -89,6 +90,7 @@ class Learner:
             y_true=self.outcome.label,
             sample_weight=self.outcome.weight,
             impressions=self.outcome.impressions,
+            exposure=self.outcome.exposure,
             time=self.time if self._forgets else None,
         )
 

@@ -46,10 +46,13 @@ class Outcome:
     log_negative_rate: Annotated[
         float | None, Option(metavar="SHARE", help="The share of negatives that the log kept.")
     ] = None
+    exposure: Annotated[
+        str | None, column("--exposure", "The chance that a row's outcome could show by now.")
+    ] = None
 
     def columns(self, score: str, groups: Sequence[str] = ()) -> dict[str, str | None]:
         """The column behind each of these arguments of `evaluate`."""
-        names = ("label", "weight", "impressions")
+        names = ("label", "weight", "impressions", "exposure")
         others = {"score": score, "group": next(iter(groups), None)}
         return {name: getattr(self, name) for name in names} | others
 

@@ -86,7 +86,7 @@ pub fn ece_noise_floor<'py>(
 ) -> PyResult<f64> {
     let binning = binning(bins, strategy)?;
     let mut log = Log::new(y_true, y_score, weight)?;
-    log.adjust(impressions, log_negative_rate)?;
+    log.adjust(impressions, log_negative_rate, None)?;
     log.measure(|rows| metrics::ece_noise_floor(rows, &binning))
 }
 

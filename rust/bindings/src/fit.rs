@@ -138,7 +138,7 @@ impl Fit {
     }
 
     /// Learns from a batch: `afresh` for `fit`, and otherwise on top of what was learned before.
-    #[pyo3(signature = (settings, afresh, y_score, y_true, weight, segments=None, impressions=None, log_negative_rate=None, source=None, time=None, /))]
+    #[pyo3(signature = (settings, afresh, y_score, y_true, weight, /, segments=None, impressions=None, log_negative_rate=None, exposure=None, source=None, time=None))]
     #[allow(clippy::too_many_arguments)]
     fn learn<'py>(
         &self,
@@ -150,6 +150,7 @@ impl Fit {
         segments: Option<&Any<'py>>,
         impressions: Option<&Any<'py>>,
         log_negative_rate: Option<&Any<'py>>,
+        exposure: Option<&Any<'py>>,
         source: Option<&Any<'py>>,
         time: Option<&Any<'py>>,
     ) -> PyResult<()> {
@@ -158,7 +159,7 @@ impl Fit {
             .map(|tag| tag.extract::<&str>().map_err(|_| wrong_type("source", "a string", tag)))
             .transpose()?;
         let mut log = Log::new(y_true, y_score, weight)?;
-        log.adjust(impressions, log_negative_rate)?;
+        log.adjust(impressions, log_negative_rate, exposure)?;
         let segments = Segments::all(segments)?;
         let segments = &segments.keys()?;
         let time = time.map(|time| TimeColumn::new("time", time)).transpose()?;

@@ -20,13 +20,16 @@ pub fn auc<'py>(y_true: &Any<'py>, y_score: &Any<'py>, weight: Option<&Any<'py>>
 }
 
 #[pyfunction]
-#[pyo3(signature = (y_true, y_score, weight, /))]
+#[pyo3(signature = (y_true, y_score, weight, exposure, /))]
 pub fn pcoc<'py>(
     y_true: &Any<'py>,
     y_score: &Any<'py>,
     weight: Option<&Any<'py>>,
+    exposure: Option<&Any<'py>>,
 ) -> PyResult<f64> {
-    Log::new(y_true, y_score, weight)?.measure(metrics::pcoc)
+    let mut log = Log::new(y_true, y_score, weight)?;
+    log.adjust(None, None, exposure)?;
+    log.measure(metrics::pcoc)
 }
 
 #[pyfunction]
@@ -135,7 +138,8 @@ pub fn ece<'py>(
 }
 
 #[pyfunction]
-#[pyo3(signature = (y_true, y_score, weight, bins, strategy, impressions, log_negative_rate, /))]
+#[pyo3(signature = (y_true, y_score, weight, bins, strategy, impressions, log_negative_rate, exposure, /))]
+#[allow(clippy::too_many_arguments)]
 pub fn reliability<'py>(
     y_true: &Any<'py>,
     y_score: &Any<'py>,
@@ -144,10 +148,11 @@ pub fn reliability<'py>(
     strategy: &Any<'py>,
     impressions: Option<&Any<'py>>,
     log_negative_rate: Option<&Any<'py>>,
+    exposure: Option<&Any<'py>>,
 ) -> PyResult<Bound<'py, PyDict>> {
     let (py, binning) = (y_true.py(), binning(bins, strategy)?);
     let mut log = Log::new(y_true, y_score, weight)?;
-    log.adjust(impressions, log_negative_rate)?;
+    log.adjust(impressions, log_negative_rate, exposure)?;
     reliability_table(py, &log.measure(|rows| metrics::reliability(rows, &binning))?)
 }
 

@@ -20,6 +20,7 @@ pub struct Picked<'py> {
     groups: Vec<(String, Any<'py>)>,
     segments: Any<'py>,
     impressions: Option<Any<'py>>,
+    exposure: Option<Any<'py>>,
     log_negative_rate: Option<Any<'py>>,
     train_negative_rate: Option<Any<'py>>,
     base_score: Option<Any<'py>>,
@@ -34,7 +35,11 @@ impl Picked<'_> {
     ) -> PyResult<T> {
         let names = ["label", score_name, "weight"];
         let mut log = Log::named(names, &self.label, &self.score, self.weight.as_ref())?;
-        log.adjust(self.impressions.as_ref(), self.log_negative_rate.as_ref())?;
+        log.adjust(
+            self.impressions.as_ref(),
+            self.log_negative_rate.as_ref(),
+            self.exposure.as_ref(),
+        )?;
         let train_negative_rate =
             Scalar::number_or("train_negative_rate", self.train_negative_rate.as_ref(), 1.0)?;
         let base_score = Numbers::optional("base_score", self.base_score.as_ref())?;

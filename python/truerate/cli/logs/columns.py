@@ -80,7 +80,7 @@ def outcome_roles(outcome: Outcome, score: str) -> list[tuple[str | None, Role]]
     number = Number(like=score)
     label = Rate() if outcome.impressions is None else number
     weighting = [(outcome.weight, number), (outcome.impressions, number)]
-    return [(outcome.label, label), (score, Rate()), *weighting]
+    return [(outcome.label, label), (score, Rate()), (outcome.exposure, Rate()), *weighting]
 
 
 def text_readings(block: Block, name: str, keys: Array) -> list[Array]:

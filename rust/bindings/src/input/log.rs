@@ -15,6 +15,7 @@ pub struct Log<'py> {
     score: Numbers<'py>,
     weight: Option<Numbers<'py>>,
     impressions: Option<Numbers<'py>>,
+    exposure: Option<Numbers<'py>>,
     negative_rate: f64,
 }
 
@@ -42,6 +43,7 @@ impl<'py> Log<'py> {
             score: Numbers::new(names[1], score)?,
             weight: Numbers::optional(names[2], weight)?,
             impressions: None,
+            exposure: None,
             negative_rate: 1.0,
         })
     }
@@ -52,8 +54,10 @@ impl<'py> Log<'py> {
         &mut self,
         impressions: Option<Given<'_, 'py>>,
         log_negative_rate: Option<Given<'_, 'py>>,
+        exposure: Option<Given<'_, 'py>>,
     ) -> PyResult<()> {
         self.impressions = Numbers::optional("impressions", impressions)?;
+        self.exposure = Numbers::optional("exposure", exposure)?;
         self.negative_rate = Scalar::number_or("log_negative_rate", log_negative_rate, 1.0)?;
         Ok(())
     }
@@ -67,9 +71,11 @@ impl<'py> Log<'py> {
         let (label, score) = (self.label.column(), self.score.column());
         let weight = self.weight.as_ref().map(Numbers::column);
         let impressions = self.impressions.as_ref().map(Numbers::column);
+        let exposure = self.exposure.as_ref().map(Numbers::column);
         let rows = Rows::new(&label, &score)
             .with_weights(weight.as_ref())
-            .with_impressions(impressions.as_ref());
+            .with_impressions(impressions.as_ref())
+            .with_exposure(exposure.as_ref());
         job(&rows.with_negative_rate(self.negative_rate).map_err(raise)?)
     }
 

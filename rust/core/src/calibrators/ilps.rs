@@ -61,7 +61,7 @@ pub(super) fn fit(rows: &Rows) -> Result<(Part, bool)> {
     let sample = Sample {
         logits: cells.iter().map(|(score, _)| logit(score.clamp(low, high))).collect(),
         rows: cells.iter().map(|(_, cell)| cell.sums.weight / unit).collect(),
-        rates: cells.iter().map(|(_, cell)| cell.sums.observed().min(1.0)).collect(),
+        rates: cells.iter().map(|(_, cell)| cell.sums.rate()).collect(),
     };
     let information = positives * (negatives / total);
     // With few positives the curve is so smooth that more knots would only make the model larger.

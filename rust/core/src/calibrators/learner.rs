@@ -291,9 +291,11 @@ impl Learner {
             (State::Streaming(state), _) if !state.is_empty() => state.solve(),
             (State::Presorted(state), _) if !state.is_empty() => state.solve(),
             (State::Pooled(Some(state)), Method::Pooled(crosses)) if !state.is_empty() => {
-                pooled::fit(state, crosses)
+                state.require_possible().and_then(|()| pooled::fit(state, crosses))
             }
-            (State::Pooled(Some(state)), _) if !state.is_empty() => bayes_sir::fit(state),
+            (State::Pooled(Some(state)), _) if !state.is_empty() => {
+                state.require_possible().and_then(|()| bayes_sir::fit(state))
+            }
             _ => Err(Error::Empty("no row with weight has been seen".into())),
         };
         Ok(model?.with_source(self.manifest.source.clone()))

@@ -5,12 +5,12 @@ use std::iter::once;
 use std::ops::{Range, RangeInclusive};
 
 use super::TALLY_GRAIN;
-use crate::columns::{BLOCK, Domain, Factors, Rows};
+use crate::columns::{BLOCK, Domain, Exposed, Factors, Rows};
 use crate::keys::{Keys, SegmentReader, Segments};
 use crate::model::file::{Reader, Writer};
 use crate::tally::{Ages, Cells, Crowd, SampleSums, Sampling, Tallied, Tally};
 use crate::time::{Ageing, Fade, Paces, Step};
-use crate::{Result, threads, tuned};
+use crate::{Error, Result, threads, tuned};
 
 /// Under 1% wide: far finer than the curve's knots.
 const SCORE_CELLS: Cells = Cells { bits: 7 };
@@ -81,6 +81,23 @@ impl SegmentTally {
         self.by_score.is_empty()
     }
 
+    /// Refuses rows with far more positives than their exposure allows at any rate. A fit would
+    /// predict a rate of nearly 1 for them.
+    pub fn require_possible(&self) -> Result<()> {
+        const DEVIATIONS: f64 = 5.0;
+        let SampleSums { sums, positive_squares, .. } = self.by_score.total();
+        if !sums.is_overfull()
+            || sums.positives - sums.weight <= DEVIATIONS * positive_squares.sqrt()
+        {
+            return Ok(());
+        }
+        Err(Error::Invalid(format!(
+            "the labels hold {:.1} times as many positives as their exposure would give at a rate of 1; \
+             a row that is fed again must have only its new positives",
+            sums.observed()
+        )))
+    }
+
     /// How many cells and segments it holds.
     pub fn size(&self) -> usize {
         let recent = self.recent.iter().map(Tally::len).sum::<usize>();
@@ -89,7 +106,7 @@ impl SegmentTally {
 
     pub fn of_rows(rows: &Rows, columns: &[Keys], ageing: Paces<Option<Ageing>>) -> Result<Self> {
         let no_segments = Segments::for_columns(columns, rows.score)?;
-        rows.run(Domain::Label, Domain::Probability, |rows| {
+        rows.exposed(Exposed::InInstalments).run(Domain::Label, Domain::Probability, |rows| {
             let empty = Self::new(no_segments.clone(), rows.factors(), ageing.fast.is_some());
             let few = empty.with_few_cells(rows, columns, ageing)?;
             few.map_or_else(|| empty.with_many_cells(rows, columns, ageing), Ok)
@@ -253,8 +270,7 @@ impl SegmentTally {
             .get_tuples("state.segments.codes", &fields.dictionaries.iter().collect::<Vec<_>>())?;
         let read = |name: &str, cells: Cells, segments: RangeInclusive<usize>| {
             Tally::read(name, file, cells, |cell: &Tallied<SampleSums>| {
-                let is_rate = (0.0..=1.0 + 1e-9).contains(&cell.summary.sums.observed());
-                is_rate
+                cell.summary.sums.positives >= 0.0
                     && segments.contains(&(cell.segment as usize))
                     && cells.covers(cell.cell, 0.0, 1.0)
             })

@@ -126,14 +126,17 @@ pub(crate) enum Domain {
     Rank,
     Weight,
     Count,
+    /// A chance, or one relative to that of the top position, which a lower one may beat.
+    Exposure,
 }
 
 impl Domain {
-    fn bounds(self) -> (f64, f64) {
+    pub(super) const fn bounds(self) -> (f64, f64) {
         match self {
             Self::Label | Self::Probability => (0.0, 1.0),
             Self::Real | Self::Rank => (f64::MIN, f64::MAX),
             Self::Weight | Self::Count => (0.0, f64::MAX),
+            Self::Exposure => (0.0, 10.0),
         }
     }
 
@@ -154,6 +157,9 @@ impl Domain {
             Self::Real | Self::Rank => "values must be finite",
             Self::Weight => "weights must be finite and not negative",
             Self::Count => "counts must be finite and not negative",
+            Self::Exposure => {
+                "an exposure is a chance from 0 to 1, or at most 10 if it is relative to the top position's"
+            }
         }
     }
 }

@@ -4,6 +4,7 @@
 //! of their own, which converts and validates in one pass; only the plain sums in `sweep` read it
 //! in place. A writer that races a call can change its result, but cannot make it panic.
 
+mod adjust;
 mod column;
 mod number;
 mod order;
@@ -12,6 +13,7 @@ mod scale;
 mod sweep;
 mod times;
 
+pub(crate) use adjust::Exposed;
 pub use column::{Column, Values};
 pub(crate) use column::{Domain, with_slice};
 pub(crate) use order::{Ordinal, ordinals_of, score_of};

@@ -1,9 +1,11 @@
 //! Labelled rows: the columns of a log, read together. How a log differs from the world (weights,
-//! aggregation, sampled negatives) is settled here, so kernels see only a label and a weight.
+//! aggregation, sampled negatives, exposure) is settled on the way into a block, so kernels see only
+//! a label and a weight.
 
 use std::ops::Range;
 
-use super::{BLOCK, Column, Domain, Factors, Scale, Times, blocks};
+use super::adjust::Given;
+use super::{BLOCK, Column, Domain, Exposed, Factors, Scale, Times, blocks};
 use crate::error::same_length;
 use crate::simd::{self, vectorized};
 use crate::{Error, Result};
@@ -18,8 +20,10 @@ pub struct Rows<'a> {
     pub(crate) score: &'a Column<'a>,
     pub(crate) weight: Option<&'a Column<'a>>,
     pub(crate) impressions: Option<&'a Column<'a>>,
+    pub(crate) exposure: Option<&'a Column<'a>>,
     pub(crate) times: Option<&'a Times<'a>>,
-    negative_rate: f64,
+    pub(super) negative_rate: f64,
+    pub(super) exposed: Exposed,
     filter: Option<Filter<'a>>,
     /// Whether a block's labels are replaced by label − score.
     residuals: bool,
@@ -39,8 +43,8 @@ pub(crate) struct Block {
     score: [f64; BLOCK],
     label: [f64; BLOCK],
     weight: [f64; BLOCK],
-    /// The weights as given, where aggregation or sampling made `weight` differ from them.
-    given_weight: Option<Box<[f64; BLOCK]>>,
+    /// Kept where the rows are adjusted.
+    given: Option<Box<Given>>,
     pub start: usize,
     pub len: usize,
     /// False when every weight is 1.
@@ -55,7 +59,7 @@ impl Block {
             score: [0.0; BLOCK],
             label: [0.0; BLOCK],
             weight: [1.0; BLOCK],
-            given_weight: rows.is_adjusted().then(|| Box::new([1.0; BLOCK])),
+            given: rows.is_adjusted().then(|| Box::new(Given::PLAIN)),
             start: 0,
             len: 0,
             weighted: rows.is_weighted(),
@@ -74,7 +78,7 @@ impl Block {
         &self.score
     }
 
-    /// The share of each row's weight that is positive, or a real target.
+    /// The share of each row's weight that is positive, or a real target. See also [`Exposed`].
     #[inline(always)]
     pub fn labels(&self) -> &[f64] {
         &self.label[..self.len]
@@ -89,7 +93,19 @@ impl Block {
     /// The sampling weight of one impression of each row, and then leftovers.
     #[inline(always)]
     pub fn given_weights(&self) -> &[f64; BLOCK] {
-        self.given_weight.as_deref().unwrap_or(&self.weight)
+        self.given.as_ref().map_or(&self.weight, |given| &given.weights)
+    }
+
+    /// What partial exposure adds to each row's square of negative weight, and then leftovers.
+    #[inline(always)]
+    pub fn exposure_squares(&self) -> &[f64; BLOCK] {
+        &self.given.as_deref().unwrap_or(&Given::PLAIN).squares
+    }
+
+    /// Each row's exposure, and then leftovers.
+    #[inline(always)]
+    pub fn exposures(&self) -> &[f64; BLOCK] {
+        &self.given.as_deref().unwrap_or(&Given::PLAIN).exposures
     }
 
     /// The score, label and weight of row `i`.
@@ -141,8 +157,10 @@ impl<'a> Rows<'a> {
             score,
             weight: None,
             impressions: None,
+            exposure: None,
             times: None,
             negative_rate: 1.0,
+            exposed: Exposed::Refused,
             filter: None,
             residuals: false,
             skips_labels: false,
@@ -162,6 +180,18 @@ impl<'a> Rows<'a> {
     /// Makes each row stand for that many impressions, of which its label counts the positives.
     pub fn with_impressions(self, impressions: Option<&'a Column<'a>>) -> Self {
         Self { impressions, ..self }
+    }
+
+    /// Says that each label has the mean rate × exposure: the chance that the row was seen, or that its
+    /// conversion would have come by now. PCOC, reliability, reports, comparisons, monitors and the
+    /// segment calibrators take such rows; everything else refuses them.
+    pub fn with_exposure(self, exposure: Option<&'a Column<'a>>) -> Self {
+        Self { exposure, ..self }
+    }
+
+    /// The same rows, for a kernel that takes exposure.
+    pub(crate) fn exposed(self, exposed: Exposed) -> Self {
+        Self { exposed, ..self }
     }
 
     /// Says when each row happened, for a calibrator that forgets.
@@ -210,7 +240,7 @@ impl<'a> Rows<'a> {
     }
 
     fn is_adjusted(&self) -> bool {
-        self.impressions.is_some() || self.negative_rate != 1.0
+        self.impressions.is_some() || self.exposure.is_some() || self.negative_rate != 1.0
     }
 
     /// Whether a block holds just what the columns do.
@@ -238,6 +268,9 @@ impl<'a> Rows<'a> {
         if self.running {
             return kernel(&Rows { label_domain, score_domain, ..*self });
         }
+        if let (Some(exposure), Exposed::Refused) = (self.exposure, self.exposed) {
+            return Err(Error::Invalid(format!("this method does not take {}", exposure.name())));
+        }
         self.check_lengths()?;
         self.refuse_swapped(label_domain)?;
         let target = (label_domain == Domain::Real && !self.is_adjusted()).then_some(self.label);
@@ -254,7 +287,9 @@ impl<'a> Rows<'a> {
     }
 
     pub(crate) fn check_lengths(&self) -> Result<()> {
-        for column in [Some(self.label), self.weight, self.impressions].into_iter().flatten() {
+        for column in
+            [Some(self.label), self.weight, self.impressions, self.exposure].into_iter().flatten()
+        {
             same_length(column.extent(), self.score.extent())?;
         }
         self.times.map_or(Ok(()), |times| times.pair_with(self.score))
@@ -265,9 +300,11 @@ impl<'a> Rows<'a> {
         if total > 0.0 {
             return Ok(());
         }
-        Err(Error::Empty(match self.weight.or(self.impressions) {
-            Some(column) if !self.is_empty() => format!("{} is zero in every row", column.name()),
-            _ => format!("{} has no rows", self.score.name()),
+        let factors = [self.weight, self.impressions, self.exposure].into_iter().flatten();
+        let factors: Vec<_> = factors.map(Column::name).collect();
+        Err(Error::Empty(match factors.is_empty() || self.is_empty() {
+            true => format!("{} has no rows", self.score.name()),
+            false => format!("{} is zero in every row", factors.join(" or ")),
         }))
     }
 
@@ -350,40 +387,12 @@ impl<'a> Rows<'a> {
             None if block.weighted => weights.fill(1.0),
             None => {}
         }
-        if let Some(given) = &mut block.given_weight {
-            given[..len].copy_from_slice(weights);
-            self.adjust(start, labels, weights)?;
+        if let Some(given) = &mut block.given {
+            self.adjust(start, labels, weights, given)?;
         }
         if let Some(filter) = self.filter {
             filter(start, weights);
         }
-        Ok(())
-    }
-
-    /// Turns counts of positives into shares, and restores the negatives that the log dropped.
-    fn adjust(&self, start: usize, labels: &mut [f64], weights: &mut [f64]) -> Result<()> {
-        let mut counts = [1.0; BLOCK];
-        let counts = &mut counts[..labels.len()];
-        if let Some(impressions) = self.impressions {
-            impressions.read(start, counts, Domain::Count)?;
-            if let Some(i) = counts.iter().position(|&count| count > u64::MAX as f64) {
-                return Err(impressions.refuse(start + i, "counts must be below 2^64"));
-            }
-            if let Some(i) = labels.iter().zip(&*counts).position(|(label, count)| label > count) {
-                let rule =
-                    format!("it counts more positives than the row's {} impressions", counts[i]);
-                return Err(self.label.refuse(start + i, &rule));
-            }
-        }
-        let (negative_factor, sign) = (1.0 / self.negative_rate, self.label_scale.factor);
-        vectorized!({
-            let (negative_factor, sign) = (negative_factor, sign);
-            for ((label, weight), &count) in labels.iter_mut().zip(weights).zip(&*counts) {
-                let total = *label + (count - *label) * negative_factor;
-                *label = if total > 0.0 { sign * *label / total } else { 0.0 };
-                *weight *= total;
-            }
-        });
         Ok(())
     }
 }

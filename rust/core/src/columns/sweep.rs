@@ -8,8 +8,9 @@ use std::ops::Range;
 
 use fearless_simd::{f32x8, f64x8, prelude::*, u8x64, u32x8, u64x8};
 
+use super::adjust::LEAST_EXPOSURE;
 use super::number::narrow;
-use super::{Block, Column, Rows, Scale, Values, with_slice};
+use super::{Block, Column, Domain, Rows, Scale, Values, with_slice};
 use crate::simd::{self, LANES, add_lanes, memory, vectorized};
 use crate::{Result, tuned};
 
@@ -20,6 +21,9 @@ pub(crate) trait Term {
 
     /// Whether the caller needs Σ weight × label.
     const NEEDS_POSITIVES: bool = false;
+
+    /// Whether the term ignores the label, so that exposures can be read in place as weights.
+    const TAKES_EXPOSURE: bool = false;
 
     /// `sum` plus the weighted terms of `rows`.
     fn add<S: Simd>(&mut self, sum: f64x8<S>, rows: Vectors<S>) -> f64x8<S>;
@@ -38,6 +42,16 @@ pub(crate) struct Vectors<S: Simd> {
     pub weight: f64x8<S>,
     /// Whether a label may lie between 0 and 1.
     pub soft: bool,
+}
+
+/// What multiplies each row's term.
+type Factor = u8;
+const ONE: Factor = 0;
+const WEIGHT: Factor = 1;
+const EXPOSURE: Factor = 2;
+
+const fn limit(factor: Factor) -> f64 {
+    if factor == EXPOSURE { Domain::Exposure.bounds().1 } else { Scale::SAFE_LIMIT }
 }
 
 /// Σ weight, Σ weight × label if it is needed, and Σ weight × term.
@@ -156,7 +170,7 @@ struct Sums<S: Simd, P: Lanes, W: Lanes> {
 
 impl<S: Simd, P: Lanes, W: Lanes> Sums<S, P, W> {
     #[inline(always)]
-    fn add<L: Label, T: Term>(
+    fn add<L: Label, T: Term, const FACTOR: Factor>(
         &mut self,
         simd: S,
         term: &mut T,
@@ -172,9 +186,12 @@ impl<S: Simd, P: Lanes, W: Lanes> Sums<S, P, W> {
         let weight = match weight {
             None => f64x8::splat(simd, 1.0),
             Some(weight) => {
-                let weight = W::load(simd, weight, Scale::SAFE_LIMIT, &mut self.seen.1);
+                let weight = W::load(simd, weight, const { limit(FACTOR) }, &mut self.seen.1);
                 *total += weight;
-                if T::NEEDS_POSITIVES {
+                if FACTOR == EXPOSURE {
+                    *positives +=
+                        weight.simd_lt(LEAST_EXPOSURE).select(label, f64x8::splat(simd, 0.0));
+                } else if T::NEEDS_POSITIVES {
                     *positives = weight.mul_add(label, *positives);
                 }
                 weight
@@ -187,8 +204,8 @@ impl<S: Simd, P: Lanes, W: Lanes> Sums<S, P, W> {
 }
 
 /// The totals of some rows, and whether the scores and weights were ordinary. Without weights, only
-/// the terms are summed.
-fn sum<P: Lanes, L: Label, W: Lanes, const WEIGHTED: bool>(
+/// the terms are summed. With exposures, the only positives counted are those that had no chance.
+fn sum<P: Lanes, L: Label, W: Lanes, const FACTOR: Factor>(
     term: &mut impl Term,
     scores: &[P],
     labels: &[L],
@@ -197,7 +214,7 @@ fn sum<P: Lanes, L: Label, W: Lanes, const WEIGHTED: bool>(
     vectorized!(simd => {
         let (term, len) = (&mut *term, labels.len());
         let (scores, weights) =
-            (&scores[..len], if WEIGHTED { &weights[..len] } else { weights });
+            (&scores[..len], if FACTOR != ONE { &weights[..len] } else { weights });
         let blank = || Sums::<_, P, W> {
             vectors: 0,
             totals: [f64x8::splat(simd, 0.0); 3],
@@ -205,30 +222,30 @@ fn sum<P: Lanes, L: Label, W: Lanes, const WEIGHTED: bool>(
         };
         let (mut sums, mut other_terms) = (blank(), f64x8::splat(simd, 0.0));
         let vectors = scores.as_chunks().0.iter().zip(labels.as_chunks().0);
-        if WEIGHTED {
+        if FACTOR != ONE {
             for ((score, label), weight) in vectors.zip(weights.as_chunks().0) {
-                sums.add(simd, term, score, label, Some(weight));
+                sums.add::<_, _, FACTOR>(simd, term, score, label, Some(weight));
             }
         } else {
             for (score, label) in vectors {
-                sums.add(simd, term, score, label, None);
+                sums.add::<_, _, FACTOR>(simd, term, score, label, None);
                 // Taking turns, an addition does not wait for the one before.
                 std::mem::swap(&mut sums.totals[2], &mut other_terms);
             }
         }
         if len % LANES > 0 {
-            sums.add(
+            sums.add::<_, _, FACTOR>(
                 simd,
                 term,
                 &padded(scores),
                 &padded(labels),
-                WEIGHTED.then_some(&padded(weights)),
+                (FACTOR != ONE).then_some(&padded(weights)),
             );
         }
         term.flush(sums.vectors);
         let ([total, positives, terms], (scores, weights)) = (sums.totals, sums.seen);
         let is_ordinary =
-            P::all_within(scores, 1.0) && W::all_within(weights, Scale::SAFE_LIMIT);
+            P::all_within(scores, 1.0) && W::all_within(weights, const { limit(FACTOR) });
         ([add_lanes(total), add_lanes(positives), add_lanes(terms + other_terms)], is_ordinary)
     })
 }
@@ -295,14 +312,29 @@ fn sum_in_place<P: Lanes>(
 ) -> Option<(Totals, bool)> {
     let positives = count_flags(flags)?;
     match weights {
-        Some(Values::F32(weights)) => Some(sum::<_, _, _, true>(term, scores, flags, weights)),
-        Some(Values::F64(weights)) => Some(sum::<_, _, _, true>(term, scores, flags, weights)),
+        Some(Values::F32(weights)) => Some(sum::<_, _, _, WEIGHT>(term, scores, flags, weights)),
+        Some(Values::F64(weights)) => Some(sum::<_, _, _, WEIGHT>(term, scores, flags, weights)),
         Some(_) => None,
         None => {
-            let ([.., terms], is_ordinary) = sum::<_, _, f32, false>(term, scores, flags, &[]);
+            let ([.., terms], is_ordinary) = sum::<_, _, f32, ONE>(term, scores, flags, &[]);
             Some(([flags.len() as f64, positives as f64, terms], is_ordinary))
         }
     }
+}
+
+fn sum_exposed<P: Lanes>(
+    term: &mut impl Term,
+    scores: &[P],
+    flags: &[u8],
+    exposures: Values,
+) -> Option<(Totals, bool)> {
+    let positives = count_flags(flags)? as f64;
+    let ([exposure, impossible, terms], is_ordinary) = match exposures {
+        Values::F32(exposures) => sum::<_, _, _, EXPOSURE>(term, scores, flags, exposures),
+        Values::F64(exposures) => sum::<_, _, _, EXPOSURE>(term, scores, flags, exposures),
+        _ => return None,
+    };
+    Some(([exposure, positives, terms], is_ordinary && impossible == 0.0))
 }
 
 impl Rows<'_> {
@@ -310,21 +342,30 @@ impl Rows<'_> {
     pub(crate) fn sweep<T: Term>(&self, range: Range<usize>, term: &mut T) -> Result<Totals> {
         let (mut totals, mut buffers) = ([0.0; 3], (Vec::new(), Vec::new(), Vec::new()));
         let mut add = |more: Totals| totals = std::array::from_fn(|i| totals[i] + more[i]);
+        let is_exposed = T::TAKES_EXPOSURE && self.exposure.is_some() && self.weight.is_none();
+        let is_plain =
+            if is_exposed { self.with_exposure(None).is_as_given() } else { self.is_as_given() };
         for start in range.clone().step_by(T::STRETCH) {
             let rows = start..range.end.min(start + T::STRETCH);
             let mut in_place = || {
                 let flags = flags(self.label, rows.clone(), &mut buffers.0)?;
-                let weights = match self.weight {
+                let weights = match self.weight.or(self.exposure) {
                     Some(weight) => Some(floats(weight, rows.clone(), &mut buffers.1)?),
                     None => None,
                 };
-                match floats(self.score, rows.clone(), &mut buffers.2)? {
-                    Values::F32(scores) => sum_in_place(term, scores, flags, weights),
-                    Values::F64(scores) => sum_in_place(term, scores, flags, weights),
+                match (floats(self.score, rows.clone(), &mut buffers.2)?, is_exposed) {
+                    (Values::F32(scores), false) => sum_in_place(term, scores, flags, weights),
+                    (Values::F64(scores), false) => sum_in_place(term, scores, flags, weights),
+                    (Values::F32(scores), true) if T::TAKES_EXPOSURE => {
+                        sum_exposed(term, scores, flags, weights?)
+                    }
+                    (Values::F64(scores), true) if T::TAKES_EXPOSURE => {
+                        sum_exposed(term, scores, flags, weights?)
+                    }
                     _ => None,
                 }
             };
-            match self.is_as_given().then(&mut in_place).flatten() {
+            match is_plain.then(&mut in_place).flatten() {
                 Some((more, is_ordinary)) => {
                     if !is_ordinary {
                         // Only −0.0 fails the quick check and passes this one.
@@ -333,7 +374,7 @@ impl Rows<'_> {
                     add(more);
                 }
                 None => self.for_each_block(rows, |block: &Block| {
-                    add(sum::<_, _, _, true>(
+                    add(sum::<_, _, _, WEIGHT>(
                         term,
                         block.scores(),
                         block.labels(),

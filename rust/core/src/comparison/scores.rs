@@ -2,7 +2,7 @@
 //! error of a difference is found from the differences of the rows' terms.
 
 use crate::Result;
-use crate::columns::{BLOCK, Block, Column, Domain, Rows};
+use crate::columns::{BLOCK, Block, Column, Domain, Exposed, Rows};
 use crate::error::same_length;
 use crate::keys::{GroupIds, Keys};
 use crate::metrics::class_losses;
@@ -49,7 +49,7 @@ pub fn compare(rows: &Rows, challengers: &[Column], groups: &[Keys]) -> Result<C
         same_length(challenger.extent(), rows.score.extent())?;
     }
     let ids = Log { groups, ..Log::new(rows) }.group_ids()?;
-    rows.run(Domain::Label, Domain::Probability, |rows| {
+    rows.exposed(Exposed::Once).run(Domain::Label, Domain::Probability, |rows| {
         let (report, baseline) = measure_whole(rows, ids.as_ref())?;
         let (mut reports, mut differences) = (vec![report], Vec::new());
         for (score, challenger) in (1..).zip(challengers) {

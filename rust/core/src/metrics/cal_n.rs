@@ -9,9 +9,6 @@ use crate::columns::{BLOCK, Rows};
 use crate::keys::Keys;
 use crate::tally::Sums;
 
-/// Negatives are known only as weight less positives, so a smaller share of them may be rounding.
-const ROUNDING: f64 = 1e-12;
-
 /// Cal-N of `cells`: sums in order of score, which are joined into `bins` bins and never split.
 pub(crate) fn cal_n_of(cells: impl Iterator<Item = Sums> + Clone, bins: usize) -> f64 {
     let mut squares = 0.0;
@@ -68,7 +65,7 @@ impl GcNSums {
         cells.clone().for_each(|cell| all += cell);
         self.weight += all.weight;
         // Else a group of one click would pass, with the error 1 / score.
-        if all.positives > 0.0 && all.negatives() > ROUNDING * all.weight {
+        if all.positives > 0.0 && all.has_negatives() {
             let error = cal_n_of(cells, bins);
             if !error.is_nan() {
                 self.errors += all.weight * error;

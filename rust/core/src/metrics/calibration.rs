@@ -5,7 +5,7 @@ use fearless_simd::{f64x8, prelude::*};
 use super::{on_probabilities, sweep};
 use crate::Result;
 use crate::bins::{Binning, Bins, Quantiles, uniform_gaps};
-use crate::columns::{Rows, Scale, Term, Vectors};
+use crate::columns::{Exposed, Rows, Scale, Term, Vectors};
 use crate::tally::{SampleSums, Sampling, Sums};
 
 /// Predicted over observed positives, Σwp / Σwy; NaN without positives.
@@ -14,13 +14,14 @@ pub fn pcoc(rows: &Rows) -> Result<f64> {
     struct Score;
     impl Term for Score {
         const NEEDS_POSITIVES: bool = true;
+        const TAKES_EXPOSURE: bool = true;
 
         #[inline(always)]
         fn add<S: Simd>(&mut self, sum: f64x8<S>, rows: Vectors<S>) -> f64x8<S> {
             rows.weight.mul_add(rows.score, sum)
         }
     }
-    let [weight, positives, predicted] = sweep(rows, Score)?;
+    let [weight, positives, predicted] = sweep(&rows.exposed(Exposed::Once), Score)?;
     Ok(Sums { weight, positives, predicted }.pcoc())
 }
 
@@ -87,7 +88,7 @@ pub struct Bin {
 
 /// The bins that hold rows, in order.
 pub fn reliability(rows: &Rows, binning: &Binning) -> Result<Vec<Bin>> {
-    on_probabilities(rows, |rows| {
+    on_probabilities(&rows.exposed(Exposed::Once), |rows| {
         let bins = Bins::new(rows, binning)?;
         let (sums, _) = bins.sum::<SampleSums>(rows)?;
         let sampling = Sampling::of(&sums);

@@ -10,7 +10,8 @@ use crate::{Error, Result, threads, tuned};
 
 const GRAIN: usize = tuned(1 << 15, 24);
 
-/// The weight of the negatives and of the positives among rows that count as tied.
+/// The weight of the negatives and of the positives among rows that count as tied. Partly exposed
+/// rows can make the first negative.
 pub(crate) type Step = [f64; 2];
 
 /// Calls `visit` on each of `steps`, which are in order of score, with its placements: the share of
@@ -30,8 +31,8 @@ fn place(steps: &mut [Step], mut visit: impl FnMut(&mut Step, [f64; 2], Step)) -
 /// The AUC of `steps`, which are in order of score; NaN with one class.
 pub(crate) fn auc_of_steps(steps: &mut [Step]) -> f64 {
     let mut pairs = 0.0;
-    let [_, positives] = place(steps, |step, [_, below], _| pairs += step[1] * below);
-    (pairs / positives).clamp(0.0, 1.0)
+    let [negatives, positives] = place(steps, |step, [_, below], _| pairs += step[1] * below);
+    if negatives > 0.0 { (pairs / positives).clamp(0.0, 1.0) } else { f64::NAN }
 }
 
 /// Turns each of `steps` into what a unit of its negatives and of its positives adds to the error
@@ -67,6 +68,9 @@ impl Placements {
         let (steps, mut terms) = rows.run(Domain::Label, Domain::Rank, |rows| {
             if is_float32(rows) { find_steps::<u32>(rows) } else { find_steps::<u64>(rows) }
         })?;
+        if rows.exposure.is_some() && !whole.sums.has_negatives() {
+            terms.iter_mut().for_each(|step| step[0] = 0.0);
+        }
         Ok(Self { auc: into_auc_terms(&mut terms, whole), steps, terms })
     }
 
@@ -86,6 +90,8 @@ impl Placements {
 /// Each row's step, and the weights of the steps.
 fn find_steps<O: Ordinal>(rows: &Rows) -> Result<(Vec<u32>, Vec<Step>)> {
     let (positive, share) = rarer_class(rows);
+    // The sorted class must have no negative weights.
+    let positive = positive || rows.exposure.is_some();
     let expected = (rows.len() as f64 * share) as usize;
     let (ordinals, mut weights) =
         with_sorted_class::<O, _>(rows, 0..rows.len(), positive, expected, |parts| {

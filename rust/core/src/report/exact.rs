@@ -5,7 +5,7 @@ use super::sorted_log::SortedLog;
 use super::{CAL_BINS, ECE_BINS, Log, Numbered, Report, Totals, with_scores};
 use crate::Result;
 use crate::bins::{Binning, Bins};
-use crate::columns::{BLOCK, Block, Column, Rows};
+use crate::columns::{BLOCK, Block, Column, Exposed, Rows};
 use crate::keys::{GroupIds, Keys, MISSING, Missing};
 use crate::metrics::{self, GcN, NoiseSums, Placements, RankedGroup, Weighting};
 use crate::simd::vectorized;
@@ -58,7 +58,7 @@ pub(super) fn measure(
         let parts = log.for_each_segment(rows, |segment, rows, ids| {
             let (totals, moments) = (totals[segment], moments[segment]);
             let part = |ordered| (segment as u32 + 1, Part { totals, moments, ordered });
-            (totals.weight() > 0.0).then(|| order_segment(rows, ids).map(part)).transpose()
+            (totals.weight() > 0.0).then(|| order_segment(rows, ids, &totals).map(part)).transpose()
         })?;
         drop(log);
         findings.segments = parts.into_iter().flatten().collect();
@@ -78,7 +78,7 @@ fn find_overall(
     rows.require_weight(totals.weight())?;
     let bins = Bins::new(rows, &Binning::Quantile(ECE_BINS))?;
     let (bin_sums, _) = bins.sum::<NoiseSums>(rows)?;
-    let grouped = ids.map(|ids| metrics::gauc_and_groups(rows, ids));
+    let grouped = ids.map(|ids| metrics::gauc_and_groups(&rows.exposed(Exposed::ForRanking), ids));
     let (gauc, groups) = grouped.transpose()?.unzip();
     let gauc_group_coverage = groups.as_ref().map(|ranked| ranked.share);
     let groups = groups.unwrap_or_default().groups;
@@ -159,11 +159,15 @@ fn uncertain_auc(
     Ok(errors.figures[0].around(placements.auc))
 }
 
-fn order_segment(rows: &Rows, ids: Option<&GroupIds>) -> Result<Ordered> {
+fn order_segment(rows: &Rows, ids: Option<&GroupIds>, totals: &Totals) -> Result<Ordered> {
+    let gauc = |ids| metrics::gauc_of_ids(&rows.exposed(Exposed::ForRanking), ids, Weighting::Rows);
     Ok(Ordered {
-        auc: metrics::auc(rows)?,
+        auc: match rows.exposure {
+            None => metrics::auc(rows)?,
+            Some(_) => Placements::new(rows, &totals.sample)?.auc,
+        },
         auc_bound: None,
-        gauc: ids.map(|ids| metrics::gauc_of_ids(rows, ids, Weighting::Rows)).transpose()?,
+        gauc: ids.map(gauc).transpose()?,
         ece: metrics::ece(rows, &Binning::Quantile(ECE_BINS))?,
     })
 }

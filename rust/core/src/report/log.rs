@@ -1,6 +1,6 @@
 //! The columns that a report reads.
 
-use crate::columns::{BLOCK, Column, Domain, Rows, blocks};
+use crate::columns::{BLOCK, Column, Domain, Exposed, Rows, blocks};
 use crate::error::same_length;
 use crate::keys::{Dictionary, FIRST_VALUE, GroupIds, Keys, MISSING, Segments};
 use crate::model::{Coefficients, Formula};
@@ -65,7 +65,7 @@ impl<'a> Log<'a> {
         }
         let corrected = corrected.map(|scores| Column::new(self.rows.score.name(), scores));
         let rows = with_scores(&self.rows, corrected.as_ref().unwrap_or(self.rows.score));
-        rows.run(Domain::Label, Domain::Probability, |rows| job(rows))
+        rows.exposed(Exposed::Once).run(Domain::Label, Domain::Probability, |rows| job(rows))
     }
 
     /// Each row's group; `None` without groups.

@@ -45,7 +45,7 @@ impl Sorted {
 pub(super) struct SortedLog {
     /// Where each segment starts, and then where the last one ends.
     bounds: Vec<usize>,
-    /// Group ids, scores, labels, weights, impressions, and which rows have no group.
+    /// Group ids, scores, labels, weights, impressions, exposures, and which rows have no group.
     columns: Vec<Option<Sorted>>,
 }
 
@@ -70,6 +70,7 @@ impl SortedLog {
             Some(if has_flags { Source::Flags(rows.label) } else { Source::Numbers(rows.label) }),
             rows.weight.map(Source::Numbers),
             rows.impressions.map(Source::Numbers),
+            rows.exposure.map(Source::Numbers),
             ids.filter(|_| any_ungrouped).map(Source::Absent),
         ];
         let order = Order { numbers, starts: &bounds[..count] };
@@ -88,15 +89,18 @@ impl SortedLog {
     ) -> Result<Vec<T>> {
         let range = |segment: usize| self.bounds[segment]..self.bounds[segment + 1];
         let measure = |segment: usize| {
-            let [ids, Some(score), Some(label), weight, impressions, absent] = &self.columns[..]
+            let [ids, Some(score), Some(label), weight, impressions, exposure, absent] =
+                &self.columns[..]
             else {
                 unreachable!("there are always scores and labels");
             };
             let (score, label) = (score.column(range(segment)), label.column(range(segment)));
-            let [weight, impressions] = [weight, impressions]
+            let [weight, impressions, exposure] = [weight, impressions, exposure]
                 .map(|sorted| sorted.as_ref().map(|sorted| sorted.column(range(segment))));
-            let mut rows =
-                whole.with_weights(weight.as_ref()).with_impressions(impressions.as_ref());
+            let mut rows = whole
+                .with_weights(weight.as_ref())
+                .with_impressions(impressions.as_ref())
+                .with_exposure(exposure.as_ref());
             (rows.score, rows.label) = (&score, &label);
             let absent = if let Some(Sorted::Absent(absent)) = absent {
                 &absent[range(segment)]

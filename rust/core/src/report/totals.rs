@@ -84,16 +84,17 @@ impl Totals {
         positions: impl Iterator<Item = usize>,
         table: &mut [Self],
     ) {
-        let sample_of = SampleSums::of_row(block);
+        let (sample_of, moments_of) = (SampleSums::of_row(block), Moments::of_row(block));
         for i in positions {
             let ((score, label, weight), sample) = (block.row(i), sample_of(i));
             table[numbers[i] as usize - 1] += Self {
                 sample,
-                moments: Moments::of_rows(&sample, score),
+                moments: moments_of(i),
                 negatives: weight * (1.0 - label),
                 loss: weight * losses[i],
                 // A soft label counts as its shares of a positive and of a negative.
-                squared_error: weight * ((score - label).powi(2) + label * (1.0 - label)),
+                squared_error: weight
+                    * (label * (1.0 - score).powi(2) + (1.0 - label) * score * score),
             };
         }
     }

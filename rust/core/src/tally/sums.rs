@@ -53,8 +53,23 @@ impl Sums {
         (self.weight - self.positives).max(0.0)
     }
 
+    /// Negatives are known only as weight less positives, so a tiny share of them may be rounding.
+    pub fn has_negatives(&self) -> bool {
+        self.negatives() > 1e-12 * self.weight
+    }
+
     pub fn observed(&self) -> f64 {
         self.positives / self.weight
+    }
+
+    /// Whether there are more positives than weight, as there may be in partly exposed rows.
+    pub fn is_overfull(&self) -> bool {
+        self.positives > (1.0 + 1e-9) * self.weight
+    }
+
+    /// [`Self::observed`] as a chance.
+    pub fn rate(&self) -> f64 {
+        self.observed().clamp(0.0, 1.0)
     }
 
     pub fn mean_score(&self) -> f64 {
@@ -134,12 +149,14 @@ impl Summary for SampleSums {
     fn of_row(block: &Block) -> impl Fn(usize) -> Self + Copy {
         let (sums, given, negative_factor) =
             (Sums::of_row(block), block.given_weights(), block.negative_factor);
+        let more = block.exposure_squares();
         move |i| {
             let (sums, given) = (sums(i), given[i % BLOCK]);
             Self {
                 sums,
                 positive_squares: given * sums.positives,
-                negative_squares: given * negative_factor * (sums.weight - sums.positives),
+                negative_squares: given * negative_factor * (sums.weight - sums.positives)
+                    + more[i % BLOCK],
             }
         }
     }
@@ -161,7 +178,7 @@ impl SampleSums {
     /// The weight of a typical negative, if there is any.
     fn negative_unit(&self) -> Option<f64> {
         let unit = self.negative_squares / self.sums.negatives();
-        (unit > 0.0 && unit.is_finite()).then_some(unit)
+        (unit > 0.0 && unit.is_finite() && self.sums.has_negatives()).then_some(unit)
     }
 }
 
@@ -208,7 +225,7 @@ impl Sampling {
         // One imagined positive stands in where there are few real ones to go by.
         let imagined = negative * self.positive_to_negative;
         let positive = (squares + imagined * imagined) / (positives + imagined);
-        let rate = group.sums.observed();
+        let rate = group.sums.rate();
         let unit = (1.0 - rate) * positive + rate * negative;
         // The squares of weights that are tiny beside the rest vanish; those rows count as one.
         if unit > 0.0 && unit.is_finite() { unit } else { weight }
@@ -217,13 +234,19 @@ impl Sampling {
     /// Wilson's 95% interval for the rate in `group`.
     pub fn interval(self, group: &SampleSums) -> (f64, f64) {
         const Z: f64 = 1.959_963_984_540_054;
-        let rate = group.sums.observed().min(1.0);
+        let rate = group.sums.rate();
         let pull = Z * Z * self.unit(group) / group.sums.weight;
         // The roots of Wilson's quadratic, in forms that keep their digits at a tiny rate.
         let roots = |rate: f64| {
             let sum = rate + pull / 2.0 + (pull * rate * (1.0 - rate) + pull * pull / 4.0).sqrt();
             (rate * rate / sum, (sum / (1.0 + pull)).min(1.0))
         };
+        if group.sums.is_overfull() {
+            // Then the positives are a Poisson count, with no rows to bound them.
+            let observed = group.sums.observed();
+            let high = observed + pull / 2.0 + (pull * observed + pull * pull / 4.0).sqrt();
+            return ((observed * observed / high).min(1.0), high);
+        }
         let (low, high) = roots(rate);
         let high = if rate > 0.5 { 1.0 - roots(1.0 - rate).0 } else { high };
         (low.min(rate), high.max(rate))

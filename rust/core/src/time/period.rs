@@ -106,12 +106,17 @@ fn bucket(
 /// Turns `present`, which starts as ones, into 1 for each row with weight and 0 for the others.
 /// Returns how many have weight.
 fn read_presence(rows: &Rows, start: usize, present: &mut [f64]) -> Result<usize> {
-    if rows.weight.or(rows.impressions).is_none() {
+    if rows.weight.or(rows.impressions).or(rows.exposure).is_none() {
         return Ok(present.len());
     }
     present.fill(1.0);
     let values = &mut [0.0; BLOCK][..present.len()];
-    for (column, domain) in [(rows.weight, Domain::Weight), (rows.impressions, Domain::Count)] {
+    let factors = [
+        (rows.weight, Domain::Weight),
+        (rows.impressions, Domain::Count),
+        (rows.exposure, Domain::Exposure),
+    ];
+    for (column, domain) in factors {
         if let Some(column) = column {
             column.read(start, values, domain)?;
             simd::update(present, values, |flag, value| if value > 0.0 { flag } else { 0.0 });

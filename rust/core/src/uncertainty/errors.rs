@@ -219,13 +219,14 @@ impl<const K: usize, const N: usize> Errors<K, N> {
         score: f64,
     ) -> Self {
         let mut errors = Self::new(set_counts);
-        rows.for_each(|(sums, influence)| errors.add_rows(sums, score, influence));
+        rows.for_each(|(sums, influence)| {
+            errors.add_rows(sums, Moments::of_rows(sums, score), influence)
+        });
         errors
     }
 
     #[inline(always)]
-    fn add_rows(&mut self, sums: &SampleSums, score: f64, influence: &Influence<K, N>) {
-        let moments = Moments::of_rows(sums, score);
+    fn add_rows(&mut self, sums: &SampleSums, moments: Moments, influence: &Influence<K, N>) {
         self.whole += moments;
         for (sets, set) in self.sets.iter_mut().zip(influence.sets) {
             sets[set as usize] += moments;
@@ -237,9 +238,9 @@ impl<const K: usize, const N: usize> Errors<K, N> {
 
     #[inline(never)]
     fn add_block(&mut self, block: &Block, influences: &[Influence<K, N>]) {
-        let sums_of = SampleSums::of_row(block);
-        for (i, (influence, &score)) in influences.iter().zip(block.scores()).enumerate() {
-            self.add_rows(&sums_of(i), score, influence);
+        let (sums_of, moments_of) = (SampleSums::of_row(block), Moments::of_row(block));
+        for (i, influence) in influences.iter().enumerate().take(block.len) {
+            self.add_rows(&sums_of(i), moments_of(i), influence);
         }
     }
 

@@ -10,7 +10,7 @@ use std::ops::AddAssign;
 use bytemuck::{Pod, Zeroable};
 
 use super::{critical, two_sided};
-use crate::columns::Scale;
+use crate::columns::{BLOCK, Block, Scale};
 use crate::metrics::Estimate;
 use crate::tally::{SampleSums, Sampling, Sums};
 
@@ -38,6 +38,23 @@ impl Moments {
         let (positive, all) =
             (rows.positive_squares, rows.positive_squares + rows.negative_squares);
         Self([positive, positive * score, all * score * score, 0.0])
+    }
+
+    /// Gives those of any row of `block`, which predicts its score times its exposure.
+    #[inline(always)]
+    pub fn of_row(block: &Block) -> impl Fn(usize) -> Self + Copy {
+        let (given, exposures, negative_factor) =
+            (block.given_weights(), block.exposures(), block.negative_factor);
+        move |i| {
+            let ((score, label, weight), given, exposure) =
+                (block.row(i), given[i % BLOCK], exposures[i % BLOCK]);
+            let (positives, expected) = (weight * label, score * exposure);
+            let all = exposure * positives + negative_factor * (weight - exposure * positives);
+            Self(
+                [positives, positives * expected, all * expected * score, 0.0]
+                    .map(|sum| given * sum),
+            )
+        }
     }
 
     /// Of independent negatives of weight 1, whose scores have this sum of squares.
@@ -102,8 +119,9 @@ impl Evidence {
         let free_share = (1.0 - 1.0 / moments.groups(predicted)).max(0.0);
         let surplus = moments.squares(1.0, -ratio) - plain_unit * variance * free_share;
         // Scores of zero, or so near it that their squares vanish, say nothing about the groups.
-        let known =
-            |value: f64| if pp.is_normal() && (ratio * ratio).is_finite() { value } else { 0.0 };
+        // Nor do partly exposed rows with more positives than weight, whose variance is unknown.
+        let is_telling = pp.is_normal() && (ratio * ratio).is_finite() && !set.sums.is_overfull();
+        let known = |value: f64| if is_telling { value } else { 0.0 };
         Self {
             plain_unit,
             group_size: known(group_size),
@@ -175,9 +193,11 @@ impl Count {
     /// Wilson's 95% interval for the rate, with the correction for continuity. Without that, it
     /// misses one time in six where a fraction of a positive is expected.
     fn interval(&self) -> (f64, f64) {
+        let own = Sums { weight: self.rows, positives: self.positives, predicted: 0.0 };
+        let most = if own.is_overfull() { f64::INFINITY } else { self.rows };
         let wilson = |positives: f64| {
-            let positives = positives.max(0.0).min(self.rows);
-            let sums = Sums { weight: self.rows, positives, predicted: 0.0 };
+            let positives = positives.max(0.0).min(most);
+            let sums = Sums { positives, ..own };
             let (positive_squares, negative_squares) = (positives, sums.negatives());
             Sampling::of([]).interval(&SampleSums { sums, positive_squares, negative_squares })
         };
@@ -197,12 +217,14 @@ impl Count {
             return 1.0;
         }
         let gap = gap - 0.5f64.copysign(gap);
-        let expected = [self.predicted, (self.rows - self.predicted).max(0.0)];
+        // Partly exposed rows can hold more positives than they weigh.
+        let rows = self.rows.max(self.positives);
+        let expected = [self.predicted, (rows - self.predicted).max(0.0)];
         let counts = [expected[0] + gap, expected[1] - gap];
         let log_ratios = [(gap / expected[0]).ln_1p(), (-gap / expected[1]).ln_1p()];
         let root = (2.0 * (counts[0] * log_ratios[0] + counts[1] * log_ratios[1])).max(0.0).sqrt();
         let tilt = (log_ratios[0] - log_ratios[1]).abs();
-        let slope = 2.0 * (tilt / 2.0).sinh() * (counts[0] * (counts[1] / self.rows)).sqrt();
+        let slope = 2.0 * (tilt / 2.0).sinh() * (counts[0] * (counts[1] / rows)).sqrt();
         let z = match root {
             ..LEAST_ROOT => 0.0,
             _ if slope.is_finite() => (root + (slope / root).ln() / root).max(0.0),

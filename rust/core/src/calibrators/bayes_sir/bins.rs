@@ -1,13 +1,13 @@
 //! The bins of score that all segments share, and the curve of all rows through them.
 
+use crate::Result;
 use crate::calibrators::pooled::smooth_knots;
 use crate::calibrators::segment_tally::{SEGMENT_CELLS, SegmentTally};
-use crate::model::{Curve, Effects, Form, Part, between};
+use crate::model::{Curve, Effects, Form, Part, between, not_finite};
 use crate::pava::{Pool, pool_all};
 use crate::ranking::Span;
 use crate::simd::math::{at_least, at_most, logit, sigmoid};
 use crate::tally::{SampleSums, Tallied, total};
-use crate::{Error, Result};
 
 /// Every segment has a knot for each bin.
 const MOST_BINS: f64 = 24.0;
@@ -57,7 +57,6 @@ impl Bins {
     /// The bins for the rows in `tally`, which add up to `overall`. A weight of `unit` counts as one
     /// row. The curve is the recommended smooth one, which no odd score can lead astray.
     pub fn new(tally: &SegmentTally, overall: &SampleSums, unit: f64) -> Result<Self> {
-        let not_finite = || Error::Invalid("the fit's sums are not finite".into());
         let knots = smooth_knots(tally)?;
         let smooth = Curve::new(&knots).ok_or_else(not_finite)?;
         let (by_score, fine) = (&tally.by_score, tally.by_score.in_order());
@@ -69,7 +68,7 @@ impl Bins {
             Occupied { number, weight: sums.weight, y: smooth.at(x) }
         };
         let mut occupied: Vec<_> = fine.chunk_by(|a, b| wide(a) == wide(b)).map(occupy).collect();
-        let lift = level(&mut occupied, overall.sums.observed());
+        let lift = level(&mut occupied, overall.sums.rate());
 
         let mut swapped: Vec<_> = knots.iter().map(|&[x, y]| [y + lift, x]).collect();
         swapped.dedup_by(|later, earlier| later[0] <= earlier[0]);

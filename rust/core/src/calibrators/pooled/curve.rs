@@ -15,11 +15,11 @@ use super::matrix::Vector;
 use super::prior::{Families, Family};
 use super::solver::{ROUGH, SETTLED, Solver};
 use super::term::Term;
-use crate::model::{Curve, MIN_SLOPE};
+use crate::Result;
+use crate::model::{Curve, MIN_SLOPE, not_finite};
 use crate::pava::{Pool, pool_all};
 use crate::simd::math::{at_least, at_most, logit, sigmoid};
 use crate::tally::{Cells, SampleSums, Tallied, Tally, total};
-use crate::{Error, Result};
 
 /// Scores of exactly 0 and 1 are fitted this far outside the others. At their own logits a few of
 /// them would decide the slope alone.
@@ -215,8 +215,7 @@ pub(super) fn fit(
     knots.splice(..0, lower.into_iter().rev());
     knots.extend(upper);
     knots.dedup_by(|later, earlier| later[0] <= earlier[0] || later[1] <= earlier[1]);
-    let curve =
-        Curve::new(&knots).ok_or_else(|| Error::Invalid("the fit's sums are not finite".into()))?;
+    let curve = Curve::new(&knots).ok_or_else(not_finite)?;
     let basis = Basis::new(all().map(|i| (curve.at(logits[i]), information[i])));
     Ok(Shape { curve, centre, basis, converged })
 }

@@ -66,7 +66,7 @@ fn add_shifts(
 
     let numbers: Vec<u32> = by_segment(&cells).map(|own| own[0].segment).collect();
     let layout = Layout::new(&tally.segments, &numbers, &Crosses::Listed(Vec::new()))?;
-    let families = only_level(levels(OF_KEYS, overall.sums.observed()));
+    let families = only_level(levels(OF_KEYS, overall.sums.rate()));
     let term = |groups| Term::new(groups, &sums, evidence, families, none);
     solver.terms = layout.groups.into_iter().map(term).collect();
     if !solver.terms.is_empty() {

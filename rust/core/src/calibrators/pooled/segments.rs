@@ -68,7 +68,7 @@ pub(super) fn fit(tally: &SegmentTally, crosses: &Crosses) -> Result<(Shape, Eff
 
     let numbers: Vec<u32> = by_segment(&cells).map(|own| own[0].segment).collect();
     let Layout { mut keys, groups } = Layout::new(&tally.segments, &numbers, crosses)?;
-    let (field_count, rate) = (tally.segments.fields.len(), overall.sums.observed());
+    let (field_count, rate) = (tally.segments.fields.len(), overall.sums.rate());
     for (term, groups) in groups.into_iter().enumerate() {
         let (crosses, variances) = match term < field_count {
             true => (None, FIRST_VARIANCES),

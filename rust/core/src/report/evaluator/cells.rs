@@ -86,26 +86,35 @@ impl Summary for Cell {
     }
 }
 
-fn step(sums: &Sums) -> Step {
-    [sums.negatives(), sums.positives]
+/// Partly exposed rows have negatives of either sign, which may cancel but for rounding.
+fn step(cell: &Sums, whole: &Sums, exposed: bool) -> Step {
+    [
+        if exposed && !whole.has_negatives() { 0.0 } else { cell.weight - cell.positives },
+        cell.positives,
+    ]
 }
 
 /// The most that an AUC can be off if the pairs within each of `unordered` are counted as ties.
-fn auc_bound<'c>(unordered: impl Iterator<Item = &'c Sums>, whole: &Sums) -> f64 {
+fn auc_bound<'c>(unordered: impl Iterator<Item = &'c Sums>, whole: &Sums, exposed: bool) -> f64 {
+    // The sizes of negatives of either sign add up to at most this.
+    let negatives =
+        |cell: &Sums| if exposed { cell.weight + cell.positives } else { cell.negatives() };
     let share =
-        |cell: &Sums| cell.positives / whole.positives * (cell.negatives() / whole.negatives());
-    let none = if whole.positives > 0.0 && whole.negatives() > 0.0 { 0.0 } else { f64::NAN };
+        |cell: &Sums| cell.positives / whole.positives * (negatives(cell) / whole.negatives());
+    let none =
+        if whole.positives > 0.0 && step(whole, whole, exposed)[0] > 0.0 { 0.0 } else { f64::NAN };
     unordered.fold(none, |bound, cell| bound + share(cell) / 2.0)
 }
 
 /// The AUC of `cells`, which are in order and come to `whole`, and the most that it can be off.
-pub(super) fn auc(cells: &[Cell], whole: &SampleSums) -> (Uncertain, f64) {
-    let mut terms: Vec<Step> = cells.iter().map(|cell| step(cell.sums())).collect();
+pub(super) fn auc(cells: &[Cell], whole: &SampleSums, exposed: bool) -> (Uncertain, f64) {
+    let mut terms: Vec<Step> =
+        cells.iter().map(|cell| step(cell.sums(), &whole.sums, exposed)).collect();
     let (auc, mut spread) = (into_auc_terms(&mut terms, whole), Spread::default());
     cells.iter().zip(terms).for_each(|(cell, terms)| spread.add_rows(&cell.sample, terms));
     // Where a cell has one score, its pairs are indeed ties.
     let unordered = cells.iter().filter(|cell| !cell.reach.down != cell.reach.up);
-    (spread.around(auc), auc_bound(unordered.map(Cell::sums), &whole.sums))
+    (spread.around(auc), auc_bound(unordered.map(Cell::sums), &whole.sums, exposed))
 }
 
 /// The quantile bins of `cells`, which are in order.
@@ -132,11 +141,14 @@ pub(super) fn bins(cells: &[Cell]) -> Vec<Binned> {
 pub(super) fn order_segment<'c>(
     cells: impl Iterator<Item = &'c Sums> + Clone,
     whole: &Sums,
+    exposed: bool,
 ) -> Ordered {
     let bins = quantile_bins(cells.clone().copied(), |cell| cell.weight, ECE_BINS);
     Ordered {
-        auc: auc_of_steps(&mut cells.clone().map(step).collect::<Vec<_>>()),
-        auc_bound: Some(auc_bound(cells, whole)),
+        auc: auc_of_steps(
+            &mut cells.clone().map(|cell| step(cell, whole, exposed)).collect::<Vec<_>>(),
+        ),
+        auc_bound: Some(auc_bound(cells, whole, exposed)),
         gauc: None,
         ece: ece_of(bins.map(|(bin, _)| bin)),
     }

@@ -1,14 +1,14 @@
 //! A copy of an evaluator's rows.
 
 use super::{Layout, read_catalogue, write_catalogue};
-use crate::columns::{BLOCK, Column, Domain, Rows, blocks};
+use crate::columns::{BLOCK, Column, Domain, Exposed, Rows, blocks};
 use crate::model::file::{Reader, Writer};
 use crate::report::exact::measure;
 use crate::report::{Log, Numbered, Report};
 use crate::simd::vectorized;
 use crate::{Result, threads};
 
-const NAMES: [&str; 5] = ["label", "score", "weight", "impressions", "base_score"];
+const NAMES: [&str; 6] = ["label", "score", "weight", "impressions", "exposure", "base_score"];
 
 /// Numbers, in the narrowest type that has held all of them exactly.
 #[derive(Clone, Debug)]
@@ -94,8 +94,14 @@ impl Kept {
         let columns = log.run(log.corrected_scores()?.as_deref(), |rows| {
             let check = |range| rows.for_each_block(range, |_| Ok(()));
             threads::map(threads::spans(rows.len(), 1 << 16), check)?;
-            let columns =
-                [Some(rows.label), Some(rows.score), rows.weight, rows.impressions, log.base_score];
+            let columns = [
+                Some(rows.label),
+                Some(rows.score),
+                rows.weight,
+                rows.impressions,
+                rows.exposure,
+                log.base_score,
+            ];
             threads::map(columns.into_iter(), |column| column.map(Numbers::new).transpose())
         })?;
         Ok(Self { columns, keys, negative_factor: f64::from_bits(Layout::of(log).negative_factor) })
@@ -116,7 +122,7 @@ impl Kept {
 
     pub fn report(&self) -> Result<Report> {
         let column = |i: usize| self.columns[i].as_ref().map(|numbers| numbers.column(NAMES[i]));
-        let [Some(label), Some(score), weight, impressions, base_score] =
+        let [Some(label), Some(score), weight, impressions, exposure, base_score] =
             std::array::from_fn(column)
         else {
             unreachable!("there are always labels and scores");
@@ -124,6 +130,8 @@ impl Kept {
         let rows = Rows::new(&label, &score)
             .with_weights(weight.as_ref())
             .with_impressions(impressions.as_ref())
+            .with_exposure(exposure.as_ref())
+            .exposed(Exposed::Once)
             .with_negative_rate(1.0 / self.negative_factor)?;
         let [groups, segments] = &self.keys;
         let ids = (groups.catalogue.fields.len() > 0).then(|| groups.group_ids()).transpose()?;
@@ -143,7 +151,8 @@ impl Kept {
     }
 
     pub fn read(file: &Reader, layout: Layout) -> Result<Self> {
-        let present = [true, true, layout.weight, layout.impressions, layout.base_score];
+        let present =
+            [true, true, layout.weight, layout.impressions, layout.exposure, layout.base_score];
         let read =
             |(name, present): (&&str, bool)| present.then(|| Numbers::read(name, file)).transpose();
         let columns: Vec<_> = NAMES.iter().zip(present).map(read).collect::<Result<_>>()?;

@@ -21,6 +21,7 @@ const MANIFEST: &str = "evaluator";
 struct Layout {
     weight: bool,
     impressions: bool,
+    exposure: bool,
     base_score: bool,
     /// The bits of the weight that each of the log's negatives is given.
     negative_factor: u64,
@@ -33,6 +34,7 @@ impl Layout {
         Self {
             weight: log.rows.weight.is_some(),
             impressions: log.rows.impressions.is_some(),
+            exposure: log.rows.exposure.is_some(),
             base_score: log.base_score.is_some(),
             negative_factor: Block::new(&log.rows).negative_factor.to_bits(),
             train_negative_rate: log.train_negative_rate.to_bits(),
@@ -161,7 +163,9 @@ impl Evaluator {
     /// The report on every row so far.
     pub fn report(&self) -> Result<Report> {
         let report = match &self.state {
-            State::Tallied(tallies) if !tallies.is_empty() => tallies.report(),
+            State::Tallied(tallies) if !tallies.is_empty() => {
+                tallies.report(self.manifest.layout.is_some_and(|layout| layout.exposure))
+            }
             State::Kept(kept) => kept.report(),
             _ => Err(Error::Empty(String::new())),
         };

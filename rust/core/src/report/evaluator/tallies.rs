@@ -198,15 +198,16 @@ impl Tallies {
     }
 
     /// There must be rows with weight.
-    pub fn report(&self) -> Result<Report> {
+    pub fn report(&self, exposed: bool) -> Result<Report> {
         let totals = Totals::sum(&self.totals);
         let in_order = |tally: &Tally<Cell>| -> Vec<Cell> {
             tally.sorted().into_iter().map(|cell| cell.summary).collect()
         };
         let (whole, base) = (in_order(&self.by_score.whole), in_order(&self.by_score.base));
-        let ((auc, bound), bins) = (cells::auc(&whole, &totals.sample), cells::bins(&whole));
+        let ((auc, bound), bins) =
+            (cells::auc(&whole, &totals.sample, exposed), cells::bins(&whole));
         let (base_auc, base_auc_bound) =
-            (!base.is_empty()).then(|| cells::auc(&base, &totals.sample)).unzip();
+            (!base.is_empty()).then(|| cells::auc(&base, &totals.sample, exposed)).unzip();
         let ece = ece_of(bins.iter().map(|bin| bin.sums.sample.sums));
         let ordered = Ordered { auc: auc.value, auc_bound: Some(bound), gauc: None, ece };
 
@@ -215,7 +216,7 @@ impl Tallies {
         let segment = |tallied: &[Tallied<Sums>]| {
             let (number, cells) = (tallied[0].segment, tallied.iter().map(|cell| &cell.summary));
             let totals = self.totals[number as usize - 1];
-            let ordered = cells::order_segment(cells, &totals.sample.sums);
+            let ordered = cells::order_segment(cells, &totals.sample.sums, exposed);
             (number, Part { totals, moments: totals.moments, ordered })
         };
         let mut scale = Scale::ORDINARY;
