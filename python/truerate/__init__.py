@@ -48,11 +48,13 @@ if TYPE_CHECKING:
     )
     from .evaluator import Evaluator
     from .experiment import Experiment, ab_test
+    from .monitor import Alert, Monitor
     from .report import Report, evaluate
 
 __all__ = [
     "ILPS",
     "SIR",
+    "Alert",
     "BayesSIR",
     "Beta",
     "CalibratorStore",
@@ -65,6 +67,7 @@ __all__ = [
     "MissingGroupWarning",
     "Model",
     "ModelFileError",
+    "Monitor",
     "NotFittedError",
     "PerSegment",
     "Platt",
@@ -104,11 +107,13 @@ __all__ = [
 
 
 # These load when they are first used, which keeps the import quick.
-_LAZY_MODULES = ("datasets", "plot")
+_LAZY_MODULES = ("auction", "bias", "datasets", "plot")
 _LAZY_NAMES = {
+    "Alert": "monitor",
     "Comparison": "comparison",
     "Evaluator": "evaluator",
     "Experiment": "experiment",
+    "Monitor": "monitor",
     "Report": "report",
     "ab_test": "experiment",
     "cal_n": "diagnostics",

@@ -12,11 +12,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _native
+
 _POLARS_ONLY = ("Object", "Int128", "UInt128")
 _EPOCH = dt.datetime(1970, 1, 1)
 EPOCHS = (_EPOCH, _EPOCH.replace(tzinfo=dt.UTC))
 _MICROSECOND = dt.timedelta(microseconds=1)
 _NOT_A_TIME = -(2**63)
+_NANOSECONDS = {
+    unit: int(np.timedelta64(1, unit) / np.timedelta64(1, "ns"))  # type: ignore[call-overload]
+    for unit in ("W", "D", "h", "m", "s", "ms", "us", "ns")
+}
 
 
 class Unwrapped(NamedTuple):
@@ -32,6 +38,10 @@ class Unwrapped(NamedTuple):
 def unwrap(column: Any, argument: str, as_keys: bool) -> Unwrapped:
     """Take a column out of its container. Errors call it `argument`."""
     unwrapped = _unwrap(column, argument, as_keys)
+    # The core knows NaT among times, but not among keys.
+    if as_keys and unwrapped.clock and unwrapped.values.min(initial=0) == _NOT_A_TIME:
+        is_nat, masked = unwrapped.values == _NOT_A_TIME, unwrapped.missing
+        return unwrapped._replace(missing=is_nat if masked is None else is_nat | masked)
     if isinstance(unwrapped.values, np.ndarray) and unwrapped.values.dtype == np.float16:
         # One by one, half floats keep their precision, which says if ids have already merged.
         halves = unwrapped.values
@@ -113,13 +123,43 @@ def _unwrap_times(
     unit, count = np.datetime_data(times.dtype)
     if unit in ("Y", "M", "generic"):
         times, unit, count = times.astype("datetime64[D]"), "D", 1
-    if unit in ("ps", "fs", "as"):
+    if unit not in _NANOSECONDS:
         raise TypeError(f"{argument} cannot hold times finer than a nanosecond")
-    tick = int(np.array(count, f"timedelta64[{unit}]").astype("timedelta64[ns]").astype(np.int64))
     ticks = np.require(times, times.dtype.newbyteorder("="), ["C", "A"]).view(np.int64)
-    if ticks.min(initial=0) == _NOT_A_TIME:
-        missing = np.isnat(times) if missing is None else np.isnat(times) | missing
-    return Unwrapped(ticks, missing, clock=(tick, zoned))
+    return Unwrapped(ticks, missing, clock=(count * _NANOSECONDS[unit], zoned))
+
+
+def is_duration(value: object) -> bool:
+    """Whether `value` is one duration, and not a column of them."""
+    arrow = getattr(sys.modules.get("pyarrow"), "DurationScalar", ())
+    return isinstance(value, (str, dt.timedelta, np.timedelta64, arrow))
+
+
+def duration_ticks(column: Any, argument: str) -> tuple[Any, int]:
+    """A column of durations as whole ticks, and the nanoseconds in one."""
+    array = np.asanyarray(column, object if isinstance(column, Sequence) else None)
+    if array.dtype.kind == "m" and array.ndim and np.datetime_data(array.dtype)[0] in _NANOSECONDS:
+        ticks, _, _, clock = _unwrap_times(np.asarray(array), argument)
+        assert clock is not None
+        missing = getattr(array, "mask", None)
+        return (ticks if missing is None else np.ma.array(ticks, mask=missing)), clock[0]
+    if array.dtype.kind not in "OU" or array.ndim == 0:
+        raise TypeError(
+            f'{argument} must hold timedeltas, or text such as "24h"; got {array.dtype}'
+        )
+    return [_ticks(item, argument, row) for row, item in enumerate(array.ravel().tolist())], 1000
+
+
+def _ticks(duration: object, argument: str, row: int) -> int:
+    if isinstance(duration, str):
+        return _native.duration_in_microseconds(argument, duration)
+    if duration is None or _is_missing_marker(duration) or duration != duration:
+        return _NOT_A_TIME
+    if (ticks := microseconds(duration, argument)) is None:
+        raise TypeError(
+            f"{argument}: row {row} is {duration!r:.80}; it must be a timedelta or text"
+        )
+    return ticks
 
 
 def _unwrap_pandas(pandas: Any, column: Any, argument: str, as_keys: bool) -> Unwrapped:
@@ -157,9 +197,9 @@ def describe(value: object) -> tuple[str, object]:
     if _is_missing_marker(value):
         return "builtin", None
     if isinstance(value, np.datetime64):
-        ticks, missing, _, clock = _unwrap_times(np.array([value]), "a key")
+        ticks, _, _, clock = _unwrap_times(np.array([value]), "a key")
         assert clock is not None
-        return ("builtin", None) if missing is not None else ("date", int(ticks[0]) * clock[0])
+        return ("builtin", None) if np.isnat(value) else ("date", int(ticks[0]) * clock[0])
     if isinstance(value, getattr(sys.modules.get("pyarrow"), "Scalar", ())):
         return "builtin", value.as_py()  # type: ignore[attr-defined]
     if isinstance(value, dt.date):

@@ -1,5 +1,7 @@
+from collections.abc import Iterable
 from typing import Any, Self, TypeAlias, final
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ._names import Picked
@@ -9,9 +11,12 @@ _Columns: TypeAlias = dict[str, NDArray[Any]]
 _Curve: TypeAlias = tuple[Floats, Floats, Floats] | None
 
 __all__ = [
+    "DelayCurve",
     "Evaluator",
     "Fit",
     "Model",
+    "Monitor",
+    "PositionBias",
     "Store",
     "__version__",
     "ab_test",
@@ -27,7 +32,13 @@ __all__ = [
     "ecce",
     "ece",
     "ece_noise_floor",
+    "ecpm",
+    "epsilon_greedy_propensity",
     "evaluate",
+    "examined",
+    "expected_labels",
+    "fake_negative_correction",
+    "fake_negative_weights",
     "field_ece",
     "field_rce",
     "fit_per_segment",
@@ -38,6 +49,7 @@ __all__ = [
     "get_num_threads",
     "isotonic_knots",
     "key_kinds",
+    "label_window",
     "log_loss",
     "model_of_knots",
     "normalized_entropy",
@@ -46,11 +58,15 @@ __all__ = [
     "pcoc",
     "precision_recall_curve",
     "prior_correction",
+    "propensity_weights",
     "relative_improvement",
     "reliability",
+    "replay",
     "roc_curve",
+    "run_auction",
     "set_num_threads",
     "split_by_label",
+    "stored_kind",
     "two_classes",
 ]
 __version__: str
@@ -58,6 +74,7 @@ __version__: str
 def set_num_threads(threads: int) -> None: ...
 def get_num_threads() -> int: ...
 def key_kinds(model: Model, /) -> list[str | None]: ...
+def stored_kind(content: bytes, /) -> str | None: ...
 def auc(y_true: Column, y_score: Column, weight: Column, /) -> float: ...
 def pcoc(y_true: Column, y_score: Column, weight: Column, exposure: Column, /) -> float: ...
 def brier(y_true: Column, y_score: Column, weight: Column, /) -> float: ...
@@ -148,6 +165,81 @@ class Evaluator:
     def to_bytes(self) -> bytes: ...
     @staticmethod
     def from_bytes(content: bytes, /) -> Evaluator: ...
+
+@final
+class Monitor:
+    def __new__(cls, tolerance: float, false_alarms_per_day: float, period: Any, /) -> Self: ...
+    def update(self, batches: Iterable[tuple[Any, ...]], /) -> list[Any]: ...
+    def active(self) -> list[Any]: ...
+    def recent(self) -> list[tuple[dict[str, Any], list[float]]]: ...
+    def settings(self) -> tuple[float, float, int]: ...
+    @property
+    def rows_seen(self) -> int: ...
+    @property
+    def alerts_raised(self) -> int: ...
+    def to_bytes(self) -> bytes: ...
+    @staticmethod
+    def from_bytes(content: bytes, /) -> Monitor: ...
+
+# truerate.bias. Clicks are their times, those of their conversions, the time now, and the window.
+_Clicks: TypeAlias = tuple[Column, Column, Any, Any]
+
+def label_window(clicks: _Clicks, since: Any, /) -> _Columns: ...
+def fake_negative_correction(y_score: Column, /) -> Any: ...
+def fake_negative_weights(y_true: Column, y_score: Column, /) -> Any: ...
+def expected_labels(y_true: Column, chances: Column, exposure: Column, /) -> Any: ...
+def epsilon_greedy_propensity(
+    is_greedy: Column, candidates: Column, epsilon: Column, slots: Column, /
+) -> Any: ...
+def propensity_weights(
+    propensity: Column, target: Column, clip: float | None, /
+) -> tuple[Floats, float]: ...
+def examined(clicks: Column, positions: Column, sessions: Segments, /) -> NDArray[np.bool_]: ...
+
+@final
+class DelayCurve:
+    def __new__(
+        cls, method: str, clicks: _Clicks, weight: Column, segments: Segments, /
+    ) -> Self: ...
+    def exposure(self, age: Column, segments: Segments, /) -> Floats: ...
+    def settings(self) -> tuple[int, str]: ...
+    @property
+    def fields(self) -> list[str]: ...
+    def to_bytes(self) -> bytes: ...
+    @staticmethod
+    def from_bytes(content: bytes, /) -> DelayCurve: ...
+
+@final
+class PositionBias:
+    def __new__(
+        cls,
+        method: str,
+        clicks: Column,
+        positions: Column,
+        items: Segments,
+        weight: Column,
+        sessions: Segments,
+        impressions: Column,
+        /,
+    ) -> Self: ...
+    def exposure(self, positions: Column, /) -> tuple[Floats, int | None]: ...
+    @property
+    def method(self) -> str: ...
+    def unlinked(self) -> list[int]: ...
+    def positions(self) -> _Columns: ...
+    def items(self) -> tuple[_Columns, _Columns]: ...
+    def to_bytes(self) -> bytes: ...
+    @staticmethod
+    def from_bytes(content: bytes, /) -> PositionBias: ...
+
+# truerate.auction.
+def ecpm(bid: Column, pctr: Column, pcvr: Column, pricing: Column, value: Column, /) -> Any: ...
+def run_auction(
+    ecpm: Column, requests: Segments, bid: Column, slots: int, floor: Column, /
+) -> _Columns: ...
+def replay(
+    label: Column, price: Column, scores: list[Column], bid: Column, budget: float | None, /
+) -> _Columns: ...
 
 # The kernels of truerate.sklearn.
 def two_classes(y_true: Column, /) -> tuple[int, int] | None: ...

@@ -4,6 +4,7 @@ import inspect
 import json
 from collections.abc import Callable
 from functools import cache
+from importlib import import_module
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,6 +14,13 @@ from ._files import write_atomically
 from ._types import Path
 from .errors import ModelFileError, NotFittedError
 from .model import Model
+
+# The other classes that a file may hold, which are imported only then.
+_STORED = {
+    "delay_curve": (".bias", "DelayCurve"),
+    "monitor": (".monitor", "Monitor"),
+    "position_bias": (".bias", "PositionBias"),
+}
 
 
 class Calibrator:
@@ -174,13 +182,17 @@ def _read(content: bytes) -> tuple[_native.Fit, Calibrator | None]:
 
 
 def load(path: Path) -> Any:
-    """Read a file: the `Model` that `save` wrote, or the calibrator of `save(state=True)`.
+    """Read a file: the `Model` that a calibrator's `save` wrote, the calibrator of
+    `save(state=True)`, or a `Monitor`, `DelayCurve` or `PositionBias`.
 
     Loading runs no code from the file. A damaged, truncated or newer one is a `ModelFileError`.
     """
     with open(path, "rb") as file:
         content = file.read()
     try:
+        if kind := _native.stored_kind(content):
+            module, name = _STORED[kind]
+            return getattr(import_module(module, __package__), name)._from_bytes(content)
         fit, calibrator = _read(content)
         if calibrator is not None:
             calibrator._fit = fit

@@ -62,3 +62,8 @@ pub fn choose<T: Clone>(
         PyValueError::new_err(format!("{argument} must be one of {names:?}; got {}", shown(given)))
     })
 }
+
+/// The name by which [`choose`] knows `setting`.
+pub fn name_of<T: PartialEq>(setting: T, choices: &[(&'static str, T)]) -> &'static str {
+    choices.iter().find(|(_, choice)| *choice == setting).map_or("", |(name, _)| name)
+}

@@ -232,7 +232,8 @@ impl Fit {
         Ok(Some(Model::new(model)))
     }
 
-    /// A score, and the steps from it to `model`'s prediction: term, rows, positives, shift and rate.
+    /// A score, and the steps from it to `model`'s prediction: term, rows, positives, shift and
+    /// rate.
     #[pyo3(signature = (model, key, score, /))]
     fn explain<'py>(
         &self,

@@ -1,7 +1,10 @@
 //! `truerate._native`: columns in, errors out. The statistics are all in the `truerate` crate.
 
+mod auction;
+mod bias;
 mod call;
 mod comparison;
+mod delay;
 mod diagnostics;
 mod drop_in;
 mod errors;
@@ -11,9 +14,12 @@ mod fork;
 mod input;
 mod metrics;
 mod model;
+mod monitor;
 mod output;
+mod position;
 mod report;
 mod schema;
+mod shared;
 mod single;
 mod store;
 
@@ -25,7 +31,13 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        auction::{ecpm, replay, run_auction},
+        bias::{
+            epsilon_greedy_propensity, expected_labels, fake_negative_correction,
+            fake_negative_weights, propensity_weights,
+        },
         comparison::{ab_test, compare},
+        delay::{DelayCurve, label_window},
         diagnostics::{
             cal_n, decompose, ecce, ece_noise_floor, field_ece, field_rce, gc_n,
             relative_improvement,
@@ -42,6 +54,8 @@ mod _native {
             reliability,
         },
         model::Model,
+        monitor::Monitor,
+        position::{PositionBias, examined},
         report::evaluate,
         schema::key_kinds,
         single::{fit_per_segment, fit_single, prior_correction},
@@ -56,6 +70,16 @@ mod _native {
     #[pyfunction]
     fn get_num_threads() -> usize {
         truerate::threads::num_threads()
+    }
+
+    /// What a file's contents hold, unless that is a calibrator's or they are damaged.
+    #[pyfunction]
+    #[pyo3(signature = (content, /))]
+    fn stored_kind(content: &[u8]) -> Option<&'static str> {
+        use truerate::bias::{DelayCurve, PositionBias};
+        let kinds =
+            [DelayCurve::MANIFEST, PositionBias::MANIFEST, truerate::monitor::Monitor::MANIFEST];
+        truerate::model::kind_among(content, &kinds)
     }
 
     #[pymodule_init]

@@ -1,4 +1,4 @@
-//! Results as the read-only columns of a `Table`.
+//! Results as arrays, and as the read-only columns of a `Table`.
 
 use bytemuck::Pod;
 use numpy::{Element, PyArray1};
@@ -6,8 +6,11 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyString};
 use pyo3::{IntoPyObjectExt, intern};
 use truerate::keys::{Key, KeyKind};
+use truerate::{Operand, Output};
 
-use crate::call::breathe;
+use crate::call::{breathe, run};
+use crate::errors::raise;
+use crate::input::is_float32;
 use crate::input::numpy::{filled, freeze};
 
 /// Adds a column of doubles to `table`.
@@ -82,5 +85,35 @@ pub fn key_array<'py, 'k>(
             });
             Ok(PyArray1::from_slice(py, &objects.collect::<PyResult<Vec<_>>>()?).into_any())
         }
+    }
+}
+
+/// One key as a Python value.
+pub fn key_object<'py>(
+    py: Python<'py>,
+    kind: Option<KeyKind>,
+    key: Key,
+) -> PyResult<Bound<'py, PyAny>> {
+    key_array(py, kind, [key].into_iter())?.call_method0(intern!(py, "item"))
+}
+
+/// What `formula` writes for each of `rows`, or a float if there are none because every input is
+/// one number. It is float32 if all the columns among `like` are.
+pub fn by_row<'py, 'o, 'a: 'o>(
+    py: Python<'py>,
+    rows: Option<usize>,
+    like: impl IntoIterator<Item = &'o Operand<'a>>,
+    formula: impl FnOnce(Output) -> truerate::Result<()> + Send,
+) -> PyResult<Bound<'py, PyAny>> {
+    let Some(rows) = rows else {
+        let mut value = [0.0];
+        formula(Output::F64(&mut value)).map_err(raise)?;
+        return value[0].into_bound_py_any(py);
+    };
+    let mut columns = like.into_iter().filter_map(Operand::column).peekable();
+    if columns.peek().is_some() && columns.all(is_float32) {
+        filled(py, rows, |output| run(py, rows, || formula(Output::F32(output))))
+    } else {
+        filled(py, rows, |output| run(py, rows, || formula(Output::F64(output))))
     }
 }

@@ -21,14 +21,16 @@
 //!
 //! 1. `simd`, [`threads`], `columns`, [`keys`]
 //! 2. `ranking`, [`pava`], [`time`], `tally`, [`bins`], [`model`]
-//! 3. [`metrics`], [`calibrators`], `store`
-//! 4. [`uncertainty`], [`report`], [`comparison`], [`compat`]
+//! 3. [`metrics`], [`calibrators`], [`bias`], [`auction`], `store`
+//! 4. [`uncertainty`], [`report`], [`comparison`], [`monitor`], [`compat`]
 #![warn(missing_docs)]
 #![allow(
     clippy::redundant_locals,
     reason = "a vector loop needs its own copies; see `vectorized!`"
 )]
 
+pub mod auction;
+pub mod bias;
 pub mod bins;
 pub mod calibrators;
 mod columns;
@@ -38,6 +40,7 @@ mod error;
 pub mod keys;
 pub mod metrics;
 pub mod model;
+pub mod monitor;
 pub mod pava;
 mod ranking;
 pub mod report;
@@ -51,7 +54,7 @@ pub mod uncertainty;
 #[cfg(test)]
 mod tests;
 
-pub use columns::{Column, Float, Rows, Values};
+pub use columns::{Column, Float, Operand, Output, Rows, Values, row_count};
 pub use error::{Error, Result};
 pub use keys::Keys;
 pub use model::Model;

@@ -120,6 +120,28 @@ pub fn filled<'py, T: Element + Pod>(
     Ok(array.into_any())
 }
 
+/// A new array that no Python code can reach until it is finished.
+pub struct Fresh<'py, T>(Bound<'py, PyArray1<T>>);
+
+impl<'py, T: Element> Fresh<'py, T> {
+    /// One of `len` zeros.
+    pub fn zeros(py: Python<'py>, len: usize) -> Self {
+        Self(PyArray1::zeros(py, len, false))
+    }
+
+    /// Its items, as plain numbers of their size. A bool must be left 0 or 1.
+    pub fn items<B: Pod>(&mut self) -> &mut [B] {
+        const { assert!(size_of::<B>() == size_of::<T>() && T::IS_COPY) };
+        // SAFETY: the array is contiguous, zeroed, aligned for any number, and referred to only
+        // here.
+        unsafe { std::slice::from_raw_parts_mut(self.0.data().cast(), self.0.len()) }
+    }
+
+    pub fn finish(self) -> Bound<'py, PyAny> {
+        self.0.into_any()
+    }
+}
+
 /// Makes a new array read-only.
 pub fn freeze(array: &Bound<PyAny>) -> PyResult<()> {
     let array = array.cast::<PyUntypedArray>()?;

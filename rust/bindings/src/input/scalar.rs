@@ -68,6 +68,10 @@ impl<'py> Scalar<'py> {
         })
     }
 
+    pub fn is_missing(&self) -> bool {
+        matches!(self, Self::Missing) || matches!(self, Self::Float(value, _) if value.is_nan())
+    }
+
     /// The number that `object` is, such as one score.
     #[inline]
     pub fn number(argument: &str, object: &Bound<'py, PyAny>) -> PyResult<f64> {

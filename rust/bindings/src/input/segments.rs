@@ -12,37 +12,52 @@ use crate::errors::shown;
 /// The field that a bare column stands for.
 const BARE_FIELD: &str = "segment";
 
-#[derive(Default)]
 pub struct Segments<'py> {
+    bare_field: &'static str,
     fields: Vec<(Option<Bound<'py, PyString>>, KeyColumn<'py>)>,
 }
 
 impl<'py> Segments<'py> {
+    /// Every field of `keys`, which errors call `argument`. A bare column is the one `field`.
+    pub fn called(
+        argument: &'static str,
+        field: &'static str,
+        keys: Option<&Bound<'py, PyAny>>,
+    ) -> PyResult<Self> {
+        Ok(Self { bare_field: field, ..Self::new(argument, keys, None)? })
+    }
+
     /// Every field of `segments`, for a fit.
     pub fn all(segments: Option<&Bound<'py, PyAny>>) -> PyResult<Self> {
-        Self::new(segments, None)
+        Self::new("segments", segments, None)
     }
 
     /// The fields of `segments` that are among `wanted`, for a prediction.
     #[inline]
     pub fn among(segments: Option<&Bound<'py, PyAny>>, wanted: &[String]) -> PyResult<Self> {
-        Self::new(segments.filter(|_| !wanted.is_empty()), Some(wanted))
+        Self::new("segments", segments.filter(|_| !wanted.is_empty()), Some(wanted))
     }
 
-    fn new(segments: Option<&Bound<'py, PyAny>>, wanted: Option<&[String]>) -> PyResult<Self> {
-        let Some(segments) = segments else { return Ok(Self::default()) };
+    fn new(
+        argument: &'static str,
+        segments: Option<&Bound<'py, PyAny>>,
+        wanted: Option<&[String]>,
+    ) -> PyResult<Self> {
+        let Some(segments) = segments else {
+            return Ok(Self { bare_field: BARE_FIELD, fields: Vec::new() });
+        };
         let Some(columns) = Self::named(segments, wanted)? else {
             // In a fit, a lone string is a column's name given by mistake, not a key for every row.
             let column = match wanted {
-                Some(_) => KeyColumn::or_constant("segments".into(), segments)?,
-                None => KeyColumn::new("segments", segments)?,
+                Some(_) => KeyColumn::or_constant(argument.into(), segments)?,
+                None => KeyColumn::new(argument, segments)?,
             };
             // A model of one field leaves no doubt which is meant.
             let name = match wanted {
                 Some([only]) if only != BARE_FIELD => Some(PyString::new(segments.py(), only)),
                 _ => None,
             };
-            return Ok(Self { fields: vec![(name, column)] });
+            return Ok(Self { bare_field: BARE_FIELD, fields: vec![(name, column)] });
         };
         // Reading a column may let other threads in, so the dict is not walked meanwhile.
         let mut fields = Vec::with_capacity(wanted.map_or(0, <[String]>::len));
@@ -52,7 +67,7 @@ impl<'py> Segments<'py> {
                     let text = name.to_str()?;
                     if wanted.is_none_or(|wanted| wanted.iter().any(|field| field == text)) {
                         let column = KeyColumn::or_constant(
-                            ["segments['", text, "']"].concat().into(),
+                            [argument, "['", text, "']"].concat().into(),
                             &column,
                         )?;
                         fields.push((Some(name), column));
@@ -61,13 +76,13 @@ impl<'py> Segments<'py> {
                 (Err(name), None) => {
                     let name = shown(&name.into_inner());
                     return Err(PyTypeError::new_err(format!(
-                        "segments: the names of fields must be strings; got {name}"
+                        "{argument}: the names of fields must be strings; got {name}"
                     )));
                 }
                 (Err(_), Some(_)) => {}
             }
         }
-        Ok(Self { fields })
+        Ok(Self { bare_field: BARE_FIELD, fields })
     }
 
     /// The columns of a mapping or a frame, or `None` if `segments` is neither.
@@ -90,7 +105,9 @@ impl<'py> Segments<'py> {
     pub fn keys(&self) -> PyResult<Vec<Keys<'_>>> {
         let mut keys = Vec::with_capacity(self.fields.len());
         for (name, column) in &self.fields {
-            keys.push(column.keys(name.as_ref().map_or(Ok(BARE_FIELD), |name| name.to_str())?)?);
+            keys.push(
+                column.keys(name.as_ref().map_or(Ok(self.bare_field), |name| name.to_str())?)?,
+            );
         }
         Ok(keys)
     }

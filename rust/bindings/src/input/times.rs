@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use arrow_array::builder::BooleanBufferBuilder;
 use arrow_array::cast::AsArray;
 use arrow_schema::DataType;
 use pyo3::exceptions::{PyTypeError, PyValueError};
@@ -9,8 +10,8 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyString;
-use truerate::Values;
-use truerate::time::{Ticks, Times, parse_duration};
+use truerate::time::{Durations, Ticks, Times, parse_duration};
+use truerate::{Column, Values};
 
 use super::arrow::{self, Chunks};
 use super::numbers::{Numbers, Storage};
@@ -22,6 +23,9 @@ use crate::errors::{bad_type, bad_value, raise, shown, wrong_type};
 const TIME_TYPES: &str = "datetimes, or seconds since 1970";
 const SECOND: i64 = 1_000_000_000;
 
+/// A bit for each row, least significant first, and how many there are.
+type Presence = (Vec<u8>, usize);
+
 enum Held<'py> {
     Column(Storage<'py>),
     Constant(f64),
@@ -32,26 +36,50 @@ pub struct TimeColumn<'py> {
     argument: &'static str,
     held: Held<'py>,
     ticks: Ticks,
+    /// Which rows have a time, where the values do not say.
+    presence: Option<Presence>,
 }
 
 impl<'py> TimeColumn<'py> {
     pub fn new(argument: &'static str, given: &Bound<'py, PyAny>) -> PyResult<Self> {
+        Self::read(argument, given, false)
+    }
+
+    /// A column in which NaT, NaN, null and `None` stand for no time.
+    pub fn with_gaps(argument: &'static str, given: &Bound<'py, PyAny>) -> PyResult<Self> {
+        Self::read(argument, given, true)
+    }
+
+    fn read(argument: &'static str, given: &Bound<'py, PyAny>, gaps: bool) -> PyResult<Self> {
         let scalar = if Source::plain(given).is_some() {
             Scalar::Other(given.clone())
         } else {
             Scalar::new(given.clone())?
         };
         if let Scalar::Other(_) = scalar {
-            let (storage, ticks) = column(argument, given)?;
-            return Ok(Self { argument, held: Held::Column(storage), ticks });
+            let unwrapped = Unwrapped::new(argument, given, false)?;
+            if !gaps && let Some(row) = unwrapped.missing_rows().next() {
+                return Err(missing_time(argument, row));
+            }
+            let presence = if gaps { presence(&unwrapped) } else { None };
+            let (storage, ticks) = column(argument, unwrapped, gaps)?;
+            return Ok(Self { argument, held: Held::Column(storage), ticks, presence });
         }
         let (seconds, ticks) = one_time(argument, 0, &scalar, given)?;
-        Ok(Self { argument, held: Held::Constant(seconds), ticks })
+        Ok(Self { argument, held: Held::Constant(seconds), ticks, presence: None })
     }
 
     pub fn times(&self) -> Times<'_> {
         match &self.held {
-            Held::Column(storage) => Times::new(storage.column(self.argument), self.ticks),
+            Held::Column(storage) => {
+                let bits = self.presence.as_ref().map(|(bytes, len)| Values::Bits {
+                    bytes,
+                    offset: 0,
+                    len: *len,
+                });
+                Times::new(storage.column(self.argument), self.ticks)
+                    .with_presence(bits.map(|bits| Column::new(self.argument, bits)))
+            }
             Held::Constant(seconds) => Times::constant(self.argument, seconds, self.ticks),
         }
     }
@@ -65,11 +93,29 @@ fn missing_time(argument: &str, row: usize) -> PyErr {
     bad_value(argument, row, "missing (NaT or null)", "drop or fill the rows that have no time")
 }
 
-fn column<'py>(argument: &str, given: &Bound<'py, PyAny>) -> PyResult<(Storage<'py>, Ticks)> {
-    let unwrapped = Unwrapped::new(argument, given, false)?;
-    if let Some(row) = unwrapped.missing_rows().next() {
-        return Err(missing_time(argument, row));
+/// Which rows the container does not mark as missing, if it marks any.
+fn presence(unwrapped: &Unwrapped) -> Option<Presence> {
+    let mut bits = BooleanBufferBuilder::new(0);
+    match (&unwrapped.source, &unwrapped.missing) {
+        (_, Some(flags)) => flags.items::<u8>().iter().for_each(|&flag| bits.append(flag == 0)),
+        (Source::Arrow(chunks), _) => {
+            for array in &chunks.arrays {
+                match array.logical_nulls() {
+                    Some(nulls) => bits.append_buffer(nulls.inner()),
+                    None => bits.append_n(array.len(), true),
+                }
+            }
+        }
+        _ => return None,
     }
+    Some((bits.as_slice().to_vec(), bits.len()))
+}
+
+fn column<'py>(
+    argument: &str,
+    unwrapped: Unwrapped<'py>,
+    gaps: bool,
+) -> PyResult<(Storage<'py>, Ticks)> {
     let not_times = |found: &dyn std::fmt::Display| {
         PyTypeError::new_err(format!("{argument} must hold {TIME_TYPES}, not {found}"))
     };
@@ -79,7 +125,7 @@ fn column<'py>(argument: &str, given: &Bound<'py, PyAny>) -> PyResult<(Storage<'
             b'S' | b'U' => Err(not_times(&"strings")),
             _ => Ok((Storage::Array(array), unwrapped.clock.map_or(Ticks::EpochSeconds, datetime))),
         },
-        Source::Objects(objects) => of_objects(argument, &objects),
+        Source::Objects(objects) => of_objects(argument, &objects, gaps),
         Source::Arrow(chunks) => {
             let (is_coded, value_type) = match chunks.data_type() {
                 DataType::Dictionary(_, values) => (true, &**values),
@@ -97,11 +143,15 @@ fn column<'py>(argument: &str, given: &Bound<'py, PyAny>) -> PyResult<(Storage<'
     }
 }
 
-/// The ticks of dictionary-encoded times, none of them null.
+/// The ticks of dictionary-encoded times, and any number for a null.
 fn decoded_ticks<'py>(chunks: &Chunks) -> Storage<'py> {
     let mut ticks = Vec::with_capacity(chunks.len());
     for coded in chunks.arrays.iter().filter(|array| !array.is_empty()) {
         let coded = coded.as_any_dictionary();
+        if coded.values().is_empty() {
+            ticks.resize(ticks.len() + coded.len(), 0);
+            continue;
+        }
         let positions = coded.normalized_keys().into_iter();
         match arrow::values(coded.values()) {
             Some(Values::I32(values)) => ticks.extend(positions.map(|i| i64::from(values[i]))),
@@ -112,14 +162,24 @@ fn decoded_ticks<'py>(chunks: &Chunks) -> Storage<'py> {
     Storage::Signed(ticks)
 }
 
-fn of_objects<'py>(argument: &str, objects: &Objects<'py>) -> PyResult<(Storage<'py>, Ticks)> {
+fn of_objects<'py>(
+    argument: &str,
+    objects: &Objects<'py>,
+    gaps: bool,
+) -> PyResult<(Storage<'py>, Ticks)> {
     let (mut times, mut first) = (Vec::with_capacity(objects.len()), None);
     for row in 0..objects.len() {
         let object = objects.get(row)?;
         breathe(object.py(), row)?;
         let (seconds, ticks) = match plain_datetime(&object)? {
             Some(time) => time,
-            None => one_time(argument, row, &Scalar::new(object.clone())?, &object)?,
+            None => match Scalar::new(object.clone())? {
+                scalar if gaps && scalar.is_missing() => {
+                    times.push(f64::NAN);
+                    continue;
+                }
+                scalar => one_time(argument, row, &scalar, &object)?,
+            },
         };
         if first.get_or_insert(ticks).is_zoned() != ticks.is_zoned() {
             let rule = "datetimes without a zone cannot be mixed with zoned ones or epoch seconds";
@@ -187,4 +247,24 @@ pub fn duration(argument: &str, given: &Bound<PyAny>) -> PyResult<Duration> {
 #[pyo3(signature = (argument, given, /))]
 pub fn duration_in_microseconds(argument: &str, given: &Bound<PyAny>) -> PyResult<u128> {
     duration(argument, given).map(|duration| duration.as_micros())
+}
+
+/// A column of durations, kept alive for the length of a call.
+pub struct DurationColumn<'py> {
+    ticks: Numbers<'py>,
+    nanoseconds: i64,
+}
+
+impl<'py> DurationColumn<'py> {
+    pub fn new(argument: &'static str, given: &Bound<'py, PyAny>) -> PyResult<Self> {
+        let py = given.py();
+        let (ticks, nanoseconds) = adapters(py)?
+            .call_method1(intern!(py, "duration_ticks"), (given, argument))?
+            .extract()?;
+        Ok(Self { ticks: Numbers::new(argument, &ticks)?, nanoseconds })
+    }
+
+    pub fn durations(&self) -> Durations<'_> {
+        Durations { column: self.ticks.column(), nanoseconds: self.nanoseconds }
+    }
 }

@@ -6,14 +6,16 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::columns::{BLOCK, Column, Values, with_slice};
+use bytemuck::Zeroable;
+
+use crate::columns::{BLOCK, Column, Values, blocks, with_slice};
 use crate::keys::{Key, KeyValues, Keys, Segments};
 use crate::simd::{memory, vectorized};
-use crate::{Error, Result, tuned};
+use crate::{Error, Result, threads, tuned};
 
 enum Source<'a> {
     Own { column: &'a Column<'a>, too_large: AtomicBool },
-    Listed(Vec<u32>),
+    Listed(Vec<u32>, Segments),
 }
 
 /// A number for each row, the same where the keys are.
@@ -44,15 +46,13 @@ impl<'a> KeyNumbers<'a> {
         let count = segments.tuples.len() + 1;
         let is_missing = |&number: &usize| segments.key(number as u32, 0) == Key::Missing;
         let missing = if keys.len() == 1 { (1..count).find(is_missing) } else { None };
-        job(&Self { source: Source::Listed(numbers), count, missing })
+        job(&Self { source: Source::Listed(numbers, segments), count, missing })
     }
 
     fn own(keys: &'a [Keys<'a>]) -> Option<Self> {
         const SAMPLED_BLOCKS: usize = tuned(8, 2);
         let [Keys { values: KeyValues::Numbers(column), missing, .. }] = keys else { return None };
-        if missing.is_some_and(|missing| missing.count() > 0)
-            || matches!(column.first_chunk(), Values::F32(_) | Values::F64(_))
-        {
+        if missing.is_some_and(|missing| missing.count() > 0) || column.is_float() {
             return None;
         }
         let len = column.len();
@@ -69,6 +69,59 @@ impl<'a> KeyNumbers<'a> {
         Some(Self { source, count: (largest + margin + 1) as usize, missing: None })
     }
 
+    /// The combinations of `keys` that have the given `numbers`, in that order. The rest is as for
+    /// [`Self::with`].
+    pub fn catalogue(&self, keys: &[Keys], scores: &Column, numbers: &[u32]) -> Result<Segments> {
+        let mut catalogue = Segments::for_columns(keys, scores)?;
+        for &number in numbers {
+            catalogue.add(|field| match &self.source {
+                Source::Own { .. } => Key::Integer(number.into()),
+                Source::Listed(_, segments) => segments.key(number, field),
+            });
+        }
+        Ok(catalogue)
+    }
+
+    /// Refuses the first row that lacks its one key, which errors call `argument`.
+    pub fn require_present(&self, argument: &str) -> Result<()> {
+        let (Some(missing), Source::Listed(numbers, _)) = (self.missing, &self.source) else {
+            return Ok(());
+        };
+        let row = numbers.iter().position(|&number| number as usize == missing).unwrap_or(0);
+        Err(Error::bad_value(argument, row, "missing", "drop or fill the rows that have no key"))
+    }
+
+    /// What `describe` makes of each of `len` rows, a block at a time, in order of number and then
+    /// of row; and where each number's rows start, and then where the last one's end.
+    pub fn sort<T: Zeroable + Copy>(
+        &self,
+        len: usize,
+        mut describe: impl FnMut(Range<usize>, &mut [T]) -> Result<()>,
+    ) -> Result<(Vec<T>, Vec<usize>)> {
+        let (mut numbers, mut described) = ([0; BLOCK], [T::zeroed(); BLOCK]);
+        let mut bounds = memory::zeroed::<usize>(self.count + 1);
+        let (cursors, mut start) = (&mut bounds[1..], 0);
+        for rows in blocks(0..len) {
+            self.read(rows.start, &mut numbers[..rows.len()])?;
+            numbers[..rows.len()].iter().for_each(|&number| cursors[number as usize] += 1);
+        }
+        for cursor in &mut *cursors {
+            start += std::mem::replace(cursor, start);
+        }
+        let mut sorted = memory::zeroed::<T>(len);
+        for rows in blocks(0..len) {
+            threads::checkpoint()?;
+            self.read(rows.start, &mut numbers[..rows.len()])?;
+            describe(rows.clone(), &mut described[..rows.len()])?;
+            for (&item, &number) in described.iter().zip(&numbers[..rows.len()]) {
+                *sorted.get_mut(cursors[number as usize]).ok_or(Error::OutOfScale)? = item;
+                cursors[number as usize] += 1;
+            }
+        }
+        // Only keys that change between the passes fail either check.
+        if bounds.is_sorted() { Ok((sorted, bounds)) } else { Err(Error::OutOfScale) }
+    }
+
     /// The keys of `rows`, to be prefetched, if they are 64-bit integers in one piece.
     pub fn wide_keys(&self, rows: Range<usize>) -> &[u64] {
         let Source::Own { column, .. } = self.source else { return &[] };
@@ -82,7 +135,7 @@ impl<'a> KeyNumbers<'a> {
     /// The numbers of up to a block of rows, from `start` on.
     pub fn read(&self, start: usize, numbers: &mut [u32]) -> Result<()> {
         match &self.source {
-            Source::Listed(all) => numbers.copy_from_slice(&all[start..][..numbers.len()]),
+            Source::Listed(all, _) => numbers.copy_from_slice(&all[start..][..numbers.len()]),
             Source::Own { column, too_large } => {
                 if !read_own(column, start, self.count as u32 - 1, numbers) {
                     too_large.store(true, Relaxed);

@@ -1,4 +1,5 @@
-//! Isotonic line-plot scaling (Pan et al. 2020): the rate's logit is piecewise linear in the score's.
+//! Isotonic line-plot scaling (Pan et al. 2020): the rate's logit is piecewise linear in the
+//! score's.
 //!
 //! The knots are quantiles of the scores, and their heights minimise the log loss plus two priors.
 //! One lets the slope wander only slowly, which a hundred free heights need unless positives are

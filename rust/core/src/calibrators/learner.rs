@@ -301,8 +301,9 @@ impl Learner {
         Ok(model?.with_source(self.manifest.source.clone()))
     }
 
-    /// A score, and the steps from it to what `model`, which [`Self::solve`] gave, predicts for `key`.
-    /// With no score given, it is the mean of the key's segment, or of all rows if that is unseen.
+    /// A score, and the steps from it to what `model`, which [`Self::solve`] gave, predicts for
+    /// `key`. With no score given, it is the mean of the key's segment, or of all rows if that is
+    /// unseen.
     pub fn explain(
         &self,
         model: &Model,

@@ -34,8 +34,8 @@ pub(super) struct SegmentTally {
     pub by_score: Tally<SampleSums>,
     /// Stays empty when there are no fields.
     pub by_segment: Tally<SampleSums>,
-    /// With a fast half-life, `by_segment` at each of [`RECENT_SPEEDS`]. They lack the cells that have
-    /// had no rows lately. When there are no fields, every row is in their segment 1.
+    /// With a fast half-life, `by_segment` at each of [`RECENT_SPEEDS`]. They lack the cells that
+    /// have had no rows lately. When there are no fields, every row is in their segment 1.
     pub recent: Vec<Tally<SampleSums>>,
     /// With a half-life, the total weight if each row is aged twice over.
     aged_twice: f64,

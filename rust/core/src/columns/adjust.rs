@@ -13,14 +13,15 @@ pub(super) const LEAST_EXPOSURE: f64 = 1e-100;
 pub(crate) enum Exposed {
     /// Not at all: it has no right answer for such rows.
     Refused,
-    /// As `exposure` of a row, which holds all of its positives. A block's label may then pass 1, and
-    /// its negatives fall below 0, but every sum has the mean that fully exposed rows would give.
+    /// As `exposure` of a row, which holds all of its positives. A block's label may then pass 1,
+    /// and its negatives fall below 0, but every sum has the mean that fully exposed rows would
+    /// give.
     Once,
-    /// The same, but with noise that also adds up over exposure, so that the instalments of a maturing
-    /// row come to just what the mature row would.
+    /// The same, but with noise that also adds up over exposure, so that the instalments of a
+    /// maturing row come to just what the mature row would.
     InInstalments,
-    /// With just its negatives weighed by exposure. That is a little biased where rates are high, but
-    /// suits ranking within small groups, which need weights that are not negative.
+    /// With just its negatives weighed by exposure. That is a little biased where rates are high,
+    /// but suits ranking within small groups, which need weights that are not negative.
     ForRanking,
 }
 
@@ -38,8 +39,8 @@ impl Given {
 }
 
 impl Rows<'_> {
-    /// Turns counts of positives into shares, restores the negatives that the log dropped, and scales
-    /// each row by its exposure.
+    /// Turns counts of positives into shares, restores the negatives that the log dropped, and
+    /// scales each row by its exposure.
     pub(super) fn adjust(
         &self,
         start: usize,

@@ -128,6 +128,14 @@ pub(crate) enum Domain {
     Count,
     /// A chance, or one relative to that of the top position, which a lower one may beat.
     Exposure,
+    /// A chance that can be divided by.
+    Propensity,
+    /// A bid, a price or a multiplier of one.
+    Money,
+    /// A place in a list.
+    Position,
+    /// How many there are of something of which there is at least one.
+    Size,
 }
 
 impl Domain {
@@ -137,6 +145,10 @@ impl Domain {
             Self::Real | Self::Rank => (f64::MIN, f64::MAX),
             Self::Weight | Self::Count => (0.0, f64::MAX),
             Self::Exposure => (0.0, 10.0),
+            Self::Propensity => (1e-100, 1.0),
+            Self::Money => (0.0, 1e100),
+            Self::Position => (0.0, 1000.0),
+            Self::Size => (1.0, f64::MAX),
         }
     }
 
@@ -157,6 +169,10 @@ impl Domain {
             Self::Real | Self::Rank => "values must be finite",
             Self::Weight => "weights must be finite and not negative",
             Self::Count => "counts must be finite and not negative",
+            Self::Propensity => "a row that was shown had a chance above 0, and at most 1",
+            Self::Money => "amounts must lie from 0 to 1e100",
+            Self::Position => "positions must be whole numbers from 0 to 1000",
+            Self::Size => "sizes must be finite and at least 1",
             Self::Exposure => {
                 "an exposure is a chance from 0 to 1, or at most 10 if it is relative to the top position's"
             }
@@ -217,6 +233,10 @@ impl<'a> Column<'a> {
         self.first
     }
 
+    pub(crate) fn is_float(&self) -> bool {
+        matches!(self.first, Values::F32(_) | Values::F64(_))
+    }
+
     /// The values as doubles; an error unless all are finite.
     pub fn to_doubles(&self) -> Result<Vec<f64>> {
         let mut doubles = vec![0.0; self.len];
@@ -262,6 +282,17 @@ impl<'a> Column<'a> {
         let (first_row, chunk) = next.checked_sub(1).map_or((0, self.first), |i| self.later[i]);
         let rows = rows.start - first_row..rows.end - first_row;
         (rows.end <= chunk.len()).then(|| chunk.slice(rows))
+    }
+
+    /// The values at some `positions` in up to a block of `rows`, unchecked.
+    pub(crate) fn gather(&self, rows: Range<usize>, positions: &[u16], output: &mut [f64]) {
+        let pairs = output.iter_mut().zip(positions.iter().map(|&i| usize::from(i)));
+        match self.within_one_chunk(rows.clone()) {
+            Some(chunk) => with_slice!(chunk, 0..rows.len(), values => {
+                pairs.for_each(|(output, i)| *output = values[i] as f64)
+            }),
+            None => pairs.for_each(|(output, i)| *output = self.get(rows.start + i)),
+        }
     }
 
     /// One value, unchecked.

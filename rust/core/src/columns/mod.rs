@@ -7,6 +7,7 @@
 mod adjust;
 mod column;
 mod number;
+mod operands;
 mod order;
 mod rows;
 mod scale;
@@ -16,13 +17,15 @@ mod times;
 pub(crate) use adjust::Exposed;
 pub use column::{Column, Values};
 pub(crate) use column::{Domain, with_slice};
+pub(crate) use operands::Operands;
+pub use operands::{Operand, Output, row_count};
 pub(crate) use order::{Ordinal, ordinals_of, score_of};
 pub(crate) use rows::Block;
 pub use rows::Rows;
 pub(crate) use scale::{Factors, Scale};
 pub(crate) use sweep::{Term, Vectors};
 pub(crate) use times::show_time;
-pub use times::{Ticks, Times};
+pub use times::{Durations, Ticks, Times};
 
 use std::ops::Range;
 

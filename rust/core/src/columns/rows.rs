@@ -1,6 +1,6 @@
 //! Labelled rows: the columns of a log, read together. How a log differs from the world (weights,
-//! aggregation, sampled negatives, exposure) is settled on the way into a block, so kernels see only
-//! a label and a weight.
+//! aggregation, sampled negatives, exposure) is settled on the way into a block, so kernels see
+//! only a label and a weight.
 
 use std::ops::Range;
 
@@ -182,9 +182,9 @@ impl<'a> Rows<'a> {
         Self { impressions, ..self }
     }
 
-    /// Says that each label has the mean rate × exposure: the chance that the row was seen, or that its
-    /// conversion would have come by now. PCOC, reliability, reports, comparisons, monitors and the
-    /// segment calibrators take such rows; everything else refuses them.
+    /// Says that each label has the mean rate × exposure: the chance that the row was seen, or that
+    /// its conversion would have come by now. PCOC, reliability, reports, comparisons, monitors and
+    /// the segment calibrators take such rows; everything else refuses them.
     pub fn with_exposure(self, exposure: Option<&'a Column<'a>>) -> Self {
         Self { exposure, ..self }
     }

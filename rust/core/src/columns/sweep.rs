@@ -291,7 +291,7 @@ fn floats<'a>(
     rows: Range<usize>,
     buffer: &'a mut Vec<f64>,
 ) -> Option<Values<'a>> {
-    if !matches!(column.first_chunk(), Values::F32(_) | Values::F64(_)) {
+    if !column.is_float() {
         return None;
     }
     if let Some(values) = column.within_one_chunk(rows.clone()) {

@@ -1,15 +1,17 @@
-//! A borrowed column of times, read as seconds since 1970.
+//! Borrowed columns of times and of durations, read as seconds.
 
 use std::ops::Range;
 
-use super::{Column, with_slice};
+use super::{BLOCK, Column, Domain, Values, with_slice};
 use crate::error::same_length;
-use crate::{Error, Result, simd};
+use crate::simd::{self, memory, vectorized};
+use crate::{Error, Result};
 
 /// From 1980 to 2200. Milliseconds read as seconds lie above this; days, hours, and seconds read
 /// as a finer unit lie below.
 const PLAUSIBLE: Range<f64> = 315_532_800.0..7_258_118_400.0;
 const SECOND: i64 = 1_000_000_000;
+const NOT_A_TIME: i64 = i64::MIN;
 
 /// What the numbers in a column of times count.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,17 +40,47 @@ pub struct Times<'a> {
     column: Column<'a>,
     ticks: Ticks,
     is_constant: bool,
+    /// Whether each row has a time, where the column's own values do not say.
+    presence: Option<Column<'a>>,
 }
 
 impl<'a> Times<'a> {
     /// A time for each row.
     pub fn new(column: Column<'a>, ticks: Ticks) -> Self {
-        Self { column, ticks, is_constant: false }
+        Self { column, ticks, is_constant: false, presence: None }
     }
 
     /// One time for every row.
     pub fn constant(name: &'a str, time: &'a f64, ticks: Ticks) -> Self {
-        Self { column: Column::new(name, std::slice::from_ref(time)), ticks, is_constant: true }
+        Self {
+            column: Column::new(name, std::slice::from_ref(time)),
+            ticks,
+            is_constant: true,
+            presence: None,
+        }
+    }
+
+    /// Marks, with a boolean for each row, those that have a time. NaN and NaT never are one.
+    pub fn with_presence(self, presence: Option<Column<'a>>) -> Self {
+        Self { presence, ..self }
+    }
+
+    /// The column, unless this is one time for every row.
+    pub fn column(&self) -> Option<&Column<'a>> {
+        (!self.is_constant).then_some(&self.column)
+    }
+
+    /// Refuses times on another kind of clock than `other`'s.
+    pub(crate) fn compare_with(&self, other: &Self) -> Result<()> {
+        if self.is_zoned() == other.is_zoned() {
+            return Ok(());
+        }
+        let (zoned, plain) = if self.is_zoned() { (self, other) } else { (other, self) };
+        Err(Error::Invalid(format!(
+            "{} has a zone or is in epoch seconds, but {} has no zone; they cannot be compared",
+            zoned.name(),
+            plain.name()
+        )))
     }
 
     /// What errors call the column.
@@ -70,28 +102,94 @@ impl<'a> Times<'a> {
         if self.is_constant {
             seconds.fill(self.column.get(0));
         } else {
-            self.column.fill(start, seconds, |chunk, rows, seconds| {
-                with_slice!(chunk, rows, ticks => simd::map(ticks, seconds, |tick| tick as f64));
+            read_ticks(&self.column, start, seconds);
+        }
+        self.finish(seconds, |i| start + i)
+    }
+
+    /// [`Self::read`] of the rows at some `positions` in a block of `rows`.
+    pub(crate) fn gather(
+        &self,
+        rows: Range<usize>,
+        positions: &[u16],
+        seconds: &mut [f64],
+    ) -> Result<()> {
+        let seconds = &mut seconds[..positions.len()];
+        match self.column() {
+            Some(column) => column.gather(rows.clone(), positions, seconds),
+            None => seconds.fill(self.column.get(0)),
+        }
+        self.finish(seconds, |i| rows.start + usize::from(positions[i]))
+    }
+
+    /// The checks of [`Self::read`] alone.
+    pub(crate) fn check(&self, rows: Range<usize>) -> Result<()> {
+        let Some(column) = self.column() else { return self.read(0, &mut [0.0]) };
+        if let Some(Values::I64(ticks)) = column.within_one_chunk(rows.clone()) {
+            // A day's margin leaves the rounding at the ends to `read`.
+            let [low, high] = [PLAUSIBLE.start + 86_400.0, PLAUSIBLE.end - 86_400.0]
+                .map(|seconds| (seconds * SECOND as f64 / self.tick() as f64) as i64);
+            // Either a sign or a borrow sets the top bit.
+            let faults = vectorized!({
+                let (low, high, mut faults) = (low + 1, high, 0);
+                for ticks in ticks.chunks(64) {
+                    (0..8).for_each(|line| memory::prefetch(ticks, 2 * BLOCK + 8 * line));
+                    for &tick in ticks {
+                        faults |= tick | tick.wrapping_sub(low) | high.wrapping_sub(tick);
+                    }
+                }
+                faults
             });
+            if faults >= 0 {
+                return Ok(());
+            }
         }
-        // Whole seconds stay exact, so they are the same in every unit.
+        self.read(rows.start, &mut [0.0; BLOCK][..rows.len()])
+    }
+
+    /// The positions, in up to a block of `rows`, of those that have a time.
+    pub(crate) fn present<'p>(
+        &self,
+        rows: Range<usize>,
+        positions: &'p mut [u16; BLOCK],
+    ) -> Result<&'p [u16]> {
+        let flags = &mut [0.0; BLOCK][..rows.len()];
+        self.column.fill(rows.start, flags, |chunk, rows, flags| match chunk {
+            Values::I64(ticks) if self.ticks != Ticks::EpochSeconds => {
+                (0..BLOCK / 8)
+                    .for_each(|line| memory::prefetch(ticks, rows.start + 2 * BLOCK + 8 * line));
+                simd::map(&ticks[rows], flags, |tick| if tick == NOT_A_TIME { 0.0 } else { 1.0 });
+            }
+            Values::F64(ticks) => simd::map(&ticks[rows], flags, |tick| (!tick.is_nan()).into()),
+            Values::F32(ticks) => simd::map(&ticks[rows], flags, |tick| (!tick.is_nan()).into()),
+            _ => flags.fill(1.0),
+        });
+        if let Some(presence) = &self.presence {
+            let marks = &mut [0.0; BLOCK][..rows.len()];
+            presence.read(rows.start, marks, Domain::Label)?;
+            simd::update(flags, marks, |flag, mark| flag * mark);
+        }
+        Ok(simd::positive_positions(flags, positions))
+    }
+
+    /// The nanoseconds in one tick.
+    fn tick(&self) -> i64 {
         match self.ticks {
-            Ticks::EpochSeconds | Ticks::Datetime { nanoseconds: SECOND, .. } => {}
-            Ticks::Datetime { nanoseconds, .. } if SECOND % nanoseconds.max(1) == 0 => {
-                let in_a_second = SECOND as f64 / nanoseconds as f64;
-                simd::apply(seconds, move |ticks| ticks / in_a_second);
-            }
-            Ticks::Datetime { nanoseconds, .. } => {
-                let length = nanoseconds as f64 / SECOND as f64;
-                simd::apply(seconds, move |ticks| ticks * length);
-            }
+            Ticks::EpochSeconds => SECOND,
+            Ticks::Datetime { nanoseconds, .. } => nanoseconds,
         }
-        let is_bad = |time: f64| !PLAUSIBLE.contains(&time);
+    }
+
+    /// Turns ticks into seconds, refusing the first that is not plausible. `row` says where each
+    /// is.
+    fn finish(&self, seconds: &mut [f64], row: impl Fn(usize) -> usize) -> Result<()> {
+        into_seconds(seconds, self.tick());
+        let is_bad = |time: f64| !((time >= PLAUSIBLE.start) & (time < PLAUSIBLE.end));
         if !simd::any(seconds, seconds, move |time, _| is_bad(time)) {
             return Ok(());
         }
         let i = seconds.iter().position(|&time| is_bad(time)).unwrap_or(0);
-        Err(self.refuse(if self.is_constant { 0 } else { start + i }, seconds[i]))
+        Err(self.refuse(if self.is_constant { 0 } else { row(i) }, seconds[i]))
     }
 
     #[cold]
@@ -104,7 +202,7 @@ impl<'a> Times<'a> {
                 "numbers are read as seconds since 1970, and must fall in the years 1980 to 2199; \
                  convert milliseconds or any other unit first",
             ),
-            _ if self.column.get(row) == i64::MIN as f64 => {
+            _ if self.column.get(row) == NOT_A_TIME as f64 => {
                 Error::bad_value(self.name(), row, "NaT", MISSING)
             }
             Ticks::Datetime { zoned, .. } => Error::bad_value(
@@ -115,6 +213,55 @@ impl<'a> Times<'a> {
                  check the unit in which these were converted",
             ),
         }
+    }
+}
+
+/// A length of time for each row, which may be negative.
+#[derive(Clone, Debug)]
+pub struct Durations<'a> {
+    /// The ticks. The least `i64` is not a duration (NaT).
+    pub column: Column<'a>,
+    /// The length of one tick.
+    pub nanoseconds: i64,
+}
+
+impl Durations<'_> {
+    /// Reads up to a block of rows from `start` on, refusing the first that is missing.
+    pub(crate) fn read(&self, start: usize, seconds: &mut [f64]) -> Result<()> {
+        read_ticks(&self.column, start, seconds);
+        let is_missing = |tick: f64| (tick == NOT_A_TIME as f64) | tick.is_nan();
+        if simd::any(seconds, seconds, move |tick, _| is_missing(tick)) {
+            let row = start + seconds.iter().position(|&tick| is_missing(tick)).unwrap_or(0);
+            return Err(Error::bad_value(
+                self.column.name(),
+                row,
+                "NaT",
+                "drop or fill the rows that have none",
+            ));
+        }
+        into_seconds(seconds, self.nanoseconds);
+        Ok(())
+    }
+}
+
+fn read_ticks(column: &Column, start: usize, output: &mut [f64]) {
+    column.fill(start, output, |chunk, rows, output| match chunk {
+        Values::I64(ticks) => simd::map(&ticks[rows], output, simd::math::to_double),
+        _ => with_slice!(chunk, rows, ticks => simd::map(ticks, output, |tick| tick as f64)),
+    });
+}
+
+/// Whole seconds stay exact, so they are the same in every unit.
+fn into_seconds(ticks: &mut [f64], nanoseconds: i64) {
+    if nanoseconds == SECOND {
+        return;
+    }
+    if SECOND % nanoseconds.max(1) == 0 {
+        let in_a_second = SECOND as f64 / nanoseconds as f64;
+        simd::apply(ticks, move |ticks| ticks / in_a_second);
+    } else {
+        let length = nanoseconds as f64 / SECOND as f64;
+        simd::apply(ticks, move |ticks| ticks * length);
     }
 }
 

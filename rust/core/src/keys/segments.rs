@@ -122,6 +122,16 @@ impl Segments {
         self.fields.dictionaries[field].key(self.tuples.codes(number)[field])
     }
 
+    /// The number of the segment whose keys `key` gives by field, which is added if it is new. The
+    /// keys' types must have been accepted.
+    pub fn add<'k>(&mut self, key: impl Fn(usize) -> Key<'k>) -> u32 {
+        let mut codes = [UNSEEN; MAX_FIELDS];
+        for (field, dictionary) in self.fields.dictionaries.iter_mut().enumerate() {
+            codes[field] = dictionary.add(key(field));
+        }
+        self.tuples.add(|field| codes[field])
+    }
+
     /// Orders two segments by their keys, field by field.
     pub fn compare(&self, a: u32, b: u32) -> std::cmp::Ordering {
         let keys = |number| (0..self.fields.len()).map(move |field| self.key(number, field));
@@ -136,7 +146,7 @@ impl Segments {
             own.iter().filter_map(|name| theirs.iter().position(|n| n == name)).collect();
         if positions.len() != own.len().max(theirs.len()) {
             return Err(Error::Invalid(format!(
-                "segments has the fields {theirs:?}, but the fit so far has {own:?}"
+                "segments has the fields {theirs:?}, but the rows so far have {own:?}"
             )));
         }
         for ((name, dictionary), &position) in
@@ -153,19 +163,31 @@ impl Segments {
         let Fields { names, dictionaries } = &self.fields;
         let emptied = dictionaries.iter().map(Dictionary::emptied).collect();
         let mut kept = Self::new(Fields { names: names.clone(), dictionaries: emptied });
-        let (mut numbers, mut codes) = (vec![UNSEEN; is_kept.len()], [UNSEEN; MAX_FIELDS]);
+        let mut numbers = vec![UNSEEN; is_kept.len()];
         for number in (1..is_kept.len()).filter(|&number| is_kept[number]) {
-            for (field, dictionary) in kept.fields.dictionaries.iter_mut().enumerate() {
-                codes[field] = dictionary.add(self.key(number as u32, field));
-            }
-            numbers[number] = kept.tuples.add(|field| codes[field]);
+            numbers[number] = kept.add(|field| self.key(number as u32, field));
         }
         (kept, numbers)
     }
 
     /// Adds the segments of `other`, and returns the number here for each of its numbers.
     pub fn absorb(&mut self, other: &Self) -> Result<Vec<u32>> {
-        let positions = self.align(&other.fields)?;
+        self.align(&other.fields)?;
+        self.absorb_fields_of(other)
+    }
+
+    /// [`Self::absorb`], where `other` may have more fields, whose keys are ignored.
+    pub fn absorb_fields_of(&mut self, other: &Self) -> Result<Vec<u32>> {
+        let position = |name: &String| {
+            other
+                .fields
+                .names
+                .iter()
+                .position(|own| own == name)
+                .ok_or_else(|| self.fields.omitted(name))
+        };
+        let positions: Vec<usize> =
+            self.fields.names.iter().map(position).collect::<Result<_>>()?;
         let Fields { names, dictionaries } = &mut self.fields;
         let mut codes = Vec::new();
         for ((name, dictionary), &position) in names.iter().zip(dictionaries).zip(&positions) {
@@ -202,6 +224,18 @@ impl<'k> SegmentReader<'k> {
             reader.read(start, &mut codes[..len], &mut Coder::Fixed(dictionary))?;
         }
         Ok(&self.codes)
+    }
+
+    /// Fills `numbers` with the segments of the rows from `start` on; 0 for one that is not known.
+    pub fn look_up(
+        &mut self,
+        segments: &Segments,
+        start: usize,
+        numbers: &mut [u32],
+    ) -> Result<()> {
+        let codes = self.codes(&segments.fields, start, numbers.len())?;
+        segments.tuples.look_up(|field| &codes[field], numbers);
+        Ok(())
     }
 
     /// Fills `numbers` with the segments of the rows from `start` on, adding those that are new.

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::columns::Factors;
-use crate::keys::{Dictionary, Fields, Key, KeyKind, Tuples};
+use crate::keys::{Dictionary, Fields, Key, KeyKind, Segments, Tuples};
 use crate::{Error, Result};
 
 #[cfg(target_endian = "big")]
@@ -106,6 +106,11 @@ impl Writer {
             self.put::<u8, u8>(&format!("{name}.{i}.bytes"), &bytes);
         }
         self.put_json(name, &entries);
+    }
+
+    pub fn put_segments(&mut self, name: &str, segments: &Segments) {
+        self.put_fields(&format!("{name}.fields"), &segments.fields);
+        self.put::<u32, _>(&format!("{name}.codes"), segments.tuples.all_codes());
     }
 
     pub fn finish(self) -> Vec<u8> {
@@ -220,6 +225,13 @@ impl<'a> Reader<'a> {
         Ok(fields)
     }
 
+    pub fn get_segments(&self, name: &str) -> Result<Segments> {
+        let fields = self.get_fields(&format!("{name}.fields"))?;
+        let dictionaries: Vec<_> = fields.dictionaries.iter().collect();
+        let tuples = self.get_tuples(&format!("{name}.codes"), &dictionaries)?;
+        Ok(Segments { fields, tuples })
+    }
+
     /// Reads distinct tuples, each with a code of every one of `dictionaries`.
     pub fn get_tuples(&self, name: &str, dictionaries: &[&Dictionary]) -> Result<Tuples> {
         let codes = self.get::<u32, u32>(name)?;
@@ -234,4 +246,11 @@ impl<'a> Reader<'a> {
         }
         Ok(tuples)
     }
+}
+
+/// Which of `names`, each the manifest of some kind of thing, the contents of a file hold. The file
+/// is not checked; one that is damaged holds none.
+pub fn kind_among<'n>(bytes: &[u8], names: &[&'n str]) -> Option<&'n str> {
+    let (_, header) = SafeTensors::read_metadata(bytes).ok()?;
+    names.iter().copied().find(|name| header.info(name).is_some())
 }

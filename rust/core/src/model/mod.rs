@@ -15,7 +15,7 @@ mod stored;
 pub(crate) use curve::{Curve, between};
 use curves::Curves;
 pub(crate) use effects::{Cross, Effect, Effects, MIN_SLOPE, Shifts, Zones};
-pub use file::FORMAT_VERSION;
+pub use file::{FORMAT_VERSION, kind_among};
 pub(crate) use formula::{Coefficients, Formula, beta_features};
 pub(crate) use parts::{Part, not_finite};
 use serde::{Deserialize, Serialize};

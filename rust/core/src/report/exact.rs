@@ -28,7 +28,8 @@ pub(crate) struct Ranked {
     pub groups: Vec<RankedGroup>,
 }
 
-/// The report on `rows`, which are being run, without segments; and what a comparison needs besides.
+/// The report on `rows`, which are being run, without segments; and what a comparison needs
+/// besides.
 pub(crate) fn measure_whole(rows: &Rows, ids: Option<&GroupIds>) -> Result<(Report, Ranked)> {
     let segments = Numbered::new(&[], rows.score)?;
     let (findings, ranked, _) =

@@ -20,7 +20,8 @@ pub struct Log<'a> {
     pub segments: &'a [Keys<'a>],
     /// The scores of a model without the ad's features.
     pub base_score: Option<&'a Column<'a>>,
-    /// The share of the negatives that the model was trained on, for which its scores are corrected.
+    /// The share of the negatives that the model was trained on, for which its scores are
+    /// corrected.
     pub train_negative_rate: f64,
 }
 
@@ -89,7 +90,8 @@ pub(crate) fn with_scores<'a>(rows: &Rows<'a>, scores: &'a Column<'a>) -> Rows<'
 #[derive(Clone, Debug)]
 pub(crate) struct Numbered {
     pub catalogue: Segments,
-    /// Counted from 1. Empty if there are no columns, where every row has the one empty combination.
+    /// Counted from 1. Empty if there are no columns, where every row has the one empty
+    /// combination.
     pub numbers: Vec<u32>,
 }
 

@@ -62,8 +62,7 @@ impl SortedLog {
         numbers.iter().for_each(|&number| bounds[number as usize] += 1);
         (1..=count).for_each(|number| bounds[number] += bounds[number - 1]);
 
-        let has_flags = rows.impressions.is_none()
-            && !matches!(rows.label.first_chunk(), Values::F32(_) | Values::F64(_));
+        let has_flags = rows.impressions.is_none() && !rows.label.is_float();
         let sources = [
             ids.map(Source::Ids),
             Some(Source::Numbers(rows.score)),

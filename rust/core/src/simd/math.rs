@@ -39,6 +39,25 @@ pub(crate) fn round_small(x: f64) -> (f64, u64) {
     (shifted - INTEGERS, shifted.to_bits() & MANTISSA_MASK)
 }
 
+/// `x as f64`, by halves, since before AVX-512 no instruction converts a vector of 64-bit integers.
+#[inline(always)]
+pub(crate) fn to_double(x: i64) -> f64 {
+    const HALF: f64 = (1u64 << 32) as f64;
+    let exact = |bits: u64| f64::from_bits(INTEGERS.to_bits() | bits) - INTEGERS;
+    let high = exact((x as u64 >> 32) ^ 1 << 31) - HALF / 2.0;
+    high * HALF + exact(x as u64 & 0xFFFF_FFFF)
+}
+
+/// The integer nearest an `x` of magnitude under 2⁶², likewise.
+#[inline(always)]
+pub(crate) fn to_integer(x: f64) -> i64 {
+    const HALF: f64 = (1u64 << 32) as f64;
+    const CARRIER: f64 = 1.5 * INTEGERS;
+    let integer = |carried: f64| carried.to_bits().wrapping_sub(CARRIER.to_bits()) as i64;
+    let high = x * (1.0 / HALF) + CARRIER;
+    (integer(high) << 32).wrapping_add(integer(x - (high - CARRIER) * HALF + CARRIER))
+}
+
 /// The polynomial with these pairs of coefficients, constant term first. By Estrin's scheme, terms
 /// are joined in a tree, so that few steps wait for each other.
 #[inline(always)]

@@ -12,7 +12,7 @@ mod sums;
 pub(crate) use cells::Cells;
 pub(crate) use crowded::Crowd;
 pub(crate) use decay::Ages;
-pub(crate) use sums::{SampleSums, Sampling, Summary, Sums};
+pub(crate) use sums::{SampleSums, Sampling, Summary, Sums, Z, poisson_interval};
 
 use crate::Result;
 use crate::columns::{BLOCK, Block, Factors, Rows};
@@ -101,6 +101,17 @@ impl<S: Summary> Tally<S> {
     /// Adds rows that have this tally's factors. Without `segments` all are in segment 0.
     pub fn add(&mut self, block: &Block, segments: Option<&[u32]>) {
         self.add_summaries(block, segments, S::of_row(block));
+    }
+
+    /// [`Self::add`], with each row in the given cell, above 0, in place of that of its score.
+    pub fn add_to_cells(&mut self, block: &Block, segments: &[u32], cells: &[u32]) {
+        let ids = &mut [0; BLOCK][..block.len];
+        vectorized!({
+            for ((id, &segment), &cell) in ids.iter_mut().zip(segments).zip(cells) {
+                *id = u64::from(segment) << 32 | u64::from(cell);
+            }
+        });
+        self.table.add_all(ids, S::of_row(block));
     }
 
     #[inline(always)]

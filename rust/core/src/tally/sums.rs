@@ -7,6 +7,9 @@ use bytemuck::{Pod, Zeroable};
 use crate::columns::{BLOCK, Block, Factors};
 use crate::keys::Occupant;
 
+/// How many standard errors a 95% interval reaches.
+pub(crate) const Z: f64 = 1.959_963_984_540_054;
+
 /// Sums over rows that merge by addition.
 pub(crate) trait Summary: Pod + AddAssign + Occupant + Send + Sync {
     /// Gives the summary of any row of `block`.
@@ -233,7 +236,6 @@ impl Sampling {
 
     /// Wilson's 95% interval for the rate in `group`.
     pub fn interval(self, group: &SampleSums) -> (f64, f64) {
-        const Z: f64 = 1.959_963_984_540_054;
         let rate = group.sums.rate();
         let pull = Z * Z * self.unit(group) / group.sums.weight;
         // The roots of Wilson's quadratic, in forms that keep their digits at a tiny rate.
@@ -243,12 +245,19 @@ impl Sampling {
         };
         if group.sums.is_overfull() {
             // Then the positives are a Poisson count, with no rows to bound them.
-            let observed = group.sums.observed();
-            let high = observed + pull / 2.0 + (pull * observed + pull * pull / 4.0).sqrt();
-            return ((observed * observed / high).min(1.0), high);
+            let (low, high) =
+                poisson_interval(group.sums.observed(), self.unit(group) / group.sums.weight);
+            return (low.min(1.0), high);
         }
         let (low, high) = roots(rate);
         let high = if rate > 0.5 { 1.0 - roots(1.0 - rate).0 } else { high };
         (low.min(rate), high.max(rate))
     }
+}
+
+/// The 95% score interval for the mean of a `count`, each of whose events adds `unit`.
+pub(crate) fn poisson_interval(count: f64, unit: f64) -> (f64, f64) {
+    let pull = Z * Z * unit;
+    let high = count + pull / 2.0 + (pull * count + pull * pull / 4.0).sqrt();
+    (count * count / high, high)
 }

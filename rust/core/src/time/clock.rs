@@ -223,14 +223,7 @@ impl Clock {
                 None => Ok((Some(Self { batch: None, ..other }), Paces::default())),
             };
         };
-        if own.zoned != other.zoned {
-            let kind = |zoned| if zoned { "zoned or epoch seconds" } else { "without a zone" };
-            return Err(Error::Invalid(format!(
-                "time: the new times are {}, but those so far are {}; they cannot be compared",
-                kind(other.zoned),
-                kind(own.zoned)
-            )));
-        }
+        super::require_same_zone(own.zoned, other.zoned)?;
         let silence = own.half_lives.silence().unwrap_or(f64::INFINITY);
         if other.since - own.newest > silence {
             return Err(other.too_far_ahead(own.newest));

@@ -10,7 +10,7 @@ use std::time::Duration;
 pub use clock::HalfLives;
 pub(crate) use clock::{Ageing, Clock, Fade, Paces, Step};
 
-pub use crate::columns::{Ticks, Times};
+pub use crate::columns::{Durations, Ticks, Times};
 use crate::{Error, Result};
 
 /// The duration in `text`, such as "24h", "90m", "1.5 days" or "1h 30m". Errors call it `argument`.
@@ -22,4 +22,17 @@ pub fn parse_duration(argument: &str, text: &str) -> Result<Duration> {
              got {text:?} ({reason})"
         ))
     })
+}
+
+/// Refuses new times that have a zone where those so far have none, or the reverse.
+pub(crate) fn require_same_zone(so_far: bool, new: bool) -> Result<()> {
+    if so_far == new {
+        return Ok(());
+    }
+    let kind = |zoned| if zoned { "zoned or epoch seconds" } else { "without a zone" };
+    Err(Error::Invalid(format!(
+        "time: the new times are {}, but those so far are {}; they cannot be compared",
+        kind(new),
+        kind(so_far)
+    )))
 }

@@ -76,8 +76,8 @@ impl Spread {
         Uncertain { value, error: variance.sqrt(), degrees }
     }
 
-    /// [`Self::around`] a contrast of two arms that have this many `groups`. Each arm's rate uses up
-    /// one of its own, so the smaller arm sets the degrees of freedom, as in Welch's test.
+    /// [`Self::around`] a contrast of two arms that have this many `groups`. Each arm's rate uses
+    /// up one of its own, so the smaller arm sets the degrees of freedom, as in Welch's test.
     pub fn around_contrast(&self, value: f64, groups: [f64; 2]) -> Uncertain {
         let [a, b] =
             groups.map(|count| if count > 1.0 + ROUNDING { 1.0 / (count - 1.0) } else { f64::NAN });

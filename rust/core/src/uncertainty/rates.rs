@@ -31,8 +31,8 @@ impl Moments {
         Self([positives * positives, positives * predicted, square, square * predicted])
     }
 
-    /// Of independent rows that share a score. The cubes tell only of a few dominant groups, and are
-    /// left out.
+    /// Of independent rows that share a score. The cubes tell only of a few dominant groups, and
+    /// are left out.
     #[inline(always)]
     pub fn of_rows(rows: &SampleSums, score: f64) -> Self {
         let (positive, all) =

@@ -54,8 +54,8 @@ pub(super) struct Bins {
 }
 
 impl Bins {
-    /// The bins for the rows in `tally`, which add up to `overall`. A weight of `unit` counts as one
-    /// row. The curve is the recommended smooth one, which no odd score can lead astray.
+    /// The bins for the rows in `tally`, which add up to `overall`. A weight of `unit` counts as
+    /// one row. The curve is the recommended smooth one, which no odd score can lead astray.
     pub fn new(tally: &SegmentTally, overall: &SampleSums, unit: f64) -> Result<Self> {
         let knots = smooth_knots(tally)?;
         let smooth = Curve::new(&knots).ok_or_else(not_finite)?;

@@ -75,8 +75,8 @@ impl Centre {
     }
 }
 
-/// Neighbouring knots on one line of the least slope, at which they expect as many positives as they
-/// did apart.
+/// Neighbouring knots on one line of the least slope, at which they expect as many positives as
+/// they did apart.
 #[derive(Clone, Copy)]
 struct Run {
     knots: usize,

@@ -1,6 +1,6 @@
 //! A copy of an evaluator's rows.
 
-use super::{Layout, read_catalogue, write_catalogue};
+use super::Layout;
 use crate::columns::{BLOCK, Column, Domain, Exposed, Rows, blocks};
 use crate::model::file::{Reader, Writer};
 use crate::report::exact::measure;
@@ -145,7 +145,7 @@ impl Kept {
             numbers.iter().for_each(|numbers| numbers.write(name, file));
         }
         for (name, keys) in Self::KEYS.iter().zip(&self.keys) {
-            write_catalogue(name, &keys.catalogue, file);
+            file.put_segments(name, &keys.catalogue);
             file.put::<u32, _>(&format!("{name}.numbers"), &keys.numbers);
         }
     }
@@ -159,7 +159,7 @@ impl Kept {
         let lengths: Vec<_> = columns.iter().flatten().map(|own| own.column("").len()).collect();
         file.require("score", lengths.iter().all(|&len| len == lengths[0]))?;
         let [groups, segments] = Self::KEYS.map(|name| {
-            let (catalogue, name) = (read_catalogue(name, file)?, format!("{name}.numbers"));
+            let (catalogue, name) = (file.get_segments(name)?, format!("{name}.numbers"));
             let numbers = file.get::<u32, u32>(&name)?;
             let is_known =
                 |&number: &u32| (1..=catalogue.tuples.len()).contains(&(number as usize));

@@ -10,7 +10,7 @@ use tallies::{Checked, Tallies};
 
 use super::{Log, Report};
 use crate::columns::Block;
-use crate::keys::Segments;
+
 use crate::model::file::{Reader, Writer};
 use crate::{Error, Result, threads};
 
@@ -113,8 +113,8 @@ impl<'a> Batch<'a> {
 
 impl Evaluator {
     /// With `keep_rows` it keeps a copy of every row, takes groups, and reports what
-    /// [`super::evaluate`] would. Otherwise its memory does not grow with the rows, and what depends
-    /// on the order of the scores is found on narrow cells of score.
+    /// [`super::evaluate`] would. Otherwise its memory does not grow with the rows, and what
+    /// depends on the order of the scores is found on narrow cells of score.
     pub fn new(keep_rows: bool) -> Self {
         Self { manifest: Manifest { keep_rows, rows_seen: 0, layout: None }, state: State::Empty }
     }
@@ -210,16 +210,4 @@ impl State {
         }
         Ok(())
     }
-}
-
-fn write_catalogue(name: &str, catalogue: &Segments, file: &mut Writer) {
-    file.put_fields(&format!("{name}.fields"), &catalogue.fields);
-    file.put::<u32, _>(&format!("{name}.codes"), catalogue.tuples.all_codes());
-}
-
-fn read_catalogue(name: &str, file: &Reader) -> Result<Segments> {
-    let fields = file.get_fields(&format!("{name}.fields"))?;
-    let dictionaries: Vec<_> = fields.dictionaries.iter().collect();
-    let tuples = file.get_tuples(&format!("{name}.codes"), &dictionaries)?;
-    Ok(Segments { fields, tuples })
 }

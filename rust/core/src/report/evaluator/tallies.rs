@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use super::cells::{self, Cell};
-use super::{read_catalogue, write_catalogue};
 use crate::columns::{BLOCK, Column, Domain, Factors, Rows, Scale, blocks};
 use crate::keys::{MISSING, Segments};
 use crate::metrics::{GcN, GcNSums};
@@ -264,7 +263,7 @@ impl Tallies {
     }
 
     pub fn write(&self, file: &mut Writer) {
-        write_catalogue("segments", &self.catalogue, file);
+        file.put_segments("segments", &self.catalogue);
         file.put::<f64, _>("segments.totals", &self.totals);
         self.by_score.whole.write("scores", file);
         self.by_score.base.write("base_scores", file);
@@ -272,7 +271,7 @@ impl Tallies {
     }
 
     pub fn read(file: &Reader) -> Result<Self> {
-        let catalogue = read_catalogue("segments", file)?;
+        let catalogue = file.get_segments("segments")?;
         let totals: Vec<Totals> = file.get::<f64, _>("segments.totals")?;
         file.require("segments.totals", totals.len() == catalogue.tuples.len())?;
         let by_score = ByScore {

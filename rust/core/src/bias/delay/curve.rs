@@ -1,0 +1,279 @@
+//! The share of a window's conversions that have come by each age.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::clicks::{Clicks, Conversion, GRAIN, Scratch};
+use super::exponential::{self, Waiting};
+use super::nonparametric::Steps;
+use crate::bins::KeyNumbers;
+use crate::columns::{BLOCK, Column, Domain, Durations, Scale, blocks};
+use crate::error::same_length;
+use crate::keys::{Keys, SegmentReader, Segments};
+use crate::model::file::{Reader, Writer};
+use crate::simd::math::{at_least, at_most, to_double};
+use crate::simd::{self};
+use crate::{Error, Result, threads};
+
+/// This share of conversions is taken to come at once, and as many evenly over the window. So no
+/// conversion is ever impossible, however badly the curve fits its segment.
+const STRAY_SHARE: f64 = 1e-6;
+
+/// What is assumed of the delays.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DelayMethod {
+    /// Nothing, but some clicks must be as old as the window.
+    Nonparametric,
+    /// That they are exponential (Chapelle 2014).
+    Exponential,
+}
+
+/// A conversion. Its delay and its click's age are shares of the window.
+#[derive(Clone, Copy)]
+pub(super) struct Event {
+    pub delay: f64,
+    pub age: f64,
+    pub weight: f64,
+    /// Counted from 1.
+    pub segment: u32,
+}
+
+#[derive(Clone, Debug)]
+enum Form {
+    Steps(Steps),
+    /// Rates per window: that of all rows, and then each segment's.
+    Exponential(Vec<f64>),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Manifest {
+    method: DelayMethod,
+    window: Duration,
+}
+
+/// A fitted distribution of delays, for all rows and for each segment that had a conversion.
+#[derive(Clone, Debug)]
+pub struct DelayCurve {
+    window: Duration,
+    segments: Segments,
+    form: Form,
+}
+
+impl DelayCurve {
+    /// The array that marks a file as a delay curve's.
+    pub const MANIFEST: &str = "delay_curve";
+
+    /// Learns from `clicks`, of which the younger have had less time to convert.
+    pub fn fit(
+        method: DelayMethod,
+        clicks: &Clicks,
+        weight: Option<&Column>,
+        segments: &[Keys],
+    ) -> Result<Self> {
+        let column = clicks.column()?;
+        weight.map_or(Ok(()), |weight| same_length(weight.extent(), column.extent()))?;
+        if column.is_empty() {
+            return Err(Error::Empty(format!("{} has no rows", column.name())));
+        }
+        let fit = |numbers: Option<&KeyNumbers>| {
+            let (mut events, waiting) = Scale::settle([None, weight], |[_, scale]| {
+                gather(method, clicks, weight.map(|weight| (weight, scale)), numbers)
+            })?;
+            if events.is_empty() {
+                return Err(Error::Empty("no click has converted within the window by now".into()));
+            }
+            // Weights are sampling weights, so this much of them is the evidence of one conversion.
+            let sum = |power| events.iter().map(|event| event.weight.powi(power)).sum::<f64>();
+            let unit = sum(2) / sum(1);
+            let mut renumbered = vec![0; numbers.map_or(1, |numbers| numbers.count)];
+            let mut used = Vec::new();
+            for event in &mut events {
+                let number = &mut renumbered[event.segment as usize];
+                if *number == 0 {
+                    used.push(event.segment);
+                    *number = used.len() as u32;
+                }
+                (event.segment, event.weight) = (*number, event.weight / unit);
+            }
+            let (segments, count) = match numbers {
+                Some(numbers) => (numbers.catalogue(segments, column, &used)?, used.len()),
+                None => (Segments::for_columns(&[], column)?, 0),
+            };
+            let form = match method {
+                DelayMethod::Nonparametric => Form::Steps(Steps::fit(&events, count)?),
+                DelayMethod::Exponential => {
+                    let waiting = waiting.into_cells(&renumbered, unit);
+                    Form::Exponential(exponential::fit(&events, waiting, count)?)
+                }
+            };
+            Ok(Self { window: clicks.window, segments, form })
+        };
+        match segments {
+            [] => fit(None),
+            _ => KeyNumbers::with(segments, column, |numbers| fit(Some(numbers))),
+        }
+    }
+
+    /// How it was fitted.
+    pub fn method(&self) -> DelayMethod {
+        match self.form {
+            Form::Steps(_) => DelayMethod::Nonparametric,
+            Form::Exponential(_) => DelayMethod::Exponential,
+        }
+    }
+
+    /// The age at which every conversion has come.
+    pub fn window(&self) -> Duration {
+        self.window
+    }
+
+    /// The names of the segments' fields.
+    pub fn field_names(&self) -> &[String] {
+        &self.segments.fields.names
+    }
+
+    /// Writes the share of its conversions that a click of each age would have had: 0 before the
+    /// click, then rising strictly, and 1 from the window's end. An unseen segment has the curve of
+    /// all rows.
+    pub fn exposure(&self, ages: &Durations, segments: &[Keys], output: &mut [f64]) -> Result<()> {
+        same_length(("the output", output.len()), ages.column.extent())?;
+        let columns = self.segments.fields.select(segments, &ages.column)?;
+        let (ranges, window) = (threads::spans(output.len(), GRAIN), self.window.as_secs_f64());
+        let pieces = threads::pieces(output, ranges.clone().map(|rows| rows.len()));
+        let outcome = threads::map(ranges.zip(pieces), |(range, output)| {
+            let mut reader =
+                (!columns.is_empty()).then(|| SegmentReader::new(columns.iter().copied()));
+            let (mut shares, mut numbers) = ([0.0; BLOCK], [0; BLOCK]);
+            for (rows, output) in blocks(range).zip(output.chunks_mut(BLOCK)) {
+                let (shares, numbers) = (&mut shares[..rows.len()], &mut numbers[..rows.len()]);
+                ages.read(rows.start, shares)?;
+                simd::apply(shares, move |age| age / window);
+                if let Some(reader) = &mut reader {
+                    reader.look_up(&self.segments, rows.start, numbers)?;
+                }
+                match &self.form {
+                    Form::Steps(steps) => {
+                        steps.arrived(shares, reader.is_some().then_some(numbers), output)
+                    }
+                    Form::Exponential(rates) => {
+                        exponential::arrived(rates, shares, numbers, output)
+                    }
+                }
+                simd::update(output, shares, |arrived, share| {
+                    let arrived = arrived + STRAY_SHARE * (1.0 + share - 2.0 * arrived);
+                    if share < 0.0 {
+                        0.0
+                    } else if share < 1.0 {
+                        at_most(arrived, 1.0)
+                    } else {
+                        1.0
+                    }
+                });
+            }
+            Ok(())
+        });
+        outcome.map(drop)
+    }
+
+    /// The contents of a file that holds it.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut file = Writer::default();
+        file.put_json(Self::MANIFEST, &Manifest { method: self.method(), window: self.window });
+        file.put_segments("segments", &self.segments);
+        match &self.form {
+            Form::Steps(steps) => steps.write(&mut file),
+            Form::Exponential(rates) => file.put::<f64, f64>("rates", rates),
+        }
+        file.finish()
+    }
+
+    /// Reads the contents of such a file.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let file = Reader::open(bytes)?;
+        let Manifest { method, window } = file.get_json(Self::MANIFEST)?;
+        file.require(Self::MANIFEST, !window.is_zero())?;
+        let segments = file.get_segments("segments")?;
+        let count = if segments.fields.len() > 0 { segments.tuples.len() } else { 0 };
+        let form = match method {
+            DelayMethod::Nonparametric => Form::Steps(Steps::read(&file, count)?),
+            DelayMethod::Exponential => {
+                let rates = file.get::<f64, f64>("rates")?;
+                file.require(
+                    "rates",
+                    rates.len() == count + 1 && rates.iter().all(exponential::is_rate),
+                )?;
+                Form::Exponential(rates)
+            }
+        };
+        Ok(Self { window, segments, form })
+    }
+}
+
+/// The conversions that have weight and, if the method needs them, the clicks that still wait.
+fn gather(
+    method: DelayMethod,
+    clicks: &Clicks,
+    weight: Option<(&Column, Scale)>,
+    numbers: Option<&KeyNumbers>,
+) -> Result<(Vec<Event>, Waiting)> {
+    let (len, window) = (clicks.column()?.len(), clicks.window_microseconds() as f64);
+    let gather_range = |range| {
+        let (mut events, mut waiting, mut scratch) =
+            (Vec::new(), Waiting::default(), Scratch::new());
+        let (mut weights, mut segments) = ([1.0; BLOCK], [0; BLOCK]);
+        let (mut ages, mut shares, mut unconverted) = ([0; BLOCK], [0.0; BLOCK], [0.0; BLOCK]);
+        for rows in blocks(range) {
+            let (start, len) = (rows.start, rows.len());
+            if let Some((column, scale)) = weight {
+                scale.read(column, start, &mut weights[..len], Domain::Weight)?;
+            }
+            numbers.map_or(Ok(()), |numbers| numbers.read(start, &mut segments[..len]))?;
+            if method == DelayMethod::Exponential {
+                clicks.read_ages(clicks.now, start, &mut ages[..len])?;
+                simd::map(&ages[..len], &mut shares, move |age| {
+                    at_most(at_least(to_double(age) / window, 0.0), 1.0)
+                });
+                unconverted = weights;
+            } else {
+                clicks
+                    .click_time
+                    .check(rows.clone())
+                    .and_then(|()| clicks.now.check(rows.clone()))?;
+            }
+            clicks.for_each_conversion(
+                rows,
+                &mut scratch,
+                |Conversion { position, delay, age }| {
+                    let (weight, segment) = (weights[position], segments[position]);
+                    if weight > 0.0 {
+                        events.push(Event {
+                            delay: delay as f64 / window,
+                            age: age as f64 / window,
+                            weight,
+                            segment,
+                        });
+                    }
+                    unconverted[position] = 0.0;
+                },
+            )?;
+            if method == DelayMethod::Exponential {
+                waiting.add(&segments[..len], &shares, &unconverted);
+            }
+        }
+        Ok((events, waiting))
+    };
+    // A task's table of waiting clicks is as large for few rows as for many.
+    let tasks = if method == DelayMethod::Exponential && numbers.is_some() { 4 } else { 32 };
+    let parts = threads::map(threads::spans(len, GRAIN.max(len / tasks)), gather_range)?;
+    let mut all = (
+        simd::memory::with_capacity(parts.iter().map(|part| part.0.len()).sum()),
+        Waiting::default(),
+    );
+    for (events, waiting) in parts {
+        all.0.extend(events);
+        all.1.merge(waiting);
+    }
+    Ok(all)
+}

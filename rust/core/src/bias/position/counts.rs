@@ -1,0 +1,245 @@
+//! Rows and clicks, by position and by item.
+
+use std::ops::AddAssign;
+
+use bytemuck::Zeroable;
+
+use super::GRAIN;
+use crate::bins::{BinSums, KeyNumbers, sum_tables};
+use crate::columns::{BLOCK, Block, Column, Domain, Rows, blocks};
+use crate::simd::math::round_small;
+use crate::simd::{self, NO_RANGE, memory, vectorized};
+use crate::tally::SampleSums;
+use crate::{Error, Result, threads};
+
+#[derive(Clone, Copy, Default, Zeroable)]
+pub(super) struct Counts {
+    pub rows: f64,
+    pub clicks: f64,
+}
+
+impl AddAssign for Counts {
+    #[inline(always)]
+    fn add_assign(&mut self, other: Self) {
+        *self = Self { rows: self.rows + other.rows, clicks: self.clicks + other.clicks };
+    }
+}
+
+impl BinSums for Counts {
+    #[inline(always)]
+    fn of_rows(block: &Block) -> impl Fn(usize) -> Self + Copy {
+        move |i| {
+            let (_, label, weight) = block.row(i);
+            Self { rows: weight, clicks: weight * label }
+        }
+    }
+
+    #[inline(always)]
+    fn weight(&self) -> f64 {
+        self.rows
+    }
+}
+
+/// `values`, which are those of `column` from `start` on, as integers; an error if one is not
+/// whole.
+pub(super) fn whole<'p>(
+    column: &Column,
+    start: usize,
+    values: &[f64],
+    positions: &'p mut [u32; BLOCK],
+) -> Result<&'p mut [u32]> {
+    let is_broken = |value: f64| round_small(value).0 != value;
+    if column.is_float() && simd::any(values, values, move |value, _| is_broken(value)) {
+        let i = values.iter().position(|&value| is_broken(value)).unwrap_or(0);
+        return Err(column.refuse(start + i, "positions must be whole numbers"));
+    }
+    simd::map(values, positions, |value| round_small(value).1 as u32);
+    Ok(&mut positions[..values.len()])
+}
+
+/// The positions of a block, which must be under `width`.
+fn positions<'p>(
+    rows: &Rows,
+    block: &Block,
+    width: usize,
+    buffer: &'p mut [u32; BLOCK],
+) -> Result<&'p mut [u32]> {
+    let positions = whole(rows.score, block.start, block.scores(), buffer)?;
+    // Only an input that changes between two passes is wider.
+    let widest = vectorized!(positions.iter().fold(0, |widest, &position| position.max(widest)));
+    if (widest as usize) < width { Ok(positions) } else { Err(Error::OutOfScale) }
+}
+
+/// A log by position alone.
+pub(super) struct Survey {
+    /// For each position from 0 on.
+    pub positions: Vec<Counts>,
+    /// The weight that is the evidence of one click.
+    pub click_unit: f64,
+    /// Likewise of one row.
+    pub row_unit: f64,
+}
+
+impl Survey {
+    /// One more than the highest position.
+    pub fn width(rows: &Rows) -> Result<usize> {
+        let highest = threads::map(threads::spans(rows.len(), 8 * GRAIN), |range| {
+            let (mut values, mut reach) = ([0.0; BLOCK], NO_RANGE);
+            for block in blocks(range) {
+                rows.score.read(block.start, &mut values[..block.len()], Domain::Position)?;
+                reach = simd::cover(reach, &values[..block.len()]);
+            }
+            Ok(reach.1)
+        })?;
+        Ok(highest.into_iter().fold(0.0, f64::max) as usize + 1)
+    }
+
+    pub fn new(rows: &Rows, width: usize) -> Result<Self> {
+        let sums = sum_tables(rows, width, |range, table: &mut [SampleSums]| {
+            let mut buffer = [0; BLOCK];
+            rows.for_each_block(range, |block| {
+                SampleSums::add_rows(block, positions(rows, block, width, &mut buffer)?, table);
+                Ok(())
+            })
+        })?;
+        let counts =
+            |own: &SampleSums| Counts { rows: own.sums.weight, clicks: own.sums.positives };
+        let mut all = SampleSums::default();
+        sums.iter().for_each(|&own| all += own);
+        Ok(Self {
+            positions: sums.iter().map(counts).collect(),
+            click_unit: all.positive_squares / all.sums.positives,
+            row_unit: (all.positive_squares + all.negative_squares) / all.sums.weight,
+        })
+    }
+
+    /// The survey of unweighted rows that are all in `strata`.
+    pub fn of_strata(strata: &Strata, width: usize) -> Self {
+        let mut positions = vec![Counts::default(); width];
+        strata.cells.iter().for_each(|cell| positions[cell.position] += cell.counts);
+        Self { positions, click_unit: 1.0, row_unit: 1.0 }
+    }
+
+    /// The first position that has rows.
+    pub fn top(&self) -> usize {
+        self.positions.iter().position(|counts| counts.rows > 0.0).unwrap_or(0)
+    }
+}
+
+#[derive(Clone, Copy, Zeroable)]
+pub(super) struct Cell {
+    pub position: usize,
+    pub counts: Counts,
+}
+
+/// Sets of rows that have one relevance, such as items. Each has a cell for each of its positions.
+#[derive(Default)]
+pub(super) struct Strata {
+    cells: Vec<Cell>,
+    /// Where each stratum's cells end.
+    ends: Vec<usize>,
+}
+
+impl Strata {
+    /// Adds a stratum, unless none of its `cells` has rows. Returns whether it did.
+    pub fn push(&mut self, cells: impl Iterator<Item = Cell>) -> bool {
+        let start = self.cells.len();
+        self.cells.extend(cells.filter(|cell| cell.counts.rows > 0.0));
+        self.ends.extend((self.cells.len() > start).then_some(self.cells.len()));
+        self.cells.len() > start
+    }
+
+    /// One stratum, with these counts for each position from 0 on.
+    pub fn of_one(counts: &[Counts]) -> Self {
+        let mut strata = Self::default();
+        strata.push(cells_of(counts));
+        strata
+    }
+
+    /// A stratum for each item that has weight, and those items' numbers.
+    pub fn of_items(rows: &Rows, width: usize, items: &KeyNumbers) -> Result<(Self, Vec<u32>)> {
+        let (mut strata, mut used) = (Self::default(), Vec::new());
+        let is_item = |item: &usize| Some(*item) != items.missing;
+        let size = items.count * width;
+        if size <= (rows.len() / 4).min(1 << 30) {
+            let table = sum_tables(rows, size, |range, table: &mut [Counts]| {
+                let (mut buffer, mut numbers) = ([0; BLOCK], [0; BLOCK]);
+                rows.for_each_block(range, |block| {
+                    let places = positions(rows, block, width, &mut buffer)?;
+                    items.read(block.start, &mut numbers[..block.len])?;
+                    vectorized!({
+                        let width = width as u32;
+                        places
+                            .iter_mut()
+                            .zip(&numbers)
+                            .for_each(|(place, item)| *place += item * width);
+                    });
+                    Counts::add_rows(block, places, table);
+                    Ok(())
+                })
+            })?;
+            strata.cells =
+                memory::with_capacity(table.iter().filter(|counts| counts.rows > 0.0).count());
+            for item in (0..items.count).filter(is_item) {
+                used.extend(
+                    strata.push(cells_of(&table[item * width..][..width])).then_some(item as u32),
+                );
+            }
+            return Ok((strata, used));
+        }
+        // With few rows to an item, most of such a table would be empty.
+        let mut buffer = [0; BLOCK];
+        let (sorted, bounds) = items.sort(rows.len(), |range, cells: &mut [Cell]| {
+            rows.for_each_block(range, |block| {
+                let (positions, counts) =
+                    (positions(rows, block, width, &mut buffer)?, Counts::of_rows(block));
+                for (i, (cell, &position)) in cells.iter_mut().zip(&*positions).enumerate() {
+                    *cell = Cell { position: position as usize, counts: counts(i) };
+                }
+                Ok(())
+            })
+        })?;
+        let mut sums = vec![Counts::default(); width];
+        for item in (0..items.count).filter(is_item) {
+            let own = &sorted[bounds[item]..bounds[item + 1]];
+            own.iter().for_each(|row| sums[row.position] += row.counts);
+            // The first row at a position takes its sums, and the later ones find none.
+            let take =
+                |row: &Cell| Cell { counts: std::mem::take(&mut sums[row.position]), ..*row };
+            used.extend(strata.push(own.iter().map(take)).then_some(item as u32));
+        }
+        Ok((strata, used))
+    }
+
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn cell_count(&self) -> usize {
+        self.cells.len()
+    }
+
+    /// The weight of all rows.
+    pub fn rows(&self) -> f64 {
+        self.cells.iter().map(|cell| cell.counts.rows).sum()
+    }
+
+    pub fn get(&self, stratum: usize) -> &[Cell] {
+        &self.cells
+            [stratum.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[stratum]]
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &[Cell]> {
+        (0..self.len()).map(|stratum| self.get(stratum))
+    }
+}
+
+fn cells_of(counts: &[Counts]) -> impl Iterator<Item = Cell> {
+    counts.iter().enumerate().map(|(position, &counts)| Cell { position, counts })
+}
+
+/// The clicks of a stratum.
+#[inline(always)]
+pub(super) fn clicks(cells: &[Cell]) -> f64 {
+    cells.iter().map(|cell| cell.counts.clicks).sum()
+}
