@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from benches import bayes_sir_and_time, checks, curves, diagnostics, drop_in, ours
+from benches import bayes_sir_and_time, checks, curves, debiasing, diagnostics, drop_in, ours
 from benches.data import Traits
 from benches.job import READ, SKLEARN, Job
 from benches.rivals import (
@@ -294,5 +294,6 @@ KERNELS = [
     *curves.JOBS,
     *SEGMENTS,
     *bayes_sir_and_time.JOBS,
+    *debiasing.JOBS,
 ]
 JOBS = [*KERNELS, *REQUESTS, *drop_in.JOBS]

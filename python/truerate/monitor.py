@@ -58,10 +58,9 @@ class Alert:
 class Monitor(Stored):
     """Alerts when served scores drift: overall, in a field's key, or in a segment.
 
-    Drift counts when the lesser of predicted and observed is short of the greater by more than
-    `tolerance`. While nothing has drifted, all the tests together raise at most about
-    `false_alarms_per_day`, however often it is updated. Rows are summed by `period`, and the
-    monitor learns how much rates wobble from one to the next.
+    Drift counts when PCOC is further than `tolerance` from 1. While nothing has drifted, all the
+    tests together raise at most about `false_alarms_per_day`, however often it is updated. Rows are
+    summed by `period`, and the monitor learns how much rates wobble from one to the next.
 
     An alert is raised once. It is raised again only after a recovery, or if the drift doubles.
 

@@ -203,7 +203,7 @@ impl<'a> Times<'a> {
                  convert milliseconds or any other unit first",
             ),
             _ if self.column.get(row) == NOT_A_TIME as f64 => {
-                Error::bad_value(self.name(), row, "NaT", MISSING)
+                Error::bad_value(self.name(), row, "missing (NaT)", MISSING)
             }
             Ticks::Datetime { zoned, .. } => Error::bad_value(
                 self.name(),

@@ -10,8 +10,10 @@ use crate::keys::{Fields, Segments};
 use crate::model::file::{Reader, Writer};
 use crate::tally::{SampleSums, Sampling, Summary, Tallied};
 
-/// This much of a level's budget is shared equally, so that a series whose scores are 0 has some.
-/// The rest goes by predicted positives.
+/// A level's budget goes by each series' share of the predicted positives, up to this share. A larger
+/// series gathers evidence too quickly for more to matter.
+const FULL_SHARE: f64 = 0.02;
+/// This much of the budget is shared equally, so that a series whose scores are 0 has some.
 const EQUAL_SHARE: f64 = 0.02;
 
 #[derive(Clone, Debug)]
@@ -77,9 +79,11 @@ impl Level {
         let open = || self.open.iter().map(|&position| &self.series[position as usize].open);
         let (sampling, pooled, Look { budget, factor, .. }) =
             (Sampling::of(open()), self.wobble.pooled(), *look);
-        let (all, equal) = (
-            open().map(|sums| sums.sums.predicted).sum::<f64>(),
+        let most = FULL_SHARE * open().map(|sums| sums.sums.predicted).sum::<f64>();
+        let claims: f64 = open().map(|sums| sums.sums.predicted.min(most)).sum();
+        let (equal, per_claim) = (
             EQUAL_SHARE / self.open.len() as f64,
+            if claims > 0.0 { (1.0 - EQUAL_SHARE) / claims } else { 0.0 },
         );
         move |series| {
             let (sums, unit) = (series.open.sums, sampling.unit(&series.open));
@@ -87,9 +91,7 @@ impl Level {
                 count: Count { observed: sums.positives / unit, predicted: sums.predicted / unit },
                 unit: unit / factor,
                 dispersion: series.wobble.allowed(pooled),
-                budget: budget
-                    * (equal
-                        + if all > 0.0 { (1.0 - EQUAL_SHARE) * sums.predicted / all } else { 0.0 }),
+                budget: budget * (equal + per_claim * sums.predicted.min(most)),
             }
         }
     }

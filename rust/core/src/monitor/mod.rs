@@ -25,7 +25,7 @@ use crate::{Error, Result};
 
 const DAY: Duration = Duration::from_secs(86_400);
 /// The shares of the budget for the whole log, and for all fields together. Segments get the rest.
-const SHARES: (f64, f64) = (0.1, 0.2);
+const SHARES: (f64, f64) = (0.05, 0.15);
 /// Rows of another period join the open one until they weigh this share of a period: the first for
 /// a later one, and the second for an earlier. So a stray time or a few late rows end no period.
 const STRAYS: [f64; 2] = [0.01, 0.5];
@@ -35,7 +35,7 @@ const IDLE_STEPS: u64 = 1000;
 /// What counts as drift, and how often a monitor may cry wolf.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
-    /// Drift counts when the lesser of predicted and observed is this share short of the greater.
+    /// Drift counts when PCOC is further than this from 1.
     pub tolerance: f64,
     /// The most alerts to expect, from all series together, while none has drifted.
     pub false_alarms_per_day: f64,
@@ -272,7 +272,7 @@ impl Monitor {
             _ => SHARES.1 / (count - 2) as f64,
         };
         let look = |position| Look {
-            boundary: -(-settings.tolerance).ln_1p(),
+            boundaries: [settings.tolerance.ln_1p(), -(-settings.tolerance).ln_1p()],
             budget: settings.false_alarms_per_day * settings.days() * share(position),
             start: self.progress.period * settings.period.as_secs_f64(),
             now: self.progress.newest,

@@ -29,8 +29,8 @@ const SIGNS: [f64; 2] = [-1.0, 1.0];
 /// How a level is to judge the open period.
 #[derive(Clone, Copy)]
 pub(super) struct Look {
-    /// The tolerance, as a log ratio.
-    pub boundary: f64,
+    /// The tolerance on each side, as a log ratio.
+    pub boundaries: [f64; 2],
     /// The false alarms that the level may raise in a period.
     pub budget: f64,
     /// When the period began, and its latest time.
@@ -41,6 +41,13 @@ pub(super) struct Look {
     pub days: f64,
     /// What the open sums' weights have been multiplied by.
     pub factor: f64,
+}
+
+impl Look {
+    #[inline(always)]
+    fn boundary(&self, sign: f64) -> f64 {
+        self.boundaries[usize::from(sign > 0.0)]
+    }
 }
 
 /// The open period of one series.
@@ -126,13 +133,13 @@ struct Alarm {
 impl Alarm {
     /// Takes in a period, and tells whether the drift is over.
     fn recovers(&mut self, period: &Period, look: &Look, sign: f64) -> bool {
-        let drift = self.before.joined(self.after).drift(sign).max(look.boundary + DRIFTS[0]);
+        let drift = self.before.joined(self.after).drift(sign).max(look.boundary(sign) + DRIFTS[0]);
         self.recovery =
-            (self.recovery + period.evidence(sign * drift, sign * look.boundary)).max(0.0);
+            (self.recovery + period.evidence(sign * drift, sign * look.boundary(sign))).max(0.0);
         self.after = self.after.joined(period.run(look.start));
         // A false alarm's drift dwindles towards the boundary, where that evidence hardly grows.
         let is_refuted = self.after.predicted >= 2.0 * self.before.predicted
-            && self.after.drift(sign) <= look.boundary;
+            && self.after.drift(sign) <= look.boundary(sign);
         self.recovery > RECOVERED || is_refuted
     }
 }
@@ -151,9 +158,9 @@ impl Side {
     #[inline(always)]
     fn null(&self, look: &Look, sign: f64) -> f64 {
         if self.alarm.raised > 0.0 {
-            self.alarm.before.drift(sign).max(look.boundary) + LN_2
+            self.alarm.before.drift(sign).max(look.boundary(sign)) + LN_2
         } else {
-            look.boundary
+            look.boundary(sign)
         }
     }
 
