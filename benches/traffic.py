@@ -9,8 +9,9 @@ HOUR = 3600
 class Traffic:
     """Zipf(1.05) segments with true scores. Segment 0 is the largest.
 
-    With two `fields`, segments are laid out at random on a grid of media and eight formats. `wobble`
-    is the relative spread of each hour's true rates; a `shared` one moves all segments alike.
+    With two `fields`, segments are laid out at random on a grid of media and eight formats.
+    `wobble` is the relative spread of each hour's true rates; a `shared` one moves all segments
+    alike.
     """
 
     def __init__(

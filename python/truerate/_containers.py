@@ -125,8 +125,9 @@ def _unwrap_times(
         times, unit, count = times.astype("datetime64[D]"), "D", 1
     if unit not in _NANOSECONDS:
         raise TypeError(f"{argument} cannot hold times finer than a nanosecond")
-    ticks = np.require(times, times.dtype.newbyteorder("="), ["C", "A"]).view(np.int64)
-    return Unwrapped(ticks, missing, clock=(count * _NANOSECONDS[unit], zoned))
+    if not (times.dtype.isnative and times.flags.aligned and times.flags.c_contiguous):
+        times = times.astype(times.dtype.newbyteorder("="))
+    return Unwrapped(times.view(np.int64), missing, clock=(count * _NANOSECONDS[unit], zoned))
 
 
 def is_duration(value: object) -> bool:
@@ -188,6 +189,8 @@ def _unwrap_pandas(pandas: Any, column: Any, argument: str, as_keys: bool) -> Un
 
 def describe(value: object) -> tuple[str, object]:
     """What kind of scalar `value` is, and its value as a builtin. Times are in nanoseconds."""
+    if isinstance(value, np.datetime64):
+        return _describe_datetime64(value)
     if isinstance(value, np.floating):
         return ("builtin" if value.itemsize >= 8 else value.dtype.name), float(value)
     if isinstance(value, np.bool_):
@@ -196,10 +199,6 @@ def describe(value: object) -> tuple[str, object]:
         return "builtin", int(value)
     if _is_missing_marker(value):
         return "builtin", None
-    if isinstance(value, np.datetime64):
-        ticks, _, _, clock = _unwrap_times(np.array([value]), "a key")
-        assert clock is not None
-        return ("builtin", None) if np.isnat(value) else ("date", int(ticks[0]) * clock[0])
     if isinstance(value, getattr(sys.modules.get("pyarrow"), "Scalar", ())):
         return "builtin", value.as_py()  # type: ignore[attr-defined]
     if isinstance(value, dt.date):
@@ -217,6 +216,12 @@ def _is_missing_marker(value: object) -> bool:
     if pandas is not None and (value is pandas.NA or value is pandas.NaT):
         return True
     return masked is not None and value is masked.masked
+
+
+def _describe_datetime64(time: np.datetime64) -> tuple[str, int | None]:
+    ticks, _, _, clock = _unwrap_times(np.array([time]), "a key")
+    assert clock is not None
+    return ("builtin", None) if ticks[0] == _NOT_A_TIME else ("date", int(ticks[0]) * clock[0])
 
 
 def _describe_date(date: dt.date) -> tuple[str, int]:

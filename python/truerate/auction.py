@@ -94,4 +94,6 @@ def replay(
     columns = pick(data, named + ([("bid", bid)] if isinstance(bid, str) else []))
     bids = columns[bid] if isinstance(bid, str) else bid
     won = _native.replay(columns[label], columns[price], [columns[n] for n in names], bids, budget)
-    return Table({"score": np.array(names, object)} | won)
+    score = np.array(names, object)
+    score.flags.writeable = False
+    return Table._adopt({"score": score} | won)

@@ -35,6 +35,8 @@ _NO_TIME = np.datetime64("NaT", "ms")
 class _Rates:
     true: Doubles
     scores: NDArray[np.float32]
+    # What the model gets wrong about the ad in this medium, in log odds.
+    missed: Doubles
 
 
 def simulate_auction_log(
@@ -54,9 +56,9 @@ def simulate_auction_log(
     """Simulate requests, their candidates, who wins, and the clicks and conversions that follow.
 
     Candidates bid for conversions and are ranked by eCPM, but a share `epsilon` of requests is
-    filled at random. The scores are too high and noisy, so those of the winners are the most so.
-    Position k is seen with the chance k^-0.7. Conversions take up to 7 days, and longer in some
-    media than in others.
+    filled at random. The scores are too high and noisy. Advertisers bid more where their ads do
+    better than the model knows, so winners beat losers of the same score. Position k is seen with
+    the chance k^-0.7. Conversions take up to 7 days, and longer in some media than in others.
 
     Args:
         requests: Auctions, shared equally among the days.
@@ -106,16 +108,18 @@ def simulate_auction_log(
 
     def draw_rates(mean: float, liking: Doubles | float) -> _Rates:
         known = (world.normal(0, 0.3, (media, 1)) + world.normal(0, 0.5, ads))[medium, ad] + liking
-        truth = known + world.normal(0, 0.2, (media, ads))[medium, ad]
-        error = (0.1 + world.normal(0, 0.2, (media, 1)) + world.normal(0, 0.2, ads))[medium, ad]
-        intercept = intercept_for(truth, float(mean))
-        score = intercept + known + error + traffic.normal(0, 0.3, rows)
-        return _Rates(sigmoid(intercept + truth), as_scores(score))
+        missed = (world.normal(0, 0.2, (media, ads)) + world.normal(0, 0.2, ads))[medium, ad]
+        error = world.normal(0.1, 0.2, media)[medium] + traffic.normal(0, 0.3, rows)
+        intercept = intercept_for(known + missed, float(mean))
+        rates = sigmoid(intercept + known + missed)
+        return _Rates(rates, as_scores(intercept + known + error), missed)
 
     clicking = draw_rates(click_rate, personalization * traffic.normal(size=rows))
     converting = draw_rates(conversion_rate, 0.0)
-    # Pacing moves each ad's bid from request to request.
-    bid = world.lognormal(3, 0.3, ads)[ad] * traffic.lognormal(0, 0.2, rows)
+    # Advertisers know where their ads do well, and pacing moves a bid from request to request.
+    bid = world.lognormal(3, 0.3, ads)[ad] * traffic.lognormal(
+        clicking.missed + converting.missed, 0.2
+    )
 
     on_merit = run_auction(ecpm(bid, clicking.scores, converting.scores), request, slots=slots)
     at_random = run_auction(traffic.random(rows), request, slots=slots)

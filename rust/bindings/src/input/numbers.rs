@@ -61,6 +61,11 @@ impl<'py> Numbers<'py> {
         Ok(Self { argument, storage })
     }
 
+    /// An array that is known to hold numbers.
+    pub(super) fn of_array(argument: &'static str, array: Array<'py>) -> Self {
+        Self { argument, storage: Storage::Array(array) }
+    }
+
     #[inline]
     pub fn optional(
         argument: &'static str,

@@ -6,9 +6,11 @@
 #![allow(unsafe_code)]
 
 use bytemuck::Pod;
+use numpy::datetime::{Datetime, Timedelta, Unit, units};
 use numpy::npyffi::{_PyArray_GET_ITEM_DATA, NPY_ARRAY_WRITEABLE};
 use numpy::{
-    Element, PyArray1, PyArrayDescrMethods, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods,
+    Element, PyArray1, PyArrayDescr, PyArrayDescrMethods, PyArrayMethods, PyUntypedArray,
+    PyUntypedArrayMethods,
 };
 use pyo3::prelude::*;
 use truerate::Values;
@@ -36,8 +38,39 @@ impl<'py> Array<'py> {
             (kind, width),
             (b'b' | b'i' | b'u' | b'O', _) | (b'f', 4 | 8) | (b'S' | b'U', 1..)
         );
-        let is_plain = array.ndim() == 1 && array.is_c_contiguous() && array.is_aligned();
-        if !(is_readable && is_plain && dtype.is_native_byteorder() != Some(false)) {
+        if is_readable && dtype.is_native_byteorder() != Some(false) {
+            Self::if_plain(array, kind, width)
+        } else {
+            None
+        }
+    }
+
+    /// `object` as integers if it is such an array of datetimes (`kind` M) or of durations (m) in a usual
+    /// unit; and the nanoseconds in one tick.
+    pub fn borrow_ticks(object: &Bound<'py, PyAny>, kind: u8) -> Option<(Self, i64)> {
+        fn has<U: Unit>(dtype: &Bound<PyArrayDescr>, kind: u8) -> bool {
+            let py = dtype.py();
+            dtype.is_equiv_to(&if kind == b'M' {
+                Datetime::<U>::get_dtype(py)
+            } else {
+                Timedelta::<U>::get_dtype(py)
+            })
+        }
+        let array = object.cast_exact::<PyUntypedArray>().ok()?;
+        let dtype = Some(array.dtype()).filter(|dtype| dtype.kind() == kind)?;
+        let checks = [
+            has::<units::Nanoseconds>,
+            has::<units::Microseconds>,
+            has::<units::Milliseconds>,
+            has::<units::Seconds>,
+        ];
+        let power = checks.iter().position(|has| has(&dtype, kind))?;
+        Some((Self::if_plain(array, b'i', 8)?, 1000i64.pow(power as u32)))
+    }
+
+    #[inline]
+    fn if_plain(array: &Bound<'py, PyUntypedArray>, kind: u8, width: usize) -> Option<Self> {
+        if !(array.ndim() == 1 && array.is_c_contiguous() && array.is_aligned()) {
             return None;
         }
         // SAFETY: `array` is a live array, and the GIL is held.

@@ -15,6 +15,7 @@ use truerate::{Column, Values};
 
 use super::arrow::{self, Chunks};
 use super::numbers::{Numbers, Storage};
+use super::numpy::Array;
 use super::objects::Objects;
 use super::{Scalar, Source, Unwrapped, adapters};
 use crate::call::breathe;
@@ -51,6 +52,10 @@ impl<'py> TimeColumn<'py> {
     }
 
     fn read(argument: &'static str, given: &Bound<'py, PyAny>, gaps: bool) -> PyResult<Self> {
+        if let Some((array, tick)) = Array::borrow_ticks(given, b'M') {
+            let (held, ticks) = (Held::Column(Storage::Array(array)), datetime((tick, false)));
+            return Ok(Self { argument, held, ticks, presence: None });
+        }
         let scalar = if Source::plain(given).is_some() {
             Scalar::Other(given.clone())
         } else {
@@ -257,6 +262,9 @@ pub struct DurationColumn<'py> {
 
 impl<'py> DurationColumn<'py> {
     pub fn new(argument: &'static str, given: &Bound<'py, PyAny>) -> PyResult<Self> {
+        if let Some((array, nanoseconds)) = Array::borrow_ticks(given, b'm') {
+            return Ok(Self { ticks: Numbers::of_array(argument, array), nanoseconds });
+        }
         let py = given.py();
         let (ticks, nanoseconds) = adapters(py)?
             .call_method1(intern!(py, "duration_ticks"), (given, argument))?

@@ -114,7 +114,10 @@ impl<'a> KeyNumbers<'a> {
             self.read(rows.start, &mut numbers[..rows.len()])?;
             describe(rows.clone(), &mut described[..rows.len()])?;
             for (&item, &number) in described.iter().zip(&numbers[..rows.len()]) {
-                *sorted.get_mut(cursors[number as usize]).ok_or(Error::OutOfScale)? = item;
+                let Some(place) = sorted.get_mut(cursors[number as usize]) else {
+                    return Err(Error::OutOfScale);
+                };
+                *place = item;
                 cursors[number as usize] += 1;
             }
         }
@@ -148,7 +151,7 @@ impl<'a> KeyNumbers<'a> {
 }
 
 /// Reads integers from `start` on, and tells whether all lie from 0 to `most`.
-fn read_own(column: &Column, start: usize, most: u32, numbers: &mut [u32]) -> bool {
+pub(crate) fn read_own(column: &Column, start: usize, most: u32, numbers: &mut [u32]) -> bool {
     fn read<T: Copy>(keys: &[T], word: impl Fn(T) -> u64, most: u32, numbers: &mut [u32]) -> bool {
         vectorized!({
             const STEP: usize = 64;

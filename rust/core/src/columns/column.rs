@@ -139,7 +139,7 @@ pub(crate) enum Domain {
 }
 
 impl Domain {
-    pub(super) const fn bounds(self) -> (f64, f64) {
+    pub(crate) const fn bounds(self) -> (f64, f64) {
         match self {
             Self::Label | Self::Probability => (0.0, 1.0),
             Self::Real | Self::Rank => (f64::MIN, f64::MAX),
@@ -152,7 +152,7 @@ impl Domain {
         }
     }
 
-    fn rule(self, value: f64) -> &'static str {
+    pub(crate) fn rule(self, value: f64) -> &'static str {
         match self {
             Self::Label if value < 0.0 => {
                 "labels must be bools or lie in [0, 1]; for labels of -1 and 1, pass `labels > 0`"

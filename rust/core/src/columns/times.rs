@@ -100,11 +100,16 @@ impl<'a> Times<'a> {
     /// Reads up to a block of rows from `start` on, refusing the first that is not plausible.
     pub(crate) fn read(&self, start: usize, seconds: &mut [f64]) -> Result<()> {
         if self.is_constant {
-            seconds.fill(self.column.get(0));
-        } else {
-            read_ticks(&self.column, start, seconds);
+            return self.fill(seconds);
         }
+        read_ticks(&self.column, start, seconds);
         self.finish(seconds, |i| start + i)
+    }
+
+    /// Reads the one time of a constant.
+    fn fill(&self, seconds: &mut [f64]) -> Result<()> {
+        let mut time = [self.column.get(0)];
+        self.finish(&mut time, |_| 0).map(|()| seconds.fill(time[0]))
     }
 
     /// [`Self::read`] of the rows at some `positions` in a block of `rows`.
@@ -115,10 +120,8 @@ impl<'a> Times<'a> {
         seconds: &mut [f64],
     ) -> Result<()> {
         let seconds = &mut seconds[..positions.len()];
-        match self.column() {
-            Some(column) => column.gather(rows.clone(), positions, seconds),
-            None => seconds.fill(self.column.get(0)),
-        }
+        let Some(column) = self.column() else { return self.fill(seconds) };
+        column.gather(rows.clone(), positions, seconds);
         self.finish(seconds, |i| rows.start + usize::from(positions[i]))
     }
 
@@ -153,12 +156,17 @@ impl<'a> Times<'a> {
         rows: Range<usize>,
         positions: &'p mut [u16; BLOCK],
     ) -> Result<&'p [u16]> {
+        let has_nat = self.ticks != Ticks::EpochSeconds;
+        if has_nat
+            && self.presence.is_none()
+            && let Some(Values::I64(ticks)) = self.column.within_one_chunk(rows.clone())
+        {
+            return Ok(simd::positions_of_others(ticks, NOT_A_TIME, positions));
+        }
         let flags = &mut [0.0; BLOCK][..rows.len()];
         self.column.fill(rows.start, flags, |chunk, rows, flags| match chunk {
-            Values::I64(ticks) if self.ticks != Ticks::EpochSeconds => {
-                (0..BLOCK / 8)
-                    .for_each(|line| memory::prefetch(ticks, rows.start + 2 * BLOCK + 8 * line));
-                simd::map(&ticks[rows], flags, |tick| if tick == NOT_A_TIME { 0.0 } else { 1.0 });
+            Values::I64(ticks) if has_nat => {
+                simd::map(&ticks[rows], flags, |tick| (tick != NOT_A_TIME).into())
             }
             Values::F64(ticks) => simd::map(&ticks[rows], flags, |tick| (!tick.is_nan()).into()),
             Values::F32(ticks) => simd::map(&ticks[rows], flags, |tick| (!tick.is_nan()).into()),
@@ -189,7 +197,7 @@ impl<'a> Times<'a> {
             return Ok(());
         }
         let i = seconds.iter().position(|&time| is_bad(time)).unwrap_or(0);
-        Err(self.refuse(if self.is_constant { 0 } else { row(i) }, seconds[i]))
+        Err(self.refuse(row(i), seconds[i]))
     }
 
     #[cold]

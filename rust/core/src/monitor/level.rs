@@ -152,9 +152,13 @@ impl Level {
         }
     }
 
-    /// Each series' number, and its positives of late.
+    /// Each series' number, in order of key, and its positives of late.
     pub fn recent(&self, look: Look) -> impl Iterator<Item = (u32, [f64; 2])> {
-        (1..).zip(self.series.iter().map(move |series| series.recent(&look)))
+        let mut numbers: Vec<u32> = (1..=self.series.len() as u32).collect();
+        numbers.sort_unstable_by(|&a, &b| self.catalogue.compare(a, b));
+        numbers
+            .into_iter()
+            .map(move |number| (number, self.series[number as usize - 1].recent(&look)))
     }
 
     /// Forgets the series that have had no rows from `step` on.

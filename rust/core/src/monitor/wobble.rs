@@ -98,6 +98,9 @@ impl Wobble {
     pub fn allowed(self, pooled: f64) -> f64 {
         let prior = (pooled + LEAST_DIFFERENCE).powi(-2);
         let precision = self.information + prior;
-        ((self.sum + prior * pooled) / precision).max(0.0) + CAUTION / precision.sqrt()
+        let dispersion =
+            ((self.sum + prior * pooled) / precision).max(0.0) + CAUTION / precision.sqrt();
+        // The tests assume a gamma distribution, whose tail falls short of a lognormal one's as it widens.
+        dispersion * (1.0 + 2.0 * dispersion.min(1.0))
     }
 }

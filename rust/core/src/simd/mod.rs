@@ -8,7 +8,7 @@ pub(crate) mod memory;
 
 use std::sync::LazyLock;
 
-use fearless_simd::{Level, f64x8, prelude::*};
+use fearless_simd::{Level, f64x8, i64x8, prelude::*};
 
 /// Compiles `body` for each instruction set and runs the widest that the CPU has.
 /// What it calls must be `#[inline(always)]` to share that instruction set.
@@ -172,24 +172,56 @@ pub(crate) const NO_RANGE: (f64, f64) = (f64::INFINITY, f64::NEG_INFINITY);
 
 /// Writes the positions of the values above zero to the front of `positions`, and returns those.
 pub(crate) fn positive_positions<'p>(values: &[f64], positions: &'p mut [u16]) -> &'p [u16] {
-    let mut found = 0;
-    vectorized!(simd => {
-        for (word, values) in values.chunks(64).enumerate() {
-            let (vectors, rest) = values.as_chunks::<LANES>();
-            let mut bits = 0;
-            for (i, vector) in vectors.iter().enumerate() {
-                bits |=
-                    f64x8::from_slice(simd, vector).simd_gt(0.0).to_bitmask() << (i * LANES);
-            }
-            for (i, &value) in rest.iter().enumerate() {
-                bits |= u64::from(value > 0.0) << (vectors.len() * LANES + i);
-            }
-            while bits != 0 {
-                positions[found] = (word * 64) as u16 + bits.trailing_zeros() as u16;
-                found += 1;
-                bits &= bits - 1;
-            }
-        }
-    });
+    let found = vectorized!(simd => positions_where(
+        values,
+        positions,
+        #[inline(always)] |vector| f64x8::from_slice(simd, vector).simd_gt(0.0).to_bitmask(),
+        |value| value > 0.0,
+    ));
     &positions[..found]
+}
+
+/// [`positive_positions`] for the values that differ from `skipped`.
+pub(crate) fn positions_of_others<'p>(
+    values: &[i64],
+    skipped: i64,
+    positions: &'p mut [u16],
+) -> &'p [u16] {
+    let found = vectorized!(simd => positions_where(
+        values,
+        positions,
+        #[inline(always)] |vector| {
+            memory::prefetch(vector, 1024);
+            !i64x8::from_slice(simd, vector).simd_eq(skipped).to_bitmask() & 0xFF
+        },
+        |value| value != skipped,
+    ));
+    &positions[..found]
+}
+
+/// Returns how many it wrote. `vector` gives a bit for each value that is wanted.
+#[inline(always)]
+fn positions_where<T: Copy>(
+    values: &[T],
+    positions: &mut [u16],
+    vector: impl Fn(&[T; LANES]) -> u64,
+    scalar: impl Fn(T) -> bool,
+) -> usize {
+    let mut found = 0;
+    for (word, values) in values.chunks(64).enumerate() {
+        let (vectors, rest) = values.as_chunks::<LANES>();
+        let mut bits = 0;
+        for (i, values) in vectors.iter().enumerate() {
+            bits |= vector(values) << (i * LANES);
+        }
+        for (i, &value) in rest.iter().enumerate() {
+            bits |= u64::from(scalar(value)) << (vectors.len() * LANES + i);
+        }
+        while bits != 0 {
+            positions[found] = (word * 64) as u16 + bits.trailing_zeros() as u16;
+            found += 1;
+            bits &= bits - 1;
+        }
+    }
+    found
 }

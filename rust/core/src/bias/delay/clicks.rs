@@ -72,13 +72,31 @@ impl<'a> Clicks<'a> {
         self.window.as_micros().try_into().unwrap_or(i64::MAX)
     }
 
-    /// Writes the age at the time `then` of up to a block of clicks from `start` on.
-    pub(super) fn read_ages(&self, then: &Times, start: usize, ages: &mut [i64]) -> Result<()> {
-        let (clicked, later) = (&mut [0.0; BLOCK][..ages.len()], &mut [0.0; BLOCK][..ages.len()]);
-        self.click_time.read(start, clicked)?;
-        then.read(start, later)?;
+    /// The times of up to a block of `rows`, in seconds: of their clicks, and `then`.
+    pub(super) fn read_until<'s>(
+        &self,
+        then: &Times,
+        rows: Range<usize>,
+        scratch: &'s mut Scratch,
+    ) -> Result<(&'s mut [f64], &'s [f64])> {
+        let [clicked, later, _] =
+            scratch.seconds.each_mut().map(|seconds| &mut seconds[..rows.len()]);
+        self.click_time.read(rows.start, clicked)?;
+        then.read(rows.start, later)?;
+        Ok((clicked, later))
+    }
+
+    /// Writes the ages of those clicks at that time.
+    fn read_ages(
+        &self,
+        then: &Times,
+        rows: Range<usize>,
+        scratch: &mut Scratch,
+        ages: &mut [i64],
+    ) -> Result<()> {
+        let (clicked, later) = self.read_until(then, rows, scratch)?;
         vectorized!({
-            for ((age, &clicked), &later) in ages.iter_mut().zip(&*clicked).zip(&*later) {
+            for ((age, &clicked), &later) in ages.iter_mut().zip(&*clicked).zip(later) {
                 *age = microseconds(clicked, later);
             }
         });
@@ -121,7 +139,8 @@ impl<'a> Clicks<'a> {
     fn before_its_click(&self, row: usize, converted: f64, clicked: f64) -> Error {
         let zoned = self.click_time.is_zoned();
         let rule = format!(
-            "that is {:.6} seconds before its click, at {}; check that the columns are not swapped, and are in one zone",
+            "that is {:.6} seconds before its click, at {}; \
+             check that the columns are not swapped, and are in one zone",
             clicked - converted,
             show_time(clicked, zoned)
         );
@@ -154,11 +173,11 @@ impl<'a> Clicks<'a> {
             for own in blocks(0..range.len()) {
                 let rows = range.start + own.start..range.start + own.end;
                 let (label, age) = (&mut label[own.clone()], &mut age[own.clone()]);
-                self.read_ages(self.now, rows.start, age)?;
+                self.read_ages(self.now, rows.clone(), &mut scratch, age)?;
                 simd::map(age, &mut mature[own.clone()], move |age| u8::from(age >= window));
                 let earlier_age = earlier_age.get_mut(own).unwrap_or_default();
                 if let Some(since) = since {
-                    self.read_ages(since, rows.start, earlier_age)?;
+                    self.read_ages(since, rows.clone(), &mut scratch, earlier_age)?;
                     if earlier_age
                         .iter()
                         .zip(&*age)

@@ -4,17 +4,18 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::clicks::{Clicks, Conversion, GRAIN, Scratch};
-use super::exponential::{self, Waiting};
+use super::clicks::{Clicks, GRAIN};
+use super::exponential;
+use super::gathered::Gathered;
 use super::nonparametric::Steps;
 use crate::bins::KeyNumbers;
-use crate::columns::{BLOCK, Column, Domain, Durations, Scale, blocks};
+use crate::columns::{BLOCK, Column, Durations, Scale, blocks};
 use crate::error::same_length;
 use crate::keys::{Keys, SegmentReader, Segments};
 use crate::model::file::{Reader, Writer};
-use crate::simd::math::{at_least, at_most, to_double};
-use crate::simd::{self};
-use crate::{Error, Result, threads};
+use crate::simd::math::at_most;
+
+use crate::{Error, Result, simd, threads};
 
 /// This share of conversions is taken to come at once, and as many evenly over the window. So no
 /// conversion is ever impossible, however badly the curve fits its segment.
@@ -28,16 +29,6 @@ pub enum DelayMethod {
     Nonparametric,
     /// That they are exponential (Chapelle 2014).
     Exponential,
-}
-
-/// A conversion. Its delay and its click's age are shares of the window.
-#[derive(Clone, Copy)]
-pub(super) struct Event {
-    pub delay: f64,
-    pub age: f64,
-    pub weight: f64,
-    /// Counted from 1.
-    pub segment: u32,
 }
 
 #[derive(Clone, Debug)]
@@ -78,35 +69,27 @@ impl DelayCurve {
             return Err(Error::Empty(format!("{} has no rows", column.name())));
         }
         let fit = |numbers: Option<&KeyNumbers>| {
-            let (mut events, waiting) = Scale::settle([None, weight], |[_, scale]| {
-                gather(method, clicks, weight.map(|weight| (weight, scale)), numbers)
+            let mut gathered = Scale::settle([None, weight], |[_, scale]| {
+                Gathered::new(
+                    clicks,
+                    weight.map(|weight| (weight, scale)),
+                    numbers,
+                    method == DelayMethod::Exponential,
+                )
             })?;
-            if events.is_empty() {
+            if gathered.all.weight == 0.0 {
                 return Err(Error::Empty("no click has converted within the window by now".into()));
             }
-            // Weights are sampling weights, so this much of them is the evidence of one conversion.
-            let sum = |power| events.iter().map(|event| event.weight.powi(power)).sum::<f64>();
-            let unit = sum(2) / sum(1);
-            let mut renumbered = vec![0; numbers.map_or(1, |numbers| numbers.count)];
-            let mut used = Vec::new();
-            for event in &mut events {
-                let number = &mut renumbered[event.segment as usize];
-                if *number == 0 {
-                    used.push(event.segment);
-                    *number = used.len() as u32;
-                }
-                (event.segment, event.weight) = (*number, event.weight / unit);
-            }
-            let (segments, count) = match numbers {
-                Some(numbers) => (numbers.catalogue(segments, column, &used)?, used.len()),
-                None => (Segments::for_columns(&[], column)?, 0),
-            };
+            let (used, renumbered) = gathered.renumber(numbers.map_or(1, |numbers| numbers.count));
             let form = match method {
-                DelayMethod::Nonparametric => Form::Steps(Steps::fit(&events, count)?),
+                DelayMethod::Nonparametric => Form::Steps(Steps::fit(&gathered, used.len())?),
                 DelayMethod::Exponential => {
-                    let waiting = waiting.into_cells(&renumbered, unit);
-                    Form::Exponential(exponential::fit(&events, waiting, count)?)
+                    Form::Exponential(exponential::fit(&gathered, &renumbered, used.len())?)
                 }
+            };
+            let segments = match numbers {
+                Some(numbers) => numbers.catalogue(segments, column, &used)?,
+                None => Segments::for_columns(&[], column)?,
             };
             Ok(Self { window: clicks.window, segments, form })
         };
@@ -209,71 +192,4 @@ impl DelayCurve {
         };
         Ok(Self { window, segments, form })
     }
-}
-
-/// The conversions that have weight and, if the method needs them, the clicks that still wait.
-fn gather(
-    method: DelayMethod,
-    clicks: &Clicks,
-    weight: Option<(&Column, Scale)>,
-    numbers: Option<&KeyNumbers>,
-) -> Result<(Vec<Event>, Waiting)> {
-    let (len, window) = (clicks.column()?.len(), clicks.window_microseconds() as f64);
-    let gather_range = |range| {
-        let (mut events, mut waiting, mut scratch) =
-            (Vec::new(), Waiting::default(), Scratch::new());
-        let (mut weights, mut segments) = ([1.0; BLOCK], [0; BLOCK]);
-        let (mut ages, mut shares, mut unconverted) = ([0; BLOCK], [0.0; BLOCK], [0.0; BLOCK]);
-        for rows in blocks(range) {
-            let (start, len) = (rows.start, rows.len());
-            if let Some((column, scale)) = weight {
-                scale.read(column, start, &mut weights[..len], Domain::Weight)?;
-            }
-            numbers.map_or(Ok(()), |numbers| numbers.read(start, &mut segments[..len]))?;
-            if method == DelayMethod::Exponential {
-                clicks.read_ages(clicks.now, start, &mut ages[..len])?;
-                simd::map(&ages[..len], &mut shares, move |age| {
-                    at_most(at_least(to_double(age) / window, 0.0), 1.0)
-                });
-                unconverted = weights;
-            } else {
-                clicks
-                    .click_time
-                    .check(rows.clone())
-                    .and_then(|()| clicks.now.check(rows.clone()))?;
-            }
-            clicks.for_each_conversion(
-                rows,
-                &mut scratch,
-                |Conversion { position, delay, age }| {
-                    let (weight, segment) = (weights[position], segments[position]);
-                    if weight > 0.0 {
-                        events.push(Event {
-                            delay: delay as f64 / window,
-                            age: age as f64 / window,
-                            weight,
-                            segment,
-                        });
-                    }
-                    unconverted[position] = 0.0;
-                },
-            )?;
-            if method == DelayMethod::Exponential {
-                waiting.add(&segments[..len], &shares, &unconverted);
-            }
-        }
-        Ok((events, waiting))
-    };
-    // A task's table of waiting clicks is as large for few rows as for many.
-    let tasks = if method == DelayMethod::Exponential && numbers.is_some() { 4 } else { 32 };
-    let parts = threads::map(threads::spans(len, GRAIN.max(len / tasks)), gather_range)?;
-    let mut all = (
-        simd::memory::with_capacity(parts.iter().map(|part| part.0.len()).sum()),
-        Waiting::default(),
-    );
-    for (events, waiting) in parts {
-        all.0.extend(events);
-        all.1.merge(waiting);
-    }
-    Ok(all)
 }

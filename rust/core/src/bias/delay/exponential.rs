@@ -4,10 +4,9 @@
 //! age a has 1 − p + pe^(−λa). For each λ the best p is solved for, which leaves a root to find in
 //! ln λ. A segment has its own p, and a normal prior on ln λ around that of all rows.
 
-use super::curve::Event;
+use super::gathered::Gathered;
 use super::{grid, spread};
-use crate::columns::BLOCK;
-use crate::keys::IdTable;
+
 use crate::simd::math::{at_least, exp};
 use crate::tally::Sums;
 use crate::{Error, Result, simd, threads};
@@ -17,52 +16,25 @@ const LOG_RATES: (f64, f64) = (-12.0, 20.0);
 /// The least share of the curve that a log must have seen; the rest is extrapolated.
 const LEAST_SEEN: f64 = 0.5;
 
-/// The clicks that have not converted, by segment and step of age. A cell's score is its age.
-#[derive(Default)]
-pub(super) struct Waiting(IdTable<Sums>);
-
 /// Waiting clicks of nearly one age.
 #[derive(Clone, Copy)]
-pub(super) struct Cell {
+struct Cell {
     /// 0 for a segment without conversions.
     segment: u32,
     age: f64,
     clicks: f64,
 }
 
-impl Waiting {
-    /// Adds up to a block of clicks, whose ages are shares of the window.
-    pub fn add(&mut self, segments: &[u32], ages: &[f64; BLOCK], weights: &[f64; BLOCK]) {
-        let ids = &mut [0; BLOCK][..segments.len()];
-        simd::vectorized!({
-            for ((id, &segment), &age) in ids.iter_mut().zip(segments).zip(ages) {
-                *id = u64::from(segment) << 32 | (grid::reached(age) as u64 + 1);
-            }
-        });
-        self.0.add_all(ids, |i| {
-            let weight = weights[i % BLOCK];
-            Sums { weight, positives: 0.0, predicted: weight * ages[i % BLOCK] }
-        });
-    }
-
-    pub fn merge(&mut self, other: Self) {
-        if self.0.len() == 0 {
-            return *self = other;
-        }
-        other.0.iter().for_each(|(id, sums)| *self.0.entry(id) += sums);
-    }
-
-    /// The cells in order of segment, with the segments `renumbered` and weights in this `unit`.
-    pub fn into_cells(self, renumbered: &[u32], unit: f64) -> Vec<Cell> {
-        let mut cells: Vec<_> = self.0.iter().collect();
-        cells.sort_unstable_by_key(|&(id, _)| (renumbered[(id >> 32) as usize], id));
-        let cell = |(id, sums): (u64, Sums)| Cell {
-            segment: renumbered[(id >> 32) as usize],
-            age: sums.mean_score(),
-            clicks: sums.weight / unit,
-        };
-        cells.into_iter().map(cell).filter(|cell| cell.age > 0.0).collect()
-    }
+/// The waiting clicks in order of segment, with the segments `renumbered` and weights as counts.
+fn cells(gathered: &Gathered, renumbered: &[u32]) -> Vec<Cell> {
+    let mut cells: Vec<_> = gathered.waiting.iter().collect();
+    cells.sort_unstable_by_key(|&(id, _)| (renumbered[(id >> 32) as usize], id));
+    let cell = |(id, sums): (u64, Sums)| Cell {
+        segment: renumbered[(id >> 32) as usize],
+        age: sums.mean_score(),
+        clicks: sums.weight / gathered.all.unit(),
+    };
+    cells.into_iter().map(cell).filter(|cell| cell.age > 0.0).collect()
 }
 
 /// What the likelihood needs of some rows.
@@ -126,8 +98,9 @@ impl Sample<'_> {
     }
 }
 
-/// The rate of all rows, and then of each segment. Weights count conversions.
-pub(super) fn fit(events: &[Event], waiting: Vec<Cell>, segments: usize) -> Result<Vec<f64>> {
+/// The rate of all rows, and then of each of the `segments`, whose numbers `renumbered` gives.
+pub(super) fn fit(gathered: &Gathered, renumbered: &[u32], segments: usize) -> Result<Vec<f64>> {
+    let (waiting, unit) = (cells(gathered, renumbered), gathered.all.unit());
     let mut by_age = vec![Sums::default(); grid::POINTS];
     for cell in &waiting {
         by_age[grid::reached(cell.age)] +=
@@ -137,43 +110,44 @@ pub(super) fn fit(events: &[Event], waiting: Vec<Cell>, segments: usize) -> Resu
     let by_age: Vec<Cell> = occupied
         .map(|sums| Cell { segment: 0, age: sums.mean_score(), clicks: sums.weight })
         .collect();
-    let (mut all, mut own) = (
-        Sample { waiting: &by_age, ..Sample::default() },
-        vec![Sample::default(); segments.max(1)],
-    );
-    for event in events {
-        for sample in [&mut all, &mut own[event.segment as usize - 1]] {
-            sample.conversions += event.weight;
-            sample.delays += event.weight * event.delay;
-        }
-    }
+    let all = Sample {
+        conversions: gathered.all.weight / unit,
+        delays: gathered.all.delays / unit,
+        waiting: &by_age,
+    };
     // Young clicks only hide slow conversions, so the root lies below the rate of the delays alone.
     let overall =
         all.solve((all.conversions / all.delays).ln().clamp(LOG_RATES.0, LOG_RATES.1), 0.0);
-    let ages = events.iter().map(|event| event.age).chain(by_age.iter().map(|cell| cell.age));
-    let seen = share_by(overall.exp(), ages.fold(0.0, f64::max).min(1.0));
+    let oldest = by_age.iter().fold(gathered.all.oldest, |oldest, cell| oldest.max(cell.age));
+    let seen = share_by(overall.exp(), oldest.min(1.0));
     if seen < LEAST_SEEN {
         return Err(Error::Invalid(format!(
-            "the oldest click has had only {:.0}% of its conversions by the best fit, too little to tell \
-             slow conversions from rare ones; give a longer log or a shorter window",
+            "the oldest click has had only {:.0}% of its conversions by the best fit, too little \
+             to tell slow conversions from rare ones; give a longer log or a shorter window",
             100.0 * seen
         )));
     }
 
+    let mut own = vec![Sample::default(); segments];
+    for event in &gathered.events {
+        let sample = &mut own[event.segment as usize - 1];
+        sample.conversions += event.weight / unit;
+        sample.delays += event.weight / unit * event.delay;
+    }
     for cells in
         waiting.chunk_by(|a, b| a.segment == b.segment).filter(|cells| cells[0].segment > 0)
     {
         own[cells[0].segment as usize - 1].waiting = cells;
     }
-    let own = &own[..segments];
-    let evidence = for_each(own, |sample| {
+
+    let evidence = for_each(&own, |sample| {
         const STEP: f64 = 1e-4;
         let [below, above] = [-STEP, STEP].map(|step| sample.slope(overall + step));
         let curvature = ((below - above) / (2.0 * STEP)).max(0.0);
         [(below + above) / 2.0, curvature, curvature]
     })?;
     let precision = 1.0 / spread(evidence.into_iter());
-    let solved = for_each(own, |sample| sample.solve(overall, precision))?;
+    let solved = for_each(&own, |sample| sample.solve(overall, precision))?;
     Ok(std::iter::once(overall).chain(solved).map(f64::exp).collect())
 }
 

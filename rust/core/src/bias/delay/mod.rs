@@ -3,6 +3,7 @@
 mod clicks;
 mod curve;
 mod exponential;
+mod gathered;
 mod grid;
 mod nonparametric;
 

@@ -8,14 +8,14 @@
 //! A segment's shares are the overall ones times a shrunken factor, and times another in each zone
 //! of the curve.
 
-use super::curve::Event;
+use super::gathered::Gathered;
 use super::grid::{self, LAST, POINTS};
 use super::spread;
 use crate::columns::BLOCK;
 use crate::model::file::{Reader, Writer};
-use crate::simd::math::{exp, ln};
-use crate::simd::{self};
-use crate::{Error, Result};
+use crate::simd::math::{at_most, exp, ln};
+
+use crate::{Error, Result, simd};
 
 const ZONES: usize = 12;
 /// A new zone starts where the overall curve falls to each of these.
@@ -36,37 +36,28 @@ struct Line {
 pub(super) struct Steps {
     /// The overall curve at each point, and its last value again.
     curve: Box<[f64; POINTS + 1]>,
-    /// The zone of the step that ends at each point.
+    /// For the step that ends at each point, how many times as fast as evenly the curve rises. It is
+    /// done at the step's longest delay, which is all of them where times are rounded to the day.
+    paces: Box<[f64; POINTS + 1]>,
+    /// The zone of that step.
     zones: Box<[u8; POINTS + 1]>,
     /// For an unseen segment, and then for each.
     lines: Vec<[Line; ZONES]>,
 }
 
-/// The points from which, and up to which, a conversion is at risk; `None` if it lies in a step
-/// that its click has not yet lived through.
-fn span(event: &Event) -> Option<(usize, usize)> {
-    let (first, last) = (grid::covering(event.delay), grid::reached(event.age));
-    (first <= last).then_some((first, last))
-}
-
 impl Steps {
-    /// Weights count conversions. Segments are numbered up to `segments`, unless that is 0.
-    pub fn fit(events: &[Event], segments: usize) -> Result<Self> {
-        let (mut arrivals, mut exits) = ([0.0; POINTS], [0.0; POINTS]);
-        for event in events {
-            if let Some((first, last)) = span(event) {
-                arrivals[first] += event.weight;
-                exits[last] += event.weight;
-            }
-        }
+    /// Segments are numbered up to `segments`.
+    pub fn fit(gathered: &Gathered, segments: usize) -> Result<Self> {
+        let unit = gathered.all.unit();
+        let [arrivals, exits] = [0, 1]
+            .map(|end| gathered.all.ends.iter().map(|ends| ends[end] / unit).collect::<Vec<_>>());
         // A log of just one window's length comes within a step of its end.
         if exits[LAST] + exits[LAST - 1] == 0.0 {
-            let oldest = events.iter().map(|event| event.age).fold(0.0, f64::max);
             return Err(Error::Invalid(format!(
-                "the oldest click that converted has lived through only {:.0}% of the window, so nothing \
-                 shows how many conversions are still to come; give a longer log or a shorter window, \
-                 or assume exponential delays",
-                100.0 * oldest
+                "the oldest click that converted has lived through only {:.0}% of the window, so \
+                 nothing shows how many conversions are still to come; give a longer log or a \
+                 shorter window, or assume exponential delays",
+                100.0 * gathered.all.oldest
             )));
         }
         let (mut shares, mut curve, mut at_risk) = ([0.0; POINTS], [1.0; POINTS + 1], 0.0);
@@ -79,17 +70,27 @@ impl Steps {
             curve[point - 1] = (curve[point] * (1.0 - shares[point])).max(f64::MIN_POSITIVE);
             at_risk -= arrivals[point];
         }
-        let mut steps = Self::of_curve(curve);
+        let pace = |point: usize| match gathered
+            .all
+            .longest
+            .get(point)
+            .map(|&delay| grid::progress(delay))
+        {
+            Some(progress) if progress > 0.0 => 1.0 / progress,
+            _ => 1.0,
+        };
+        let mut steps = Self::of_curve(curve, std::array::from_fn(pace));
         if segments > 0 {
-            steps.lines.extend(steps.fit_segments(events, segments, &shares));
+            steps.lines.extend(steps.fit_segments(gathered, segments, &shares));
         }
         Ok(steps)
     }
 
-    fn of_curve(curve: [f64; POINTS + 1]) -> Self {
+    fn of_curve(curve: [f64; POINTS + 1], paces: [f64; POINTS + 1]) -> Self {
         let zones = curve.map(|value| ZONE_TOPS.partition_point(|&top| value <= top) as u8);
         Self {
             curve: curve.into(),
+            paces: paces.into(),
             zones: zones.into(),
             lines: vec![[Line { offset: 0.0, power: 1.0 }; ZONES]],
         }
@@ -97,7 +98,7 @@ impl Steps {
 
     fn fit_segments(
         &self,
-        events: &[Event],
+        gathered: &Gathered,
         segments: usize,
         shares: &[f64; POINTS],
     ) -> Vec<[Line; ZONES]> {
@@ -113,14 +114,14 @@ impl Steps {
         }
         let (mut found, mut expected) =
             (vec![[0.0; ZONES]; segments], vec![[0.0; ZONES]; segments]);
-        for event in events {
-            let Some((first, last)) = span(event) else { continue };
-            let segment = event.segment as usize - 1;
+        for event in &gathered.events {
+            let Some((first, last)) = event.span() else { continue };
+            let (segment, weight) =
+                (event.segment as usize - 1, event.weight / gathered.all.unit());
             // All that are left fall in the first step, which so shows nothing.
-            found[segment][usize::from(self.zones[first])] +=
-                if first > 0 { event.weight } else { 0.0 };
+            found[segment][usize::from(self.zones[first])] += if first > 0 { weight } else { 0.0 };
             for (zone, expected) in expected[segment].iter_mut().enumerate() {
-                *expected += event.weight * (before[last + 1][zone] - before[first][zone]);
+                *expected += weight * (before[last + 1][zone] - before[first][zone]);
             }
         }
 
@@ -163,7 +164,8 @@ impl Steps {
         simd::map(shares, output, grid::progress);
         for (output, &point) in output.iter_mut().zip(&points) {
             let point = usize::from(point).min(LAST);
-            *output = curve[point] + *output * (curve[point + 1] - curve[point]);
+            *output = curve[point]
+                + at_most(*output * self.paces[point + 1], 1.0) * (curve[point + 1] - curve[point]);
         }
         let Some(segments) = segments else { return };
         simd::apply(output, ln);
@@ -177,17 +179,24 @@ impl Steps {
 
     pub fn write(&self, file: &mut Writer) {
         file.put::<f64, f64>("curve", &self.curve[..POINTS]);
+        file.put::<f64, f64>("paces", &self.paces[..POINTS]);
         file.put::<f64, _>("lines", &self.lines[1..]);
     }
 
     pub fn read(file: &Reader, segments: usize) -> Result<Self> {
-        let mut curve = file.get::<f64, f64>("curve")?;
-        let rises = curve.is_sorted()
-            && curve.first() >= Some(&f64::MIN_POSITIVE)
-            && curve.last() == Some(&1.0);
-        file.require("curve", rises)?;
-        curve.push(1.0);
-        let mut steps = Self::of_curve(curve.try_into().map_err(|_| file.invalid("curve"))?);
+        let read = |name: &str, is_valid: fn(&[f64]) -> bool| {
+            let values = Some(file.get::<f64, f64>(name)?).filter(|values| is_valid(values));
+            let whole = values.and_then(|values| [&values[..], &[1.0]].concat().try_into().ok());
+            whole.ok_or_else(|| file.invalid(name))
+        };
+        let curve = read("curve", |curve| {
+            curve.is_sorted()
+                && curve.first() >= Some(&f64::MIN_POSITIVE)
+                && curve.last() == Some(&1.0)
+        })?;
+        let paces =
+            read("paces", |paces| paces.iter().all(|pace| (1.0..=f64::MAX).contains(pace)))?;
+        let mut steps = Self::of_curve(curve, paces);
         let lines = file.get::<f64, [Line; ZONES]>("lines")?;
         let is_valid =
             |line: &Line| line.offset.is_finite() && (0.0..=f64::MAX).contains(&line.power);

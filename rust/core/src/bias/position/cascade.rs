@@ -1,6 +1,6 @@
 //! The cascade model: a user reads down the list, and stops at the first click.
 
-use super::counts::{Survey, whole};
+use super::counts::{Survey, WIDEST, for_each_placed_block};
 use super::{Estimates, GRAIN};
 use crate::bins::KeyNumbers;
 use crate::columns::{BLOCK, Domain, Rows};
@@ -23,10 +23,8 @@ pub fn examined(rows: &Rows, sessions: &[Keys], output: &mut [u8]) -> Result<()>
             numbers.require_present(sessions[0].argument)?;
             let ranges = threads::spans(rows.len(), GRAIN);
             let clicked = threads::map(ranges.clone(), |range| {
-                let (mut clicked, mut own, mut positions, mut places) =
-                    (Vec::new(), [0; BLOCK], [0; BLOCK], [0; BLOCK]);
-                rows.for_each_block(range, |block| {
-                    let positions = whole(rows.score, block.start, block.scores(), &mut positions)?;
+                let (mut clicked, mut own, mut places) = (Vec::new(), [0; BLOCK], [0; BLOCK]);
+                for_each_placed_block(rows, range, WIDEST, |block, positions| {
                     numbers.read(block.start, &mut own[..block.len])?;
                     for i in simd::positive_positions(block.labels(), &mut places)
                         .iter()
@@ -54,12 +52,12 @@ pub fn examined(rows: &Rows, sessions: &[Keys], output: &mut [u8]) -> Result<()>
             let pieces = threads::pieces(&mut *output, ranges.clone().map(|range| range.len()));
             let outcome = threads::map(ranges.zip(pieces), |(range, output)| {
                 let (first, mut own) = (range.start, [0; BLOCK]);
-                rows.without_labels().for_each_block(range, |block| {
+                for_each_placed_block(&rows.without_labels(), range, WIDEST, |block, positions| {
                     numbers.read(block.start, &mut own[..block.len])?;
                     for ((flag, &position), &session) in
-                        output[block.start - first..].iter_mut().zip(block.scores()).zip(&own)
+                        output[block.start - first..].iter_mut().zip(&*positions).zip(&own)
                     {
-                        *flag = u8::from(position <= f64::from(stops[session as usize]));
+                        *flag = u8::from(position <= u32::from(stops[session as usize]));
                     }
                     Ok(())
                 })

@@ -1,16 +1,19 @@
 //! Rows and clicks, by position and by item.
 
-use std::ops::AddAssign;
+use std::ops::{AddAssign, Range};
 
 use bytemuck::Zeroable;
 
 use super::GRAIN;
-use crate::bins::{BinSums, KeyNumbers, sum_tables};
-use crate::columns::{BLOCK, Block, Column, Domain, Rows, blocks};
+use crate::bins::{BinSums, KeyNumbers, read_own, sum_tables};
+use crate::columns::{BLOCK, Block, Column, Domain, Rows, blocks, sample_rows};
 use crate::simd::math::round_small;
 use crate::simd::{self, NO_RANGE, memory, vectorized};
 use crate::tally::SampleSums;
-use crate::{Error, Result, threads};
+use crate::{Error, Result, threads, tuned};
+
+/// One more than the highest position that there may be.
+pub(super) const WIDEST: usize = Domain::Position.bounds().1 as usize + 1;
 
 #[derive(Clone, Copy, Default, Zeroable)]
 pub(super) struct Counts {
@@ -40,34 +43,66 @@ impl BinSums for Counts {
     }
 }
 
-/// `values`, which are those of `column` from `start` on, as integers; an error if one is not
-/// whole.
-pub(super) fn whole<'p>(
+/// Reads up to a block of positions from `start` on. One that is valid but not under `width` is
+/// [`Error::OutOfScale`].
+pub(super) fn read_positions(
     column: &Column,
     start: usize,
-    values: &[f64],
-    positions: &'p mut [u32; BLOCK],
-) -> Result<&'p mut [u32]> {
-    let is_broken = |value: f64| round_small(value).0 != value;
-    if column.is_float() && simd::any(values, values, move |value, _| is_broken(value)) {
-        let i = values.iter().position(|&value| is_broken(value)).unwrap_or(0);
-        return Err(column.refuse(start + i, "positions must be whole numbers"));
+    width: usize,
+    positions: &mut [u32],
+) -> Result<()> {
+    if !column.is_float() && read_own(column, start, width as u32 - 1, positions) {
+        return Ok(());
     }
+    let values = &mut [0.0; BLOCK][..positions.len()];
+    let read = column.read(start, values, Domain::Position);
+    let is_broken = |value: f64| round_small(value).0 != value;
+    if simd::any(values, values, move |value, _| is_broken(value)) {
+        let is_bad = |&value: &f64| is_broken(value) || !(0.0..WIDEST as f64).contains(&value);
+        let row = start + values.iter().position(is_bad).unwrap_or(0);
+        return Err(column.refuse(row, Domain::Position.rule(0.0)));
+    }
+    read?;
     simd::map(values, positions, |value| round_small(value).1 as u32);
-    Ok(&mut positions[..values.len()])
+    if simd::cover(NO_RANGE, values).1 < width as f64 { Ok(()) } else { Err(Error::OutOfScale) }
 }
 
-/// The positions of a block, which must be under `width`.
-fn positions<'p>(
+/// Calls `visit` on each block of `range`, with its positions in place of its scores.
+pub(super) fn for_each_placed_block(
     rows: &Rows,
-    block: &Block,
+    range: Range<usize>,
     width: usize,
-    buffer: &'p mut [u32; BLOCK],
-) -> Result<&'p mut [u32]> {
-    let positions = whole(rows.score, block.start, block.scores(), buffer)?;
-    // Only an input that changes between two passes is wider.
-    let widest = vectorized!(positions.iter().fold(0, |widest, &position| position.max(widest)));
-    if (widest as usize) < width { Ok(positions) } else { Err(Error::OutOfScale) }
+    mut visit: impl FnMut(&Block, &mut [u32]) -> Result<()>,
+) -> Result<()> {
+    let (mut block, mut positions) = (Block::new(rows), [0; BLOCK]);
+    for range in blocks(range) {
+        let positions = &mut positions[..range.len()];
+        read_positions(rows.score, range.start, width, positions)?;
+        rows.read_outcomes(range, &mut block)?;
+        visit(&block, positions)?;
+    }
+    Ok(())
+}
+
+/// Runs `job` with a width that is above every position. The first guess is from a sample.
+pub(super) fn with_width<T>(
+    positions: &Column,
+    mut job: impl FnMut(usize) -> Result<T>,
+) -> Result<T> {
+    let sampled = sample_rows(positions.len(), (positions.len() / 8).clamp(tuned(64, 1), 4096));
+    let guess = sampled.map(|row| positions.get(row)).fold(0.0, f64::max).min((WIDEST - 1) as f64);
+    match job(guess as usize + 1) {
+        Err(Error::OutOfScale) => {}
+        result => return result,
+    }
+    let highest = threads::map(threads::spans(positions.len(), 8 * GRAIN), |range| {
+        let mut block = [0; BLOCK];
+        blocks(range).try_fold(0, |highest, rows| {
+            read_positions(positions, rows.start, WIDEST, &mut block[..rows.len()])?;
+            Ok(block.iter().fold(highest, |highest, &position| position.max(highest)))
+        })
+    })?;
+    job(highest.into_iter().max().unwrap_or(0) as usize + 1)
 }
 
 /// A log by position alone.
@@ -81,24 +116,10 @@ pub(super) struct Survey {
 }
 
 impl Survey {
-    /// One more than the highest position.
-    pub fn width(rows: &Rows) -> Result<usize> {
-        let highest = threads::map(threads::spans(rows.len(), 8 * GRAIN), |range| {
-            let (mut values, mut reach) = ([0.0; BLOCK], NO_RANGE);
-            for block in blocks(range) {
-                rows.score.read(block.start, &mut values[..block.len()], Domain::Position)?;
-                reach = simd::cover(reach, &values[..block.len()]);
-            }
-            Ok(reach.1)
-        })?;
-        Ok(highest.into_iter().fold(0.0, f64::max) as usize + 1)
-    }
-
     pub fn new(rows: &Rows, width: usize) -> Result<Self> {
         let sums = sum_tables(rows, width, |range, table: &mut [SampleSums]| {
-            let mut buffer = [0; BLOCK];
-            rows.for_each_block(range, |block| {
-                SampleSums::add_rows(block, positions(rows, block, width, &mut buffer)?, table);
+            for_each_placed_block(rows, range, width, |block, positions| {
+                SampleSums::add_rows(block, positions, table);
                 Ok(())
             })
         })?;
@@ -161,11 +182,10 @@ impl Strata {
         let (mut strata, mut used) = (Self::default(), Vec::new());
         let is_item = |item: &usize| Some(*item) != items.missing;
         let size = items.count * width;
-        if size <= (rows.len() / 4).min(1 << 30) {
+        if size <= rows.len().min(1 << 30) {
             let table = sum_tables(rows, size, |range, table: &mut [Counts]| {
-                let (mut buffer, mut numbers) = ([0; BLOCK], [0; BLOCK]);
-                rows.for_each_block(range, |block| {
-                    let places = positions(rows, block, width, &mut buffer)?;
+                let mut numbers = [0; BLOCK];
+                for_each_placed_block(rows, range, width, |block, places| {
                     items.read(block.start, &mut numbers[..block.len])?;
                     vectorized!({
                         let width = width as u32;
@@ -188,11 +208,9 @@ impl Strata {
             return Ok((strata, used));
         }
         // With few rows to an item, most of such a table would be empty.
-        let mut buffer = [0; BLOCK];
         let (sorted, bounds) = items.sort(rows.len(), |range, cells: &mut [Cell]| {
-            rows.for_each_block(range, |block| {
-                let (positions, counts) =
-                    (positions(rows, block, width, &mut buffer)?, Counts::of_rows(block));
+            for_each_placed_block(rows, range, width, |block, positions| {
+                let counts = Counts::of_rows(block);
                 for (i, (cell, &position)) in cells.iter_mut().zip(&*positions).enumerate() {
                     *cell = Cell { position: position as usize, counts: counts(i) };
                 }

@@ -9,7 +9,7 @@ use bytemuck::{Pod, Zeroable};
 pub use cascade::examined;
 use serde::{Deserialize, Serialize};
 
-use self::counts::{Counts, Strata, Survey};
+use self::counts::{Counts, Strata, Survey, WIDEST, read_positions, with_width};
 use self::likelihood::Fit;
 use crate::bins::KeyNumbers;
 use crate::columns::{BLOCK, Column, Domain, Rows, blocks};
@@ -110,8 +110,7 @@ impl PositionBias {
         let keep_examined = |start: usize, weights: &mut [f64]| {
             simd::update(weights, &is_examined[start..], |weight, flag| weight * f64::from(flag));
         };
-        rows.run(Domain::Label, Domain::Position, |all| {
-            let width = Survey::width(all)?;
+        let fit = |all: &Rows, width: usize| {
             let counted = if method == Cascade { all.filtered(&keep_examined) } else { *all };
             let (strata, catalogue) = match items {
                 [] => (Strata::default(), Segments::for_columns(&[], rows.score)?),
@@ -152,6 +151,9 @@ impl PositionBias {
                 known.fold([0.0; 2], add).map(|sum| scale.undo(sum))
             });
             Ok(Self { method, effects, items: catalogue, seen: seen.collect() })
+        };
+        rows.run(Domain::Label, Domain::Position, |all| {
+            with_width(all.score, |width| fit(all, width))
         })
     }
 
@@ -199,8 +201,8 @@ impl PositionBias {
         let unknown = threads::map(ranges.zip(pieces), |(range, output)| {
             let (mut places, mut unknown) = ([0; BLOCK], None);
             for (rows, output) in blocks(range).zip(output.chunks_mut(BLOCK)) {
-                positions.read(rows.start, output, Domain::Position)?;
-                let places = counts::whole(positions, rows.start, output, &mut places)?;
+                let places = &mut places[..rows.len()];
+                read_positions(positions, rows.start, WIDEST, places)?;
                 for (output, &place) in output.iter_mut().zip(&*places) {
                     *output = exposures[(place as usize).min(self.effects.len())];
                 }
