@@ -43,7 +43,10 @@ class Columns:
         """Clicks, positions and items. The better items tend to be the higher."""
         item, quality = self.rng.integers(0, items, self.log.rows), self.rng.random(items)
         drawn = (1 - quality[item]) * POSITIONS + self.rng.normal(0, 3, self.log.rows)
-        position = drawn.clip(0, POSITIONS - 1).astype(np.int64)
+        # A short log cannot link many positions.
+        position = drawn.clip(0, POSITIONS - 1).astype(np.int64) // (
+            1 if self.log.rows > 1000 else 4
+        )
         rate = (0.1 + 0.4 * quality[item]) * (1 + position) ** -0.5
         return (self.rng.random(self.log.rows) < rate).astype(np.int8), position, item
 

@@ -1,6 +1,6 @@
 """Naive calibration beside debiased, for each bias of the labels, against the simulator's truth.
 
-Run it with `python examples/debiasing.py [--requests 3000000] [--seeds 1]`.
+Run it with `python examples/debiasing.py [--requests 2000000] [--seeds 1]`.
 """
 
 import argparse
@@ -19,6 +19,8 @@ Pair = tuple[Any, Any]
 
 NOW = np.datetime64("2024-01-15")
 WINDOW = "7d"
+# High enough that chance moves the last day's figures by only about 1%.
+RATES = {"click_rate": 0.15, "conversion_rate": 0.25}
 
 
 def where(log: Log, keep: NDArray[np.bool_]) -> Log:
@@ -86,8 +88,7 @@ def study(requests: int, seed: int, **world: Any) -> dict[str, Pair]:
 
     # A bid on a conversion multiplies the two rates, and so their errors.
     pctr, pcvr = without_position(shown, exposure), without_delay(recent, shown)
-    paid = [auction.ecpm(shown["bid"], *rates) for rates in zip(pctr, pcvr, strict=True)]
-    true_ecpm = auction.ecpm(shown["bid"], shown["true_ctr"], shown["true_cvr"]).sum()
+    products = (pctr[0] * pcvr[0], pctr[1] * pcvr[1])
     return {
         "effect of the last position": (
             rates[-1] / rates[0] / truth,
@@ -99,16 +100,16 @@ def study(requests: int, seed: int, **world: Any) -> dict[str, Pair]:
             without_winning(shown, candidates, exposure), candidates["true_ctr"]
         ),
         "pCVR, for delay": against(without_delay(recent, clicks), clicks["true_cvr"]),
-        "eCPM, from pCTR x pCVR": (paid[0].sum() / true_ecpm, paid[1].sum() / true_ecpm),
+        "pCTR x pCVR": against(products, shown["true_ctr"] * shown["true_cvr"]),
     }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--requests", type=int, default=3_000_000)
+    parser.add_argument("--requests", type=int, default=2_000_000)
     parser.add_argument("--seeds", type=int, default=1)
     options = parser.parse_args()
-    studies = [study(options.requests, seed) for seed in range(options.seeds)]
+    studies = [study(options.requests, seed, **RATES) for seed in range(options.seeds)]
 
     def span(figure: str, side: int) -> str:
         values = [found[figure][side] for found in studies]

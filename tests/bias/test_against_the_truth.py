@@ -20,9 +20,9 @@ def test_each_bias_is_removed(seed):
     """High rates stand in for a long log. `examples/debiasing.py` runs the usual ones."""
     found = EXAMPLE["study"](400_000, seed, click_rate=0.4, conversion_rate=0.5, epsilon=0.2)
     for figure, (naive, debiased) in found.items():
-        assert debiased == pytest.approx(1, abs=0.05 if figure[:4] in ("PCOC", "eCPM") else 0.03), (
-            figure
-        )
+        assert debiased == pytest.approx(
+            1, abs=0.05 if figure.startswith(("PCOC", "pCTR x")) else 0.03
+        ), figure
         assert abs(naive - 1) > 0.03, figure
     assert found["PCOC of the last 24 hours"][0] > 1.8
 

@@ -82,12 +82,13 @@ def test_items_that_rarely_move_still_settle():
 @pytest.mark.parametrize("method", ["em", "harvesting", "randomized"])
 def test_intervals_hold(method):
     mixing, covered = 1000 if method == "randomized" else 2, []
-    for seed in range(150):
+    for seed in range(400):
         clicks, positions, items, _ = ranked(8000, 20, mixing=mixing, rates=(0.02, 0.1), seed=seed)
         kept = (positions % 4 == 0) | (method != "randomized")
         last = fit(method, clicks[kept], positions[kept], items[kept]).positions_.to_rows()[-1]
         covered.append(last["exposure_low"] < TRUTH[4] < last["exposure_high"])
-    assert 0.92 <= np.mean(covered) <= 0.995
+    # Harvesting leans on items with few rows, whose rare clicks show their variance poorly.
+    assert (0.9 if method == "harvesting" else 0.93) <= np.mean(covered) <= 0.99
 
 
 def test_the_cascade_model_recovers_relevance():

@@ -10,7 +10,7 @@ use crate::tally::{Cells, SampleSums, Tally};
 use crate::{Error, Result, threads, tuned};
 
 /// Rows that are worth a thread, with a catalogue and a tally of its own.
-const GRAIN: usize = tuned(1 << 16, 24);
+const GRAIN: usize = tuned(1 << 15, 24);
 
 /// Some rows, in any order of time. Every change is all or nothing.
 #[derive(Clone, Debug)]
@@ -57,12 +57,14 @@ impl Batch {
                     ([1; BLOCK], [0.0; BLOCK], [0; BLOCK]);
                 rows.for_each_block(range.clone(), |block| {
                     let seconds = &mut seconds[..block.len];
-                    times.read(block.start, seconds)?;
-                    reach = simd::cover(reach, seconds);
-                    simd::map(seconds, &mut periods, move |time| {
-                        let (nearest, number) = round_small(time / length);
-                        (number - u64::from(nearest > time / length)) as u32
-                    });
+                    if times.column().is_some() || block.start == range.start {
+                        times.read(block.start, seconds)?;
+                        reach = simd::cover(reach, seconds);
+                        simd::map(seconds, &mut periods, move |time| {
+                            let (nearest, number) = round_small(time / length);
+                            (number - u64::from(nearest > time / length)) as u32
+                        });
+                    }
                     if !segments.is_empty() {
                         reader.number(&mut catalogue, block.start, &mut numbers[..block.len])?;
                     }
@@ -80,7 +82,7 @@ impl Batch {
                 })
             };
             let mut all = blank.clone();
-            let grain = GRAIN.max(rows.len() / 8).min(64 * GRAIN);
+            let grain = GRAIN.max(rows.len() / 2).min(64 * GRAIN);
             threads::for_each_ordered(threads::spans(rows.len(), grain), tally_range, |part| {
                 all.append(part)
             })?;

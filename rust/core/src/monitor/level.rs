@@ -1,12 +1,12 @@
 //! The series into which some fields divide a log. They share a budget and learn the wobble
 //! together.
 
-use super::series::{Look, Period, Series};
+use super::series::{Look, Period, Ratios, Series, TOGETHER, ratios};
 use super::wobble::{Count, Wobble};
 use super::{Alert, Place};
 use crate::Result;
 use crate::columns::Factors;
-use crate::keys::{Fields, Segments};
+use crate::keys::{Dictionary, Fields, Segments};
 use crate::model::file::{Reader, Writer};
 use crate::tally::{SampleSums, Sampling, Summary, Tallied};
 
@@ -45,7 +45,7 @@ impl Level {
     /// Whether `levels` have the fields that [`Self::all`] gives, with keys of the same types.
     pub fn are_whole(levels: &[Self]) -> bool {
         let Some(finest) = levels.last().map(|level| &level.catalogue.fields) else { return true };
-        let is_alike = |(level, keys): (&Self, &crate::keys::Dictionary)| {
+        let is_alike = |(level, keys): (&Self, &Dictionary)| {
             level.catalogue.fields.dictionaries[0].kind() == keys.kind()
         };
         levels.iter().map(|level| &level.catalogue.fields.names[..]).eq(divisions(&finest.names))
@@ -96,6 +96,25 @@ impl Level {
         }
     }
 
+    /// Calls `visit` on each of `series` at `positions`, which must have rows in the open period, with its
+    /// number.
+    fn judge(
+        series: &mut [Series],
+        positions: &[u32],
+        (look, period_of): (&Look, impl Fn(&Series) -> Period),
+        mut visit: impl FnMut(u32, &mut Series, &Period, &Ratios),
+    ) {
+        let mut periods = [Period::default(); TOGETHER];
+        for positions in positions.chunks(TOGETHER) {
+            let some = || positions.iter().map(|&position| &series[position as usize]);
+            periods.iter_mut().zip(some()).for_each(|(period, series)| *period = period_of(series));
+            let ratios = ratios(some().zip(&periods), look);
+            for ((&position, period), ratios) in positions.iter().zip(&periods).zip(&ratios) {
+                visit(position + 1, &mut series[position as usize], period, ratios);
+            }
+        }
+    }
+
     /// Judges the open period so far in the series at `positions`. This is level number `level`.
     pub fn glance(
         &mut self,
@@ -105,47 +124,54 @@ impl Level {
         alerts: &mut Vec<Alert>,
     ) {
         let (period_of, mut positions) = (self.periods(look), positions[1..].to_vec());
+        positions.retain(|&position| self.series[position as usize].open.sums.weight > 0.0);
         positions.sort_unstable();
         positions.dedup();
-        for position in positions {
-            let series = &mut self.series[position as usize];
-            if series.open.sums.weight > 0.0 {
-                let period = period_of(series);
-                let raised = series.glance(&period, look);
+        Self::judge(
+            &mut self.series,
+            &positions,
+            (look, period_of),
+            |number, series, period, ratios| {
+                let raised = series.glance(period, look, ratios);
                 if raised.contains(&true) {
                     let mut closed = *series;
-                    closed.close(&period, look);
-                    list(&closed, raised, Place { level, number: position + 1 }, alerts);
+                    closed.close(period, look, ratios);
+                    list(&closed, raised, Place { level, number }, alerts);
                 }
-            }
-        }
+            },
+        );
     }
 
     pub fn close(&mut self, look: &Look, level: usize, alerts: &mut Vec<Alert>) {
         let (period_of, mut shown) = (self.periods(look), Wobble::default());
-        for position in self.open.drain(..) {
-            let series = &mut self.series[position as usize];
-            let (raised, pair) = series.close(&period_of(series), look);
-            shown = shown.plus(pair);
-            list(series, raised, Place { level, number: position + 1 }, alerts);
-        }
+        Self::judge(
+            &mut self.series,
+            &self.open,
+            (look, period_of),
+            |number, series, period, ratios| {
+                let (raised, pair) = series.close(period, look, ratios);
+                shown = shown.plus(pair);
+                list(series, raised, Place { level, number }, alerts);
+            },
+        );
+        self.open.clear();
         self.wobble = self.wobble.pool_after(shown);
     }
 
     /// Lists the alerts that stand, or that were announced in the open period.
     pub fn list_active(&self, look: &Look, level: usize, alerts: &mut Vec<Alert>) {
         let period_of = self.periods(look);
-        for (number, series) in (1..)
-            .zip(&self.series)
-            .filter(|(_, series)| series.is_alarmed(0) || series.is_alarmed(1))
-        {
-            let mut closed = *series;
-            if series.open.sums.weight > 0.0 {
-                closed.close(&period_of(series), look);
-            }
+        let is_alarmed =
+            |(_, series): &(u32, &Series)| series.is_alarmed(0) || series.is_alarmed(1);
+        for (number, series) in (1..).zip(&self.series).filter(is_alarmed) {
+            let mut closed = [*series];
+            let open = if series.open.sums.weight > 0.0 { &[0][..] } else { &[] };
+            Self::judge(&mut closed, open, (look, &period_of), |_, series, period, ratios| {
+                series.close(period, look, ratios);
+            });
             // An alert starts only when it is returned, and ends only with a whole period.
             for side in 0..2 {
-                let source = if closed.alarm(side).is_some() { &closed } else { series };
+                let source = if closed[0].alarm(side).is_some() { &closed[0] } else { series };
                 let sides = std::array::from_fn(|own| own == side && series.is_alarmed(side));
                 list(source, sides, Place { level, number }, alerts);
             }

@@ -13,7 +13,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::wobble::{Count, Wobble};
 use crate::simd::math::{exp, ln};
-use crate::simd::vectorized;
+use crate::simd::{self, vectorized};
 use crate::tally::SampleSums;
 
 const SIZES: usize = 4;
@@ -51,7 +51,7 @@ impl Look {
 }
 
 /// The open period of one series.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Period {
     pub count: Count,
     /// The weight that is the evidence of one positive.
@@ -60,16 +60,52 @@ pub(super) struct Period {
     pub budget: f64,
 }
 
-impl Period {
-    /// ln Λ of ln(observed / predicted) being `then`, rather than `null`.
-    #[inline(always)]
-    fn evidence(&self, null: f64, then: f64) -> f64 {
-        let (Count { observed, predicted }, shape) = (self.count, 1.0 / self.dispersion.max(1e-9));
-        observed * (then - null)
-            - (observed + shape)
-                * ln((shape + exp(then) * predicted) / (shape + exp(null) * predicted))
-    }
+/// ln Λ of ln(observed / predicted) being `then`, rather than `null`.
+#[inline(always)]
+fn evidence(Count { observed, predicted }: Count, dispersion: f64, null: f64, then: f64) -> f64 {
+    let growth =
+        (1.0 + exp(then) * predicted * dispersion) / (1.0 + exp(null) * predicted * dispersion);
+    observed * (then - null) - (observed + 1.0 / dispersion) * ln(growth)
+}
 
+/// Λ for each test of each side.
+pub(super) type Ratios = [[f64; SIZES]; 2];
+/// How many series' [`Ratios`] are found together, which lets that be a vector loop.
+pub(super) const TOGETHER: usize = 16;
+
+/// The ratios of up to [`TOGETHER`] series, each with its open period.
+pub(super) fn ratios<'s>(
+    series: impl Iterator<Item = (&'s Series, &'s Period)>,
+    look: &Look,
+) -> [Ratios; TOGETHER] {
+    const TESTS: usize = 2 * SIZES;
+    let [mut observed, mut predicted, mut dispersions, mut nulls, mut ratios] =
+        [[[0.0; TESTS]; TOGETHER]; 5];
+    let mut count = 0;
+    for (i, (series, period)) in series.enumerate() {
+        let own: [f64; 2] = from_fn(|side| series.sides[side].null(look, SIGNS[side]));
+        for test in 0..TESTS {
+            nulls[i][test] = SIGNS[test / SIZES] * own[test / SIZES];
+            ratios[i][test] = SIGNS[test / SIZES] * (own[test / SIZES] + DRIFTS[test % SIZES]);
+        }
+        (observed[i], predicted[i]) =
+            ([period.count.observed; TESTS], [period.count.predicted; TESTS]);
+        (dispersions[i], count) = ([period.dispersion; TESTS], i + 1);
+    }
+    vectorized!({
+        let counts = observed.as_flattened().iter().zip(predicted.as_flattened());
+        let tests = counts.zip(dispersions.as_flattened().iter().zip(nulls.as_flattened()));
+        for (ratio, ((&observed, &predicted), (&dispersion, &null))) in
+            ratios[..count].as_flattened_mut().iter_mut().zip(tests)
+        {
+            *ratio = evidence(Count { observed, predicted }, dispersion, null, *ratio);
+        }
+    });
+    simd::apply(ratios[..count].as_flattened_mut(), exp);
+    bytemuck::cast(ratios)
+}
+
+impl Period {
     #[inline(always)]
     fn run(&self, since: f64) -> Run {
         let Count { observed, predicted } = self.count;
@@ -134,8 +170,9 @@ impl Alarm {
     /// Takes in a period, and tells whether the drift is over.
     fn recovers(&mut self, period: &Period, look: &Look, sign: f64) -> bool {
         let drift = self.before.joined(self.after).drift(sign).max(look.boundary(sign) + DRIFTS[0]);
-        self.recovery =
-            (self.recovery + period.evidence(sign * drift, sign * look.boundary(sign))).max(0.0);
+        self.recovery = (self.recovery
+            + evidence(period.count, period.dispersion, sign * drift, sign * look.boundary(sign)))
+        .max(0.0);
         self.after = self.after.joined(period.run(look.start));
         // A false alarm's drift dwindles towards the boundary, where that evidence hardly grows.
         let is_refuted = self.after.predicted >= 2.0 * self.before.predicted
@@ -218,25 +255,8 @@ pub(super) struct Series {
 }
 
 impl Series {
-    /// Λ for each test of each side.
-    #[inline(always)]
-    fn ratios(&self, period: &Period, look: &Look) -> [[f64; SIZES]; 2] {
-        let nulls: [f64; 2] = from_fn(|side| self.sides[side].null(look, SIGNS[side]));
-        let nulls: [f64; 2 * SIZES] = from_fn(|i| SIGNS[i / SIZES] * nulls[i / SIZES]);
-        let mut ratios: [f64; 2 * SIZES] =
-            from_fn(|i| nulls[i] + SIGNS[i / SIZES] * DRIFTS[i % SIZES]);
-        vectorized!({
-            let period = *period;
-            for (ratio, &null) in std::hint::black_box(&mut ratios[..]).iter_mut().zip(&nulls) {
-                *ratio = exp(period.evidence(null, *ratio));
-            }
-        });
-        bytemuck::cast(ratios)
-    }
-
     /// Judges the open period so far. Returns the sides on which that raises an alert.
-    pub fn glance(&mut self, period: &Period, look: &Look) -> [bool; 2] {
-        let ratios = self.ratios(period, look);
+    pub fn glance(&mut self, period: &Period, look: &Look, ratios: &Ratios) -> [bool; 2] {
         from_fn(|position| {
             let side = &mut self.sides[position];
             let is_new = side.announced == 0.0 && side.fires(period, &ratios[position]);
@@ -247,8 +267,7 @@ impl Series {
 
     /// Closes the open period. Returns the sides on which that raises an alert, and what the period
     /// shows of the wobble.
-    pub fn close(&mut self, period: &Period, look: &Look) -> ([bool; 2], Wobble) {
-        let ratios = self.ratios(period, look);
+    pub fn close(&mut self, period: &Period, look: &Look, ratios: &Ratios) -> ([bool; 2], Wobble) {
         let raised =
             from_fn(|side| self.sides[side].close(period, look, SIGNS[side], &ratios[side]));
         let pair = Wobble::of_pair(self.last, period.count, period.dispersion);

@@ -101,6 +101,6 @@ impl Wobble {
         let dispersion =
             ((self.sum + prior * pooled) / precision).max(0.0) + CAUTION / precision.sqrt();
         // The tests assume a gamma distribution, whose tail falls short of a lognormal one's as it widens.
-        dispersion * (1.0 + 2.0 * dispersion.min(1.0))
+        (dispersion * (1.0 + 2.0 * dispersion.min(1.0))).max(1e-9)
     }
 }

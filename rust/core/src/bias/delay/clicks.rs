@@ -46,10 +46,14 @@ pub struct WindowLabels<'o> {
     pub earlier_age: &'o mut [i64],
 }
 
-/// Rounding undoes that of the seconds, so equal times are equal whatever their units.
-#[inline(always)]
-fn microseconds(from: f64, to: f64) -> i64 {
-    to_integer((to - from) * 1e6)
+/// Writes the microseconds from each of `earlier` to each of `later`. Rounding undoes that of the
+/// seconds, so equal times are equal whatever their units.
+fn subtract(earlier: &[f64], later: &[f64], lengths: &mut [i64]) {
+    vectorized!({
+        for ((length, &earlier), &later) in lengths.iter_mut().zip(earlier).zip(later) {
+            *length = to_integer((later - earlier) * 1e6);
+        }
+    });
 }
 
 impl<'a> Clicks<'a> {
@@ -95,11 +99,7 @@ impl<'a> Clicks<'a> {
         ages: &mut [i64],
     ) -> Result<()> {
         let (clicked, later) = self.read_until(then, rows, scratch)?;
-        vectorized!({
-            for ((age, &clicked), &later) in ages.iter_mut().zip(&*clicked).zip(later) {
-                *age = microseconds(clicked, later);
-            }
-        });
+        subtract(clicked, later, ages);
         Ok(())
     }
 
@@ -122,9 +122,14 @@ impl<'a> Clicks<'a> {
             times.gather(rows.clone(), positions, seconds)?;
         }
         let ([clicked, converted, now], window) = (&scratch.seconds, self.window_microseconds());
-        for (i, position) in positions.iter().map(|&position| usize::from(position)).enumerate() {
-            let (delay, age) =
-                (microseconds(clicked[i], converted[i]), microseconds(clicked[i], now[i]));
+        let [delays, ages] =
+            scratch.lengths.each_mut().map(|lengths| &mut lengths[..positions.len()]);
+        subtract(clicked, converted, delays);
+        subtract(clicked, now, ages);
+        for (i, ((&position, &delay), &age)) in
+            positions.iter().zip(&*delays).zip(&*ages).enumerate()
+        {
+            let position = usize::from(position);
             if delay < 0 {
                 return Err(self.before_its_click(rows.start + position, converted[i], clicked[i]));
             }
@@ -210,10 +215,11 @@ impl<'a> Clicks<'a> {
 pub(super) struct Scratch {
     positions: [u16; BLOCK],
     seconds: [[f64; BLOCK]; 3],
+    lengths: [[i64; BLOCK]; 2],
 }
 
 impl Scratch {
     pub fn new() -> Self {
-        Self { positions: [0; BLOCK], seconds: [[0.0; BLOCK]; 3] }
+        Self { positions: [0; BLOCK], seconds: [[0.0; BLOCK]; 3], lengths: [[0; BLOCK]; 2] }
     }
 }

@@ -112,6 +112,7 @@ impl Gathered {
         let (mut own, mut scratch, window) =
             (Self::blank(), Scratch::new(), clicks.window_microseconds() as f64);
         let (mut weights, mut unconverted, mut segments) = ([1.0; BLOCK], [0.0; BLOCK], [0; BLOCK]);
+        let first = range.start;
         for rows in blocks(range) {
             let (start, len) = (rows.start, rows.len());
             if let Some((column, scale)) = weight {
@@ -121,7 +122,10 @@ impl Gathered {
             if with_waiting {
                 unconverted = weights;
             }
-            clicks.click_time.check(rows.clone()).and_then(|()| clicks.now.check(rows.clone()))?;
+            clicks.click_time.check(rows.clone())?;
+            if clicks.now.column().is_some() || start == first {
+                clicks.now.check(rows.clone())?;
+            }
             clicks.for_each_conversion(
                 rows.clone(),
                 &mut scratch,
