@@ -1,18 +1,20 @@
 """Fit every calibrator on simulated worlds and real logs, and print the tables.
 
-MCGrad joins if it is installed, and the real logs if TRUERATE_DATA names their folder.
+MCGrad joins if it is installed, the networks if PyTorch is, and the real logs if TRUERATE_DATA
+names their folder.
 """
 
 import argparse
 import os
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from joblib import Memory
 
 from benches.accuracy import real
-from benches.accuracy.contestants import OURS, RIVALS
+from benches.accuracy.contestants import OURS, RIVALS, Contestant
 from benches.accuracy.task import Task, paired_interval
 from benches.accuracy.worlds import FIRST_REPORTED_SEED, WORLDS, World
 from benches.data import Array
@@ -29,16 +31,18 @@ SEEDS = {"sparse": 5, "dense": 1}
 Losses = dict[str, Array]
 
 
-def contest(task: Task, memory: Memory) -> Losses:
+def contest(task: Task, rivals: list[Contestant], memory: Memory) -> Losses:
     """Each contestant's loss on each test row."""
     return {
         one.name: task.losses((memory.cache(one.predict) if one.is_cached else one.predict)(task))
-        for one in (OURS, *RIVALS)
+        for one in (OURS, *rivals)
     }
 
 
 def judge(world: World, points: dict[str, float]) -> list[str]:
     rivals = [rival.name for rival in RIVALS if world.is_biased or rival.is_single_curve]
+    if not (rivals := [name for name in rivals if name in points]):
+        return ["none was run", "", ""]
     best, ours = min(rivals, key=points.__getitem__), points[OURS.name]
     if world.is_biased:
         saving = 1 - ours / points[best]
@@ -48,7 +52,7 @@ def judge(world: World, points: dict[str, float]) -> list[str]:
 
 
 def print_table(first: str, rows: dict[str, dict[str, float]], digits: int) -> None:
-    names = [one.name for one in (OURS, *RIVALS)]
+    names = list(next(iter(rows.values())))
     cells = [[task, *(f"{row[name]:.{digits}f}" for name in names)] for task, row in rows.items()]
     print(markdown([first, *names], cells), end="\n\n")
 
@@ -71,7 +75,8 @@ def on_real_logs(tasks: Iterable[Task], run: Callable[[Task], Losses]) -> None:
     for task in tasks:
         losses = run(task)
         table[task.name] = {name: loss.mean() for name, loss in losses.items()}
-        gaps = {r.name: paired_interval(losses[OURS.name], losses[r.name]) for r in RIVALS}
+        ours = losses.pop(OURS.name)
+        gaps = {name: paired_interval(ours, loss) for name, loss in losses.items()}
         hardest = max(gaps, key=gaps.__getitem__)
         low, high = gaps[hardest]
         verdicts.append([task.name, hardest, f"{low:+.4f} to {high:+.4f}", verdict(low <= 0)])
@@ -84,12 +89,19 @@ def main() -> None:
     parser.add_argument("only", nargs="?", default="", help='part of a world\'s name, or "real"')
     parser.add_argument("--first-seed", type=int, default=FIRST_REPORTED_SEED)
     parser.add_argument("--cache", help="a folder that keeps the other libraries' predictions")
+    names = [rival.name for rival in RIVALS]
+    parser.add_argument("--rivals", nargs="+", choices=names, default=names, metavar="NAME")
+    parser.add_argument("--density", choices=list(SEEDS), help="only the worlds of this size")
     options = parser.parse_args()
+    rivals = [rival for rival in RIVALS if rival.name in options.rivals]
 
     def run(task: Task) -> Losses:
-        return contest(task, Memory(options.cache, verbose=0))
+        return contest(task, rivals, Memory(options.cache, verbose=0))
 
-    if worlds := [world for world in WORLDS if options.only in world.name]:
+    worlds = [world for world in WORLDS if options.only in world.name]
+    if density := options.density:
+        worlds = [replace(w, densities=(density,)) for w in worlds if density in w.densities]
+    if worlds:
         simulated(worlds, options.first_seed, run)
     if options.only in ("", "real") and (folder := os.environ.get("TRUERATE_DATA")):
         on_real_logs(real.tasks(Path(folder)), run)

@@ -46,6 +46,11 @@ def _segmented(name: str, new: Callable[[], Any]) -> Contestant:
     return Contestant(name, predict)
 
 
+def _network(name: str) -> Contestant:
+    """AdaCalib's curves are by the first field, as by default."""
+    return _segmented(name, lambda: getattr(tr.torch, name)())
+
+
 def _streaming(task: Task) -> Array:
     rows = task.fit
     half_life = None if rows.time is None else HALF_LIVES["fast_half_life"]
@@ -80,6 +85,7 @@ RIVALS = [
     _segmented("PerSegment(Platt)", lambda: tr.PerSegment(tr.Platt())),
     _segmented("PerSegment(Isotonic)", lambda: tr.PerSegment(tr.Isotonic())),
     _segmented("BayesSIR", lambda: tr.BayesSIR()),
+    *map(_network, ["NeuralCalibration", "AdaCalib"] if find_spec("torch") else []),
     Contestant("LightGBM", searched_lightgbm, is_cached=True),
     *([Contestant("MCGrad", default_mcgrad, is_cached=True)] if find_spec("mcgrad") else []),
 ]

@@ -104,7 +104,7 @@ __all__ = [
 
 
 # These load when they are first used, which keeps the import quick.
-_LAZY_MODULES = ("datasets", "plot")
+_LAZY_MODULES = ("datasets", "plot", "torch")
 _LAZY_NAMES = {
     "Comparison": "comparison",
     "Evaluator": "evaluator",

@@ -4,6 +4,7 @@ import inspect
 import json
 from collections.abc import Callable
 from functools import cache
+from importlib import import_module
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,6 +14,9 @@ from ._files import write_atomically
 from ._types import Path
 from .errors import ModelFileError, NotFittedError
 from .model import Model
+
+# The kinds that `truerate.torch` defines, which is imported only for a file that names one.
+_NETWORKS = ("AdaCalib", "NeuralCalibration")
 
 
 class Calibrator:
@@ -71,6 +75,8 @@ class Calibrator:
     @classmethod
     def _of_settings(cls, settings: dict[str, Any]) -> "Calibrator":
         """A blank calibrator of whichever kind `settings` name."""
+        if settings["kind"] in _NETWORKS:
+            import_module(f"{__package__}.torch")
         return cls._kinds[settings["kind"]]._from_settings(settings["parameters"])
 
     @classmethod

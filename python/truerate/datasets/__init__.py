@@ -1,5 +1,6 @@
 """Seeded simulators of ad logs, which know the true rate behind every click."""
 
 from .ad_log import simulate_ad_log
+from .feature_log import FeatureLog, simulate_feature_log
 
-__all__ = ["simulate_ad_log"]
+__all__ = ["FeatureLog", "simulate_ad_log", "simulate_feature_log"]

@@ -1,0 +1,1 @@
+"""What the pieces of `truerate.torch` achieve: `python -m benches.training --help`."""
