@@ -3,6 +3,7 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+TORCH_VENV := .venv-torch
 DEVELOP := VIRTUAL_ENV="$(CURDIR)/$(VENV)" $(BIN)/maturin develop --release --locked
 # The folders are listed too, so that removing a file causes a rebuild.
 SOURCES := pyproject.toml Cargo.toml Cargo.lock $(shell find rust)
@@ -10,7 +11,7 @@ SOURCES := pyproject.toml Cargo.toml Cargo.lock $(shell find rust)
 # maturin refuses to choose between a conda environment and ours.
 unexport CONDA_PREFIX
 
-.PHONY: demo test sklearn lint bench wheel crate install-check
+.PHONY: demo test sklearn torch lint bench wheel crate install-check
 .NOTPARALLEL:
 
 demo: $(VENV)/.built $(VENV)/.extra-cli
@@ -25,6 +26,20 @@ test: $(VENV)/.built $(VENV)/.extra-cli $(VENV)/.extra-test
 
 sklearn: $(VENV)/.built $(VENV)/.extra-test
 	PYTHONPATH=tests $(BIN)/python -m programs.sklearn_suite
+
+torch: $(VENV)/.built $(TORCH_VENV)/.ready
+	$(TORCH_VENV)/bin/python -m pytest tests/pytorch
+	$(BIN)/mypy --strict --python-executable $(TORCH_VENV)/bin/python python/truerate/torch
+
+# PyTorch is large, so it has an environment of its own. That borrows this checkout, the packages of
+# $(VENV) if its Python is the same, and those of TORCH_PYTHON: an interpreter that has PyTorch.
+$(TORCH_VENV)/.ready: $(VENV)/.extra-test $(VENV)/.extra-lint examples/pctr_model/requirements.txt
+	$(or $(TORCH_PYTHON),$(BIN)/python) -m venv --clear $(if $(TORCH_PYTHON),--system-site-packages) $(TORCH_VENV)
+	cd $(TORCH_VENV) && for site in lib/python*/site-packages; do \
+		printf '%s\n' "$(CURDIR)/python" "$(CURDIR)/$(VENV)/$$site" > "$$site/truerate.pth"; done
+	$(TORCH_VENV)/bin/python -m pip install --quiet "torch>=2.13" hypothesis polars pyarrow pytest \
+		-r examples/pctr_model/requirements.txt
+	@touch $@
 
 # mypy reads the types of the frame libraries, which come with the test extra.
 lint: $(VENV)/.built $(VENV)/.extra-cli $(VENV)/.extra-test $(VENV)/.extra-lint

@@ -10,6 +10,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+# These need PyTorch, and run only when named, as by `make torch`.
+collect_ignore = ["pytorch"]
+
 pytest.register_assert_rewrite("support")
 
 settings.register_profile(

@@ -39,7 +39,7 @@ def take(rows: Batch, which: Tensor | slice) -> Batch:
 
 
 class Embeddings(nn.Module):
-    """The keys' embeddings, and the product of the user's with the ad's, which layers learn slowly."""
+    """The keys' embeddings, and the user's times the ad's, a product that layers learn slowly."""
 
     def __init__(self, rows: Batch) -> None:
         super().__init__()

@@ -162,8 +162,11 @@ class _Network(Calibrator):
             codebook = Codebook(
                 Model(_native.Model.from_bytes(b64decode(m))) for m in stored["fields"]
             )
-            with own_settings():
-                network = _filled(calibrator._blank_network(codebook), stored["arrays"])
+            try:
+                with own_settings():
+                    network = _filled(calibrator._blank_network(codebook), stored["arrays"])
+            except RuntimeError as error:
+                raise ValueError("its sizes are more than PyTorch can allocate") from error
             calibrator._last_fitted = _Fitted(codebook, network, int(stored["steps"]))
         return calibrator
 
@@ -287,7 +290,7 @@ def _rows(
 
 
 def _remaining_bias(network: FieldNetwork, rows: Rows) -> float:
-    """The shift in log odds that makes PCOC 1 on these rows, which noisy steps leave a little off."""
+    """The shift in log odds that makes PCOC 1 on these rows. Noisy steps leave it a little off."""
     rates = predict_logits(network, rows.logits, rows.codes).double().sigmoid()
     return math.log(PriorCorrection().fit(rates, rows.labels, rows.weights).negative_rate_)
 

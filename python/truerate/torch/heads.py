@@ -61,7 +61,7 @@ class ESMM(nn.Module):
         self.shared = None if shared is None else _as_module("shared", shared)
 
     def forward(self, *inputs: Any, position: Tensor | None = None, **named: Any) -> ESMMOutput:
-        """Both towers' logits. `position` goes to the click tower alone, for one that is a `PAL`."""
+        """Both towers' logits. `position` goes to the click tower alone, if that is a `PAL`."""
         if self.shared is not None:
             inputs, named = (self.shared(*inputs, **named),), {}
         placed = {} if position is None else {"position": position}
