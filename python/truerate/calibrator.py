@@ -17,6 +17,12 @@ from .model import Model
 
 # The kinds that `truerate.torch` defines, which is imported only for a file that names one.
 _NETWORKS = ("AdaCalib", "NeuralCalibration")
+# The other classes that a file may hold, which are imported only then.
+_STORED = {
+    "delay_curve": (".bias", "DelayCurve"),
+    "monitor": (".monitor", "Monitor"),
+    "position_bias": (".bias", "PositionBias"),
+}
 
 
 class Calibrator:
@@ -180,13 +186,17 @@ def _read(content: bytes) -> tuple[_native.Fit, Calibrator | None]:
 
 
 def load(path: Path) -> Any:
-    """Read a file: the `Model` that `save` wrote, or the calibrator of `save(state=True)`.
+    """Read a file: the `Model` that a calibrator's `save` wrote, the calibrator of
+    `save(state=True)`, or a `Monitor`, `DelayCurve` or `PositionBias`.
 
     Loading runs no code from the file. A damaged, truncated or newer one is a `ModelFileError`.
     """
     with open(path, "rb") as file:
         content = file.read()
     try:
+        if kind := _native.stored_kind(content):
+            module, name = _STORED[kind]
+            return getattr(import_module(module, __package__), name)._from_bytes(content)
         fit, calibrator = _read(content)
         if calibrator is not None:
             calibrator._fit = fit

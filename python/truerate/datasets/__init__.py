@@ -1,6 +1,7 @@
 """Seeded simulators of ad logs, which know the true rate behind every click."""
 
 from .ad_log import simulate_ad_log
+from .auction_log import simulate_auction_log
 from .feature_log import FeatureLog, simulate_feature_log
 
-__all__ = ["FeatureLog", "simulate_ad_log", "simulate_feature_log"]
+__all__ = ["FeatureLog", "simulate_ad_log", "simulate_auction_log", "simulate_feature_log"]
