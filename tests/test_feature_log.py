@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import truerate as tr
-from support.process import error_without
 from truerate.datasets import simulate_feature_log
 
 
@@ -93,7 +92,3 @@ def test_the_smallest_world():
 def test_impossible_options_are_refused(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         simulate_feature_log(**{"requests": 100} | options)
-
-
-def test_training_on_it_without_pytorch_names_the_extra():
-    assert "its `torch` extra" in error_without("torch", "truerate.torch")

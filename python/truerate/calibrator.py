@@ -180,6 +180,8 @@ def _read(content: bytes) -> tuple[_native.Fit, Calibrator | None]:
         settings = json.loads(text)
         fit.restore_rows_seen(settings["rows_seen"])
         return fit, Calibrator._of_settings(settings)
+    except ModuleNotFoundError as error:
+        raise ModelFileError(f"the file holds a network, and {error}") from error
     except (KeyError, TypeError, ValueError, OverflowError, RecursionError) as error:
         message = f"the file holds a calibrator that this release cannot read: {text:.200}"
         raise ModelFileError(message) from error

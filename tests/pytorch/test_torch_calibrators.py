@@ -32,7 +32,7 @@ each_kind = pytest.mark.parametrize("kind", [NeuralCalibration, AdaCalib])
 
 def fit(kind, log=LOG, **parameters):
     """A few large steps: enough for every key to have its own rate."""
-    calibrator = kind(**{"max_steps": 3, "learning_rate": 0.02} | parameters)
+    calibrator = kind(**{"max_steps": 6, "learning_rate": 0.01} | parameters)
     return calibrator.fit(log.score, log.label, log.weight, segments=log.key)
 
 
@@ -243,7 +243,7 @@ def test_bad_parameters_are_named(parameters):
 
 
 def test_stopping_short_is_warned_of():
-    with pytest.warns(tr.ConvergenceWarning, match="max_steps=3") as caught:
+    with pytest.warns(tr.ConvergenceWarning, match="max_steps=6") as caught:
         fit(NeuralCalibration)
     assert caught[0].filename == __file__
 
@@ -251,7 +251,7 @@ def test_stopping_short_is_warned_of():
 @each_kind
 def test_changing_a_parameter_forgets_the_fit(kind, tmp_path):
     calibrator = copy.deepcopy(two_fields(kind))
-    assert repr(calibrator).endswith("(learning_rate=0.02, max_steps=3) <600 rows seen>")
+    assert repr(calibrator).endswith("(learning_rate=0.01, max_steps=6) <600 rows seen>")
     for blank in (calibrator.set_params(seed=1), pickle.loads(pickle.dumps(calibrator)), kind()):
         with pytest.raises(tr.NotFittedError):
             blank.predict(LOG.score, FIELDS)

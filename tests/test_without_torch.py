@@ -1,0 +1,22 @@
+"""Where PyTorch is not installed, whatever needs it names the extra."""
+
+import json
+import sys
+
+import pytest
+
+import truerate as tr
+from support.process import error_without
+from truerate import _native
+
+
+def test_importing():
+    assert "its `torch` extra" in error_without("torch", "truerate.torch")
+
+
+def test_loading_a_network(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "truerate.torch", None)
+    settings = {"kind": "AdaCalib", "parameters": {}, "rows_seen": 0}
+    (tmp_path / "network").write_bytes(_native.Fit().to_bytes(json.dumps(settings)))
+    with pytest.raises(tr.ModelFileError, match="holds a network"):
+        tr.load(tmp_path / "network")
