@@ -77,7 +77,9 @@ def test_it_has_the_biases_that_it_claims(samples):
 
 
 def test_shuffled_ads_are_alike_at_every_position():
-    means = simulate_feature_log(20_000, shuffled=True).samples["true_ctr"].reshape(-1, 4).mean(0)
+    rows = simulate_feature_log(40_000, shuffled_share=0.5).samples
+    assert rows["shuffled"].mean() == pytest.approx(0.5, abs=0.02)
+    means = rows["true_ctr"][rows["shuffled"]].reshape(-1, 4).mean(0)
     assert means == pytest.approx(0.08, rel=0.05)
 
 
@@ -87,7 +89,7 @@ def test_the_smallest_world():
 
 
 @pytest.mark.parametrize(
-    "options", [{"requests": 0}, {"ads": 3}, {"slots": 0}, {"click_rate": 1}], ids=str
+    "options", [{"requests": 0}, {"ads": 3}, {"shuffled_share": 2}, {"click_rate": 1}], ids=str
 )
 def test_impossible_options_are_refused(options):
     with pytest.raises(ValueError, match=next(iter(options))):

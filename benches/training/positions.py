@@ -65,9 +65,13 @@ def fitted_models(
     return models | ({"propensity": fit(plain(), weighted)} if "true_seen" in rows else {})
 
 
-def run(shuffled: bool, seed: int) -> tuple[Run, Tensor]:
+def run(shuffled_share: float, seed: int) -> tuple[Run, Tensor]:
     torch.manual_seed(seed)
-    log = tensors(simulate_feature_log(REQUESTS, slots=SLOTS, shuffled=shuffled, seed=seed).samples)
+    log = tensors(
+        simulate_feature_log(
+            REQUESTS, slots=SLOTS, shuffled_share=shuffled_share, seed=seed
+        ).samples
+    )
     rows, test = take(log, log["day"] < 3), take(log, log["day"] == 3)
     models = fitted_models(rows, lambda: Embeddings(log), WIDTH, SLOTS)
     top, truth = torch.ones_like(test["position"]), test["true_ctr"]
@@ -91,8 +95,8 @@ def run(shuffled: bool, seed: int) -> tuple[Run, Tensor]:
 
 
 def report(seeds: range) -> None:
-    _report("In a ranker's order", [run(False, seed) for seed in seeds])
-    _report("In random order", [run(True, seed) for seed in seeds])
+    _report("In a ranker's order", [run(0, seed) for seed in seeds])
+    _report("In random order", [run(1, seed) for seed in seeds])
 
 
 def _report(order: str, results: list[tuple[Run, Tensor]]) -> None:

@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 
 import truerate as tr
+from truerate.bias import PositionBias
 from truerate.datasets import FeatureLog, simulate_feature_log
 
 from .features import FeatureStore, co_occurrence_vectors
@@ -36,7 +37,9 @@ class Data:
 
 
 def prepare(requests: int, seed: int) -> Data:
-    log = simulate_feature_log(requests, days=TEST_DAY + 1, ads=2000, slots=SLOTS, seed=seed)
+    log = simulate_feature_log(
+        requests, days=TEST_DAY + 1, ads=2000, slots=SLOTS, shuffled_share=0.1, seed=seed
+    )
     users, ads = log.users.to_pandas(), log.ads.to_pandas()
     samples = join(log.impressions.to_pandas(), log.clicks.to_pandas())
     samples = samples.merge(users, how="left", on="user").merge(ads, how="left", on="ad")
@@ -68,15 +71,30 @@ def train_models(data: Data, crossing: str, epochs: int) -> tuple[ClickModel, Cl
     return trained(False), trained(True)
 
 
-def calibrate(data: Data, model: ClickModel) -> tr.SegmentCalibrator:
-    """On a day that the model has not seen. `exposure` keeps position out of the calibrator too."""
+def measure_positions(data: Data, model: ClickModel) -> PositionBias:
+    """PAL credits the top with whatever the old ranker knew, so use the shuffled requests."""
+    rows = data.samples.query("shuffled and day < @TEST_DAY")
+    bias = PositionBias(method="randomized").fit(rows["click"], rows["position"])
+    positions, truth = np.arange(1, SLOTS + 1), data.log.samples["true_seen"][:SLOTS]
+    seen = {"PAL": model.pal.seen, "shuffled requests": bias.exposure(positions), "truth": truth}
+    print("\nThe chance that a position is seen\n")
+    print(tr.Table({"position": positions, **seen}))
+    return bias
+
+
+def calibrate(data: Data, model: ClickModel, bias: PositionBias) -> tr.SegmentCalibrator:
+    """On a day that the model has not seen, with position taken out of the labels.
+
+    The weights make the rows of every position count alike, although the top's are seen more.
+    """
     rows = data.samples.query("day == @CALIBRATION_DAY")
-    raw, seen = score(model, data.inputs(rows)), model.pal.seen.numpy()[rows["position"] - 1]
-    frame, fields = rows.assign(raw=raw, seen=seen), list(CALIBRATED_BY)
+    raw, seen = score(model, data.inputs(rows)), bias.exposure(rows["position"])
+    frame = rows.assign(raw=raw, seen=seen, weight=1 / seen)
+    names = {"label": "click", "score": "raw", "weight": "weight", "exposure": "seen"}
     print("\nThe raw scores on the next day\n")
-    print(tr.evaluate(frame, label="click", score="raw", exposure="seen", segments="media"))
-    calibrator = tr.SegmentCalibrator(crosses=[("media", "category")])
-    return calibrator.fit(raw, rows["click"], segments=rows[fields], exposure=seen)
+    print(tr.evaluate(frame, **names, segments="media"))
+    calibrator, segments = tr.SegmentCalibrator(), rows[list(CALIBRATED_BY)]
+    return calibrator.fit(raw, rows["click"], frame["weight"], segments=segments, exposure=seen)
 
 
 def judge_scores(
@@ -95,8 +113,6 @@ def judge_scores(
     figures = {m.__name__: [m(truth, rates) for rates in scores.values()] for m in metrics}
     print("\nAgainst the true rate at the top, on the last day\n")
     print(tr.Table({"scores": list(scores), **figures}))
-    true_seen = data.log.samples["true_seen"][:SLOTS]
-    print("\nPAL sees the positions at", model.pal.seen.numpy().round(2), "for", true_seen.round(2))
 
 
 def serve(data: Data, funnel: Funnel, count: int) -> None:
@@ -150,7 +166,7 @@ def main(arguments: list[str] | None = None) -> None:
 
     data = prepare(options.requests, options.seed)
     model, baseline = train_models(data, options.crossing, options.epochs)
-    calibrator = calibrate(data, model)
+    calibrator = calibrate(data, model, measure_positions(data, model))
     with tempfile.TemporaryDirectory() as scratch:
         directory = tr.ModelDirectory(options.directory or scratch)
         version = directory.publish(calibrator, note=f"for {options.crossing}")

@@ -91,8 +91,8 @@ class FeatureLog:
 
     Attributes:
         impressions: The impression log, in order of time: `request_id`, `time`, `day` (from 0),
-            `hour` (of the day), `user`, `media`, `ad`, `position` (from 1) and `play`, which is 0
-            if the ad is no video, 1 if under 75% was played, 2 if more was, and 3 if all was.
+            `hour` (of the day), `user`, `media`, `ad`, `position` (from 1), `shuffled` and `play`,
+            which is 0 if the ad is no video, 1 if under 75% was played, 2 if more was, 3 if all.
         clicks: The click log, in order of its own time: `request_id`, `position`, `time` and
             `conversion` (0 or 1). A few clicks are logged twice.
         users: `user`, `age` (a group), `spend` (mostly 0, and very skewed), `interest` (a category)
@@ -151,7 +151,7 @@ def simulate_feature_log(
     ads: int = 500,
     media: int = 30,
     slots: int = 4,
-    shuffled: bool = False,
+    shuffled_share: float = 0.0,
     click_rate: float = 0.08,
     conversion_rate: float = 0.1,
     seed: int = 0,
@@ -171,7 +171,7 @@ def simulate_feature_log(
         ads: Size of the catalogue.
         media: Number of sites or apps; 0 is the largest.
         slots: Positions in a request.
-        shuffled: Whether the ads of a request are in random order, and not the ranker's.
+        shuffled_share: The share of requests whose ads are in random order, and not the ranker's.
         click_rate: Mean of `true_ctr`. Fewer are clicked, since not all are seen.
         conversion_rate: Mean of `true_cvr` over all impressions. It is higher among the clicked.
         seed: With the same NumPy release, the same arguments give the same log.
@@ -185,11 +185,13 @@ def simulate_feature_log(
         require_integer(name, count, least=1)
     require_integer("ads", ads, least=slots)
     require_integer("seed", seed, least=0)
+    if shuffled_share not in (0, 1):
+        require_rate("shuffled_share, unless it is 0 or 1,", shuffled_share)
     require_rate("click_rate", click_rate)
     require_rate("conversion_rate", conversion_rate)
 
     # The world has a generator of its own, so that more requests are a longer look at it.
-    of_world, rng = np.random.default_rng(seed).spawn(2)
+    of_world, rng, explorer = np.random.default_rng(seed).spawn(3)
     world = _World(of_world, users, ads, media, 24 * days)
     world.launch[:slots] = 0
     seconds = draw_seconds(rng, requests, days)
@@ -198,7 +200,8 @@ def simulate_feature_log(
     medium, shown = _draw_traffic(rng, world, hour, slots)
 
     logits = world.logits(user[:, None], shown, medium[:, None], hour[:, None])
-    ranking = np.argsort(rng.normal(0, 0.7, shown.shape) - (0 if shuffled else logits[0]))
+    shuffled = explorer.random(requests) < shuffled_share
+    ranking = np.argsort(rng.normal(0, 0.7, shown.shape) - ~shuffled[:, None] * logits[0])
     ad, click_logit, conversion_logit = (
         np.take_along_axis(values, ranking, 1).ravel() for values in (shown, *logits)
     )
@@ -227,6 +230,7 @@ def simulate_feature_log(
             "media": medium[request],
             "ad": ad,
             "position": position,
+            "shuffled": shuffled[request],
             "play": world.is_video[ad] * (1 + np.digitize(attention, [0.5, 1.5])),
         }
     )
