@@ -11,7 +11,7 @@ SOURCES := pyproject.toml Cargo.toml Cargo.lock $(shell find rust)
 # maturin refuses to choose between a conda environment and ours.
 unexport CONDA_PREFIX
 
-.PHONY: demo test sklearn torch lint bench wheel crate install-check
+.PHONY: demo test sklearn torch torch-lint lint bench wheel crate install-check
 .NOTPARALLEL:
 
 demo: $(VENV)/.built $(VENV)/.extra-cli
@@ -29,6 +29,9 @@ sklearn: $(VENV)/.built $(VENV)/.extra-test
 
 torch: $(VENV)/.built $(TORCH_VENV)/.ready
 	$(TORCH_VENV)/bin/python -m pytest tests/pytorch
+
+# `lint` has no PyTorch. This checks against its types, which take mypy a while to read.
+torch-lint: $(TORCH_VENV)/.ready
 	$(BIN)/mypy --strict --python-executable $(TORCH_VENV)/bin/python python/truerate/torch
 
 # PyTorch is large, so it has an environment of its own. That borrows this checkout, the packages of

@@ -2,6 +2,7 @@
 
     pytest benches                   every job against its rivals, then the ratio table
     python -m benches.accuracy       how near each calibrator comes to the truth
+    python -m benches.training       what the pieces of truerate.torch achieve
     python -m benches.coverage       how often intervals hold the truth
     python -m benches.shapes         awkward inputs against random ones
     python -m benches.memory         peak bytes per row

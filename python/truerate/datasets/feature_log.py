@@ -202,9 +202,8 @@ def simulate_feature_log(
     logits = world.logits(user[:, None], shown, medium[:, None], hour[:, None])
     shuffled = explorer.random(requests) < shuffled_share
     ranking = np.argsort(rng.normal(0, 0.7, shown.shape) - ~shuffled[:, None] * logits[0])
-    ad, click_logit, conversion_logit = (
-        np.take_along_axis(values, ranking, 1).ravel() for values in (shown, *logits)
-    )
+    ad = np.take_along_axis(shown, ranking, 1).ravel()
+    click_logit, conversion_logit = (np.take_along_axis(z, ranking, 1).ravel() for z in logits)
     request, position = np.divmod(np.arange(requests * slots), slots)
     position, user = position + 1, user[request]
     intercepts = (

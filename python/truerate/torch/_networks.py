@@ -157,7 +157,7 @@ class KeyCurves(nn.Module):
         super().__init__()
         self.knots = nn.Buffer(_blank(size, bins + 1))
         # The statistics of all rows. In training, there follow those of the folds before each.
-        self.statistics = nn.Buffer(_blank(size, bins + 1, _STATISTICS))
+        self.statistics: Tensor = nn.Buffer(_blank(size, bins + 1, _STATISTICS))
         self.guide = Layers(_STATISTICS, _GUIDE_WIDTH, 1)
 
     def start(self, rows: Rows, logits: Tensor, keys: Tensor, generator: Generator) -> None:

@@ -155,7 +155,7 @@ class _Network(Calibrator):
     @classmethod
     def _from_settings(cls, parameters: dict[str, Any]) -> Self:
         given = {k: tuple(v) if isinstance(v, list) else v for k, v in dict(parameters).items()}
-        stored = given.pop("fitted", None)
+        stored: Any = given.pop("fitted", None)
         calibrator = cls(**given)
         if stored is not None:
             calibrator._check_parameters()
