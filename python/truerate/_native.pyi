@@ -11,6 +11,7 @@ _Columns: TypeAlias = dict[str, NDArray[Any]]
 _Curve: TypeAlias = tuple[Floats, Floats, Floats] | None
 
 __all__ = [
+    "Codebook",
     "DelayCurve",
     "Evaluator",
     "Fit",
@@ -59,6 +60,7 @@ __all__ = [
     "precision_recall_curve",
     "prior_correction",
     "propensity_weights",
+    "read_rows",
     "relative_improvement",
     "reliability",
     "replay",
@@ -231,6 +233,21 @@ class PositionBias:
     def to_bytes(self) -> bytes: ...
     @staticmethod
     def from_bytes(content: bytes, /) -> PositionBias: ...
+
+# truerate.torch.
+def read_rows(y_score: Column, y_true: Column, weight: Column, /) -> list[NDArray[np.float64]]: ...
+
+@final
+class Codebook:
+    def __new__(cls, segments: Segments, has_weight: Column, /) -> Self: ...
+    @property
+    def fields(self) -> list[str]: ...
+    @property
+    def sizes(self) -> list[int]: ...
+    def encode(self, segments: Segments, y_score: Column, /) -> NDArray[np.int64]: ...
+    def to_bytes(self, settings: str, weights: dict[str, bytes], /) -> bytes: ...
+    @staticmethod
+    def from_bytes(content: bytes, /) -> tuple[Codebook, str, dict[str, NDArray[np.float32]]]: ...
 
 # truerate.auction.
 def ecpm(bid: Column, pctr: Column, pcvr: Column, pricing: Column, value: Column, /) -> Any: ...

@@ -19,6 +19,7 @@ from .model import Model
 _STORED = {
     "delay_curve": (".bias", "DelayCurve"),
     "monitor": (".monitor", "Monitor"),
+    "network": (".torch.calibrators", "_Network"),
     "position_bias": (".bias", "PositionBias"),
 }
 
@@ -183,7 +184,7 @@ def _read(content: bytes) -> tuple[_native.Fit, Calibrator | None]:
 
 def load(path: Path) -> Any:
     """Read a file: the `Model` that a calibrator's `save` wrote, the calibrator of
-    `save(state=True)`, or a `Monitor`, `DelayCurve` or `PositionBias`.
+    `save(state=True)`, a network, or a `Monitor`, `DelayCurve` or `PositionBias`.
 
     Loading runs no code from the file. A damaged, truncated or newer one is a `ModelFileError`.
     """
@@ -199,6 +200,8 @@ def load(path: Path) -> Any:
             return calibrator
         if (model := fit.model()) is None:
             raise ModelFileError("the file holds no fitted model")
+    except ModuleNotFoundError as error:
+        raise ModelFileError(f"{path}: the file holds a network, and {error}") from error
     except ModelFileError as error:
         raise ModelFileError(f"{path}: {error}") from None
     return Model(model)

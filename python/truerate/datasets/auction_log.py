@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from .._settings import require_integer, require_rate
 from ..auction import ecpm, run_auction
 from ..bias import epsilon_greedy_propensity
 from ..table import Table
@@ -18,8 +19,6 @@ from ._draws import (
     draw_keys,
     draw_seconds,
     intercept_for,
-    require_integer,
-    require_rate,
     sigmoid,
     zipf,
 )

@@ -44,6 +44,10 @@ impl Element for u64 {
     const DTYPE: Dtype = Dtype::U64;
 }
 
+impl Element for f32 {
+    const DTYPE: Dtype = Dtype::F32;
+}
+
 impl Element for f64 {
     const DTYPE: Dtype = Dtype::F64;
 }
@@ -161,6 +165,10 @@ impl<'a> Reader<'a> {
         self.arrays.tensor(name).is_ok()
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.arrays.names().into_iter()
+    }
+
     /// Fails, naming the array at fault, unless `holds`.
     pub fn require(&self, name: &str, holds: bool) -> Result<()> {
         if holds { Ok(()) } else { Err(self.invalid(name)) }
@@ -191,6 +199,10 @@ impl<'a> Reader<'a> {
             }
             _ => Err(self.invalid(name)),
         }
+    }
+
+    pub fn get_text(&self, name: &str) -> Result<String> {
+        String::from_utf8(self.get::<u8, u8>(name)?).map_err(|_| self.invalid(name))
     }
 
     pub fn get_json<T: DeserializeOwned>(&self, name: &str) -> Result<T> {

@@ -1,0 +1,17 @@
+"""Checks of settings that never reach the core."""
+
+from numbers import Integral, Real
+
+
+def require_rate(name: str, value: object) -> None:
+    if not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number; got {value!r}")
+    if not 0 < float(value) < 1:
+        raise ValueError(f"{name} must lie strictly between 0 and 1; got {value!r}")
+
+
+def require_integer(name: str, value: object, *, least: int) -> None:
+    if not isinstance(value, Integral):
+        raise TypeError(f"{name} must be an integer; got {value!r}")
+    if value < least:
+        raise ValueError(f"{name} must be at least {least}; got {value!r}")
