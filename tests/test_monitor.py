@@ -66,6 +66,67 @@ def test_false_alarms_stay_within_the_budget(world):
     assert len(Traffic(200, daily=2e6, **world).feed(monitor, 24 * 100)) <= 0.5 * 100
 
 
+def lasting(rng, hours, size):
+    wobble = rng.normal(0, 0.2, (hours, size))
+    for hour in range(1, hours):
+        wobble[hour] = 0.5 * wobble[hour - 1] + 0.75**0.5 * wobble[hour]
+    return np.exp(wobble - 0.02)
+
+
+def daily(rng, hours, size):
+    return 1 + 0.2 * np.sin(np.arange(hours)[:, None] * np.pi / 12 + rng.uniform(0, 6, size))
+
+
+@pytest.mark.parametrize("wobble", [lasting, daily])
+def test_wobble_that_lasts_some_hours_stays_within_the_budget(wobble):
+    traffic, monitor = Traffic(20), tr.Monitor()
+    for factors in wobble(traffic.rng, 24 * 100, 20):
+        traffic.feed(monitor, 1, factors)
+    assert monitor.alerts_raised <= 10
+
+
+@pytest.mark.parametrize(
+    ("share", "minutes_off", "minutes_apart", "together"),
+    [
+        *((0.02, off, apart, True) for off in (60, 1440) for apart in (10, 60)),
+        *((0.5, off, 5, together) for off in (-40, -180) for together in (True, False)),
+    ],
+)
+def test_late_or_misdated_feeds_stay_within_the_budget(share, minutes_off, minutes_apart, together):
+    rng, monitor = np.random.default_rng(0), tr.Monitor()
+    wobble, shown = (
+        rng.lognormal(-0.02, 0.2, 24 * 31),
+        np.array([1 - share, share]) * 2e4 * minutes_apart,
+    )
+    for minute in range(180, 30 * 1440, minutes_apart):
+        happened = minute + np.array([0, min(minutes_off, 0)])
+        clicks = rng.poisson(shown * 0.01 * wobble[happened // 60])
+        time = START + 60 * (minute + np.array([0, minutes_off]))
+        for rows in [[0, 1]] if together else [[0], [1]]:
+            monitor.update(
+                clicks[rows], [0.01] * len(rows), impressions=shown[rows], time=time[rows]
+            )
+    assert monitor.alerts_raised <= 3
+    assert monitor.recent()["predicted"][0] == pytest.approx(200 * 1440, rel=0.1)
+
+
+def test_an_outage_is_raised_once():
+    assert len(feed(tr.Monitor(), [0] * 240, predicted=1000)) == 1
+
+
+def test_recent_figures_follow_the_clock():
+    monitor = tr.Monitor()
+    for day in range(40):
+        feed(monitor, [1000 if day < 35 else 500], 24 * day, predicted=1000)
+    assert monitor.recent()["pcoc"][0] == pytest.approx(2, abs=0.02)
+
+
+def test_a_backfill_under_one_time_does_not_slow_what_follows():
+    monitor = tr.Monitor()
+    monitor.update([720_000], [0.01], impressions=[72e6], time=START - HOUR)
+    assert list(feed(monitor, [1000] * 3 + [300] * 9, predicted=1000)) == [3]
+
+
 def test_frequent_looks_raise_no_more_false_alarms():
     rng, monitor = np.random.default_rng(0), tr.Monitor(tolerance=0, false_alarms_per_day=1)
     rows = {"y_score": [0.01] * 4, "impressions": [2000] * 4, "segments": [0, 1, 2, 3]}

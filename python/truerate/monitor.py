@@ -1,5 +1,6 @@
 """Watching served scores for drift."""
 
+import inspect
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -139,7 +140,14 @@ class Monitor(Stored):
 
         Only their sums are kept meanwhile, so they can be the pieces of a log of any size.
         """
-        return [*map(Alert._of, self._core.update(_in_order(**batch) for batch in batches))]
+        signature = inspect.signature(self.update)
+
+        def in_order(batch: Mapping[str, Any]) -> tuple[Any, ...]:
+            bound = signature.bind(**batch)
+            bound.apply_defaults()
+            return tuple(bound.arguments.values())
+
+        return [*map(Alert._of, self._core.update(map(in_order, batches)))]
 
     def recent(self) -> Table:
         """The positives `predicted` and `observed` over about the last day, and their `pcoc`.
@@ -160,17 +168,3 @@ class Monitor(Stored):
         return f"Monitor({settings})" + (
             f" <{self.rows_seen:,} rows seen>" if self.rows_seen else ""
         )
-
-
-def _in_order(
-    *,
-    y_true: Column,
-    y_score: Column,
-    time: Times,
-    segments: Segments = None,
-    sample_weight: Column | None = None,
-    exposure: Column | None = None,
-    impressions: Column | None = None,
-    log_negative_rate: float | None = None,
-) -> tuple[Any, ...]:
-    return y_true, y_score, time, segments, sample_weight, exposure, impressions, log_negative_rate

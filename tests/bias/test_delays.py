@@ -31,12 +31,15 @@ def seconds(values):
 
 @st.composite
 def clicks(draw, ages=None, delays=None):
-    """Click times, conversion times, weights and keys. The first click is mature and converts."""
+    """Click times, conversion times, weights and keys. The first few are mature and convert."""
     ages = st.integers(-10, 2 * WINDOW) | st.sampled_from([0, WINDOW]) if ages is None else ages
     ends = st.sampled_from([0, WINDOW, WINDOW + 1])
     delays = st.integers(0, WINDOW) | st.integers(0, 100) | ends if delays is None else delays
     row = st.tuples(ages, st.none() | delays, st.sampled_from([1, 1, 0, 2.5]), st.integers(0, 2))
-    rows = [(2 * WINDOW, WINDOW // 8, 1, 0), *draw(st.lists(row, max_size=14))]
+    rows = [
+        *((2 * WINDOW, WINDOW // 8 + k, 2.5, 0) for k in range(4)),
+        *draw(st.lists(row, max_size=14)),
+    ]
     clicked = [NOW - age for age, *_ in rows]
     converted = [None if delay is None else NOW - age + delay for age, delay, *_ in rows]
     return clicked, converted, [row[2] for row in rows], [row[3] for row in rows]
@@ -85,7 +88,7 @@ def test_segments_product_limits_against_the_reference(log):
     clicks(st.sampled_from([WINDOW // 8, WINDOW // 2, 2 * WINDOW]), st.integers(60, WINDOW // 4))
 )
 def test_the_exponential_against_the_reference(log):
-    assume(len(log[0]) > 3)
+    assume(len(log[0]) > 6)
     curve, ages = fit(log, "exponential", segmented=True), np.array([0.01, 0.1, 0.5])
     for key, rate in reference.chapelle_rates(*log[:3], NOW, WINDOW, log[3]).items():
         found = curve.exposure(seconds(ages * WINDOW), 99 if key is None else key)
@@ -123,8 +126,10 @@ def test_a_drifting_rate_does_not_bend_the_default_curve():
 
 def test_a_log_shorter_than_the_window_needs_the_exponential():
     clicked, converted, now = simulated(1_000_000, days=2)
-    with pytest.raises(ValueError, match=r"only 29% of the window.*exponential"):
-        DelayCurve(window="7d").fit(clicked, converted, now=now)
+    with_a_stray = np.append(clicked, START - 9 * DAY), np.append(converted, START - 9 * DAY + 600)
+    for times in [(clicked, converted), with_a_stray]:
+        with pytest.raises(ValueError, match=r"more than 28% of the window.*exponential"):
+            DelayCurve(window="7d").fit(*times, now=now)
     curve = DelayCurve(window="7d", method="exponential").fit(clicked, converted, now=now)
     assert_close(curve.exposure(PROBES), truth(HOURS), rtol=0.03)
 
@@ -137,8 +142,23 @@ def test_a_log_of_one_window_will_do():
 
 def test_a_log_far_too_young_is_refused():
     clicked, converted, now = simulated(100_000, days=0.05)
+    clicked[0], converted[0] = START - 9 * DAY, np.nan
     with pytest.raises(ValueError, match="too little to tell"):
         DelayCurve(window="7d", method="exponential").fit(clicked, converted, now=now)
+
+
+@pytest.mark.parametrize("unit", [HOUR, DAY])
+def test_rounded_times_need_now_in_their_last_whole_unit(unit):
+    clicked, converted, now = simulated(1_000_000, rate=0.2)
+    times = clicked // unit * unit, np.where(converted < now, converted // unit * unit, np.nan)
+    with pytest.raises(ValueError, match=r"rounded to 1(h|day), and no conversion is dated now"):
+        DelayCurve(window="7d").fit(*times, now=now)
+    for earlier in (now - unit, now - 1):
+        labels = label_window(*times, now=earlier, window="7d")
+        exposure = DelayCurve(window="7d").fit(*times, now=earlier).exposure(labels["age"])
+        young = clicked >= now - DAY
+        pcoc = tr.pcoc(labels["label"][young], np.full(young.sum(), 0.2), exposure=exposure[young])
+        assert pcoc == pytest.approx(1, abs=0.035)
 
 
 @each_method

@@ -103,6 +103,19 @@ def test_ecpm_is_what_a_thousand_impressions_pay(rows, value):
     assert_close(ecpm(*columns, pricing=pricing, value=value), np.array(expected, float))
 
 
+def test_a_rate_that_a_row_does_not_use_may_be_nan():
+    bids, rates = [45, 2, 50], ([np.nan, 0.02, 0.02], [np.nan, np.nan, 0.05])
+    assert ecpm(bids, *rates, pricing=["cpm", "cpc", "cpa"]).tolist() == [45, 40, 50]
+    with pytest.raises(ValueError, match="pcvr: row 1 is nan"):
+        ecpm(bids, *rates, pricing=["cpm", "cpa", "cpa"])
+
+
+def test_pccem_does_not_guess_which_class_converts():
+    classifier = LogisticRegression().fit([[0], [1]], ["none", "converted"])
+    with pytest.raises(ValueError, match="labels of 0 and 1"):
+        bias.pccem_labels(classifier, [[0]])
+
+
 def test_pricing_follows_the_rates_that_are_given():
     assert (ecpm(2), ecpm(2, 0.25), ecpm(2, 0.25, 0.5), ecpm(2, 0.25, pricing="cpm")) == (
         (2, 500, 250, 2)

@@ -12,31 +12,44 @@ def _log_chance(observed, mean, dispersion):
     return ways - shape * math.log1p(mean / shape) + observed * math.log(mean / (mean + shape))
 
 
+def _pair(earlier, later, periods, dispersion):
+    """An estimate of the dispersion from how two spans split their positives, and its weight."""
+    (was, expected), (now, predicted) = (
+        map(sum, zip(*span, strict=True)) for span in (earlier, later)
+    )
+    both, share = was + now, predicted / (expected + predicted)
+    gain = 2 * (both - 1) * share * (1 - share) / periods
+    if gain <= 0:
+        return 0, 0
+    usual, square = 1 + dispersion * gain, (now - both * share) ** 2 / (both * share * (1 - share))
+    return (min(square, 16 * usual) - 1) / gain, (gain / usual) ** 2 / 2
+
+
+def _sums(estimates, memory):
+    aged = [(x, w * memory**age) for age, (x, w) in enumerate(reversed(estimates))]
+    return sum(x * w for x, w in aged), sum(w for _, w in aged)
+
+
 def _dispersions(periods):
-    """The dispersion that each period is allowed, from the pairs of periods before it."""
-    own, pool, allowed = [], [(0.04, 1.0)], []
-
-    def sums(estimates, memory):
-        aged = [(x, w * memory**age) for age, (x, w) in enumerate(reversed(estimates))]
-        return sum(x * w for x, w in aged), sum(w for _, w in aged)
-
-    for (was, expected), (now, predicted) in zip([(0, 0), *periods], periods, strict=False):
-        total, weight = sums(pool, 0.97)
-        pooled = max(0, total / (weight + 0.1))
-        total, weight = sums(own, 0.99)
-        prior = (pooled + 0.002) ** -2
-        mean = max(0, (total + prior * pooled) / (weight + prior))
-        cautious = mean + 0.5 / math.sqrt(weight + prior)
+    """The dispersion that each period is allowed, from the pairs of spans before it."""
+    own, pool, allowed = {1: [], 6: []}, {1: [(0.04, 1.0)], 6: []}, []
+    for step in range(len(periods)):
+        pooled, cautious = {}, 0
+        for span in own:
+            total, weight = _sums(pool[span], 0.97)
+            pooled[span] = max(0, total / (weight + 0.1))
+            total, weight = _sums(own[span], 0.99)
+            prior = (pooled[span] + 0.002) ** -2
+            mean = max(0, (total + prior * pooled[span]) / (weight + prior))
+            cautious = max(cautious, mean + 0.5 / math.sqrt(weight + prior))
         allowed.append(cautious * (1 + 2 * min(cautious, 1)))
 
-        both, share = was + now, predicted / (expected + predicted)
-        gain, estimate, weight = 2 * (both - 1) * share * (1 - share), 0, 0
-        if gain > 0:
-            usual = 1 + allowed[-1] * gain
-            square = (now - both * share) ** 2 / (both * share * (1 - share))
-            estimate, weight = (min(square, 16 * usual) - 1) / gain, (gain / usual) ** 2 / 2
-        own.append((estimate, weight))
-        pool.append((estimate, weight / (weight + (pooled + 0.04) ** -2)))
+        # A long span is read once the next has begun.
+        for span, end in [(1, step + 1), *[(6, step)] * (step % 6 == 0)]:
+            spans = periods[end - 2 * span : end - span], periods[end - span : end]
+            estimate, weight = _pair(*spans, span, allowed[-1]) if end >= 2 * span else (0, 0)
+            own[span].append((estimate, weight))
+            pool[span].append((estimate, weight / (weight + (pooled[span] + 0.04) ** -2)))
     return allowed
 
 

@@ -53,6 +53,11 @@ def pccem_labels(
         raise TypeError(
             f"classifier must have predict_proba, or be a function; got {classifier!r:.80}"
         )
+    classes = np.asarray(getattr(classifier, "classes_", [0, 1])).tolist()
+    if classes not in ([0, 1], [-1, 1]):
+        raise ValueError(
+            f"classifier must be fitted on labels of 0 and 1; its classes are {classes}"
+        )
     chances = predict(signals)
     if np.shape(chances)[1:] == (2,):
         chances = np.asarray(chances)[:, 1]

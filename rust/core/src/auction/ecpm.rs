@@ -48,7 +48,7 @@ pub fn ecpm(bids: &Bids, output: Output) -> Result<()> {
         bids.pricing.as_ref().map_or(Ok(Vec::new()), |pricing| read_pricing(pricing, given))?;
     let (one, only_kind) =
         (Operand::constant("", &1.0), f64::from(kinds.first().copied().unwrap_or(given)));
-    let kind = match &bids.pricing {
+    let kind: Operand = match &bids.pricing {
         Some(pricing) if pricing.rows().is_some() => {
             Column::new(pricing.argument, &kinds[..]).into()
         }
@@ -56,10 +56,14 @@ pub fn ecpm(bids: &Bids, output: Output) -> Result<()> {
     };
     let [pctr, pcvr, value] =
         [&bids.pctr, &bids.pcvr, &bids.value].map(|operand| operand.as_ref().unwrap_or(&one));
+    let [pctr, pcvr] = [(pctr, 1), (pcvr, 2)].map(|(rate, least)| match kind.column() {
+        Some(_) => rate.needed_from(&kinds, least),
+        None => rate.clone(),
+    });
     Operands([
         (&bids.bid, Domain::Money),
-        (pctr, Domain::Probability),
-        (pcvr, Domain::Probability),
+        (&pctr, Domain::Probability),
+        (&pcvr, Domain::Probability),
         (value, Domain::Money),
         (&kind, Domain::Count),
     ])

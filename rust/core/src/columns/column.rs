@@ -173,6 +173,9 @@ impl Domain {
             Self::Money => "amounts must lie from 0 to 1e100",
             Self::Position => "positions must be whole numbers from 0 to 1000",
             Self::Size => "sizes must be finite and at least 1",
+            Self::Exposure if value.is_nan() => {
+                "drop the rows whose chance to show a positive is not known"
+            }
             Self::Exposure => {
                 "an exposure is a chance from 0 to 1, or at most 10 if it is relative to the top position's"
             }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::{BLOCK, Column, Domain, Float, blocks};
 use crate::error::same_length;
 use crate::simd::{self, vectorized};
-use crate::{Result, threads, tuned};
+use crate::{Error, Result, threads, tuned};
 
 const GRAIN: usize = tuned(1 << 15, 24);
 
@@ -15,18 +15,24 @@ const GRAIN: usize = tuned(1 << 15, 24);
 pub struct Operand<'a> {
     column: Column<'a>,
     is_constant: bool,
+    /// A row whose level is below the second has no use for this operand, which may be NaN there.
+    needed: Option<(&'a [u8], u8)>,
 }
 
 impl<'a> From<Column<'a>> for Operand<'a> {
     fn from(column: Column<'a>) -> Self {
-        Self { column, is_constant: false }
+        Self { column, is_constant: false, needed: None }
     }
 }
 
 impl<'a> Operand<'a> {
     /// One number, which errors call `name`.
     pub fn constant(name: &'a str, value: &'a f64) -> Self {
-        Self { column: Column::new(name, std::slice::from_ref(value)), is_constant: true }
+        Self {
+            column: Column::new(name, std::slice::from_ref(value)),
+            is_constant: true,
+            needed: None,
+        }
     }
 
     /// The column, unless this is one number.
@@ -34,10 +40,32 @@ impl<'a> Operand<'a> {
         (!self.is_constant).then_some(&self.column)
     }
 
+    /// The same, where NaN stands for 0 in the rows whose `levels` are below `least`.
+    pub(crate) fn needed_from(&self, levels: &'a [u8], least: u8) -> Self {
+        Self { needed: Some((levels, least)), ..self.clone() }
+    }
+
+    /// Mends the `values` whose read gave `error`, if all that is wrong is a NaN that is not needed.
+    #[cold]
+    fn excuse(&self, start: usize, values: &mut [f64], domain: Domain, error: Error) -> Result<()> {
+        let Some((levels, least)) = self.needed else { return Err(error) };
+        for (row, value) in (start..).zip(values) {
+            if value.is_nan() && levels[row] < least {
+                *value = 0.0;
+            } else if !(domain.bounds().0..=domain.bounds().1).contains(value) {
+                return Err(self.column.refuse(row, domain.rule(*value)));
+            }
+        }
+        Ok(())
+    }
+
     /// Reads up to a block of rows from `start` on, refusing the first that lies outside `domain`.
     pub(crate) fn read(&self, start: usize, output: &mut [f64], domain: Domain) -> Result<()> {
         if !self.is_constant {
-            return self.column.read(start, output, domain);
+            return self
+                .column
+                .read(start, output, domain)
+                .or_else(|error| self.excuse(start, output, domain, error));
         }
         let mut value = [0.0];
         self.column.read(0, &mut value, domain).map(|()| output.fill(value[0]))

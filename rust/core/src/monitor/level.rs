@@ -2,7 +2,7 @@
 //! together.
 
 use super::series::{Look, Period, Ratios, Series, TOGETHER, ratios};
-use super::wobble::{Count, Wobble};
+use super::wobble::{Count, Shown};
 use super::{Alert, Place};
 use crate::Result;
 use crate::columns::Factors;
@@ -23,7 +23,7 @@ pub(super) struct Level {
     series: Vec<Series>,
     /// The positions of those that have rows in the open period.
     open: Vec<u32>,
-    wobble: Wobble,
+    wobble: Shown,
 }
 
 /// The names of the fields of each level.
@@ -37,7 +37,7 @@ impl Level {
     pub fn all(names: &[String]) -> Result<Vec<Self>> {
         let level = |names: &[String]| {
             let catalogue = Segments::new(Fields::new(names.iter().map(String::as_str))?);
-            Ok(Self { catalogue, series: Vec::new(), open: Vec::new(), wobble: Wobble::FIRST })
+            Ok(Self { catalogue, series: Vec::new(), open: Vec::new(), wobble: Shown::FIRST })
         };
         divisions(names).into_iter().map(level).collect()
     }
@@ -143,7 +143,7 @@ impl Level {
     }
 
     pub fn close(&mut self, look: &Look, level: usize, alerts: &mut Vec<Alert>) {
-        let (period_of, mut shown) = (self.periods(look), Wobble::default());
+        let (period_of, mut shown) = (self.periods(look), Shown::default());
         Self::judge(
             &mut self.series,
             &self.open,
@@ -155,7 +155,7 @@ impl Level {
             },
         );
         self.open.clear();
-        self.wobble = self.wobble.pool_after(shown);
+        self.wobble = self.wobble.pool_after(shown, look.step);
     }
 
     /// Lists the alerts that stand, or that were announced in the open period.
@@ -211,7 +211,7 @@ impl Level {
         let catalogue = file.get_segments(&name)?;
         let series = file.get::<f64, Series>(&format!("{name}.series"))?;
         let open = file.get::<u32, u32>(&format!("{name}.open"))?;
-        let [wobble] = file.get::<f64, Wobble>(&format!("{name}.wobble"))?[..] else {
+        let [wobble] = file.get::<f64, Shown>(&format!("{name}.wobble"))?[..] else {
             return Err(file.invalid(&name));
         };
         let mut listed = open.clone();

@@ -7,6 +7,7 @@
 
 mod batch;
 mod level;
+mod progress;
 mod series;
 mod wobble;
 
@@ -16,6 +17,7 @@ pub use batch::Batch;
 use serde::{Deserialize, Serialize};
 
 use self::level::Level;
+use self::progress::Progress;
 use self::series::{Look, Run};
 use crate::columns::Factors;
 use crate::keys::{Key, KeyKind};
@@ -26,9 +28,6 @@ use crate::{Error, Result};
 const DAY: Duration = Duration::from_secs(86_400);
 /// The shares of the budget for the whole log, and for all fields together. Segments get the rest.
 const SHARES: (f64, f64) = (0.05, 0.15);
-/// Rows of another period join the open one until they weigh this share of a period: the first for
-/// a later one, and the second for an earlier. So a stray time or a few late rows end no period.
-const STRAYS: [f64; 2] = [0.01, 0.5];
 /// A series that has had no rows for this many periods is forgotten, within as many again.
 const IDLE_STEPS: u64 = 1000;
 
@@ -102,21 +101,6 @@ impl Alert {
     }
 }
 
-/// Where a monitor stands in time. Weights are multiplied by `factor`.
-#[derive(Clone, Copy, Debug, Default, bytemuck::Zeroable, bytemuck::Pod)]
-#[repr(C)]
-struct Progress {
-    /// The number of the open period, from 1970.
-    period: f64,
-    /// Its weight so far, and that of the one before.
-    weights: [f64; 2],
-    /// How much of the first belongs to later periods, and to earlier ones.
-    strays: [f64; 2],
-    /// The latest time in it.
-    newest: f64,
-    factor: f64,
-}
-
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Manifest {
     settings: Settings,
@@ -155,11 +139,7 @@ impl Monitor {
             zoned: None,
             levels: 0,
         };
-        Ok(Self {
-            manifest,
-            progress: Progress { factor: 1.0, ..Progress::default() },
-            levels: Vec::new(),
-        })
+        Ok(Self { manifest, progress: Progress::new(), levels: Vec::new() })
     }
 
     /// Its settings.
@@ -200,13 +180,16 @@ impl Monitor {
             let mut cells = batch.tally.sorted();
             self.match_factors(batch.tally.factors(), &mut cells);
             cells.sort_by_key(|cell| cell.cell);
+            let all = total(&cells).sums.weight;
+            let mut earlier = 0.0;
             for cells in cells.chunk_by(|a, b| a.cell == b.cell) {
-                self.enter(
-                    f64::from(cells[0].cell),
-                    total(cells).sums.weight,
-                    batch.newest,
-                    &mut alerts,
-                );
+                let (period, weight) = (f64::from(cells[0].cell), total(cells).sums.weight);
+                if self.progress.is_ended_by(period, weight, earlier <= all / 2.0) {
+                    self.close(&mut alerts);
+                    self.progress.open(period);
+                }
+                self.progress.add(weight, batch.newest, batch.period.as_secs_f64());
+                earlier += weight;
                 self.levels
                     .iter_mut()
                     .zip(&numbers)
@@ -225,40 +208,24 @@ impl Monitor {
 
     /// Brings the open sums and the batch's `cells`, made under `factors`, to one scale.
     fn match_factors(&mut self, factors: Factors, cells: &mut [Tallied<SampleSums>]) {
-        let Progress { weights, strays, factor, .. } = &mut self.progress;
-        let own = Factors { weight: *factor, ..Factors::ONE };
-        let common = if weights[0] > 0.0 { own.common(factors) } else { factors };
+        let own = Factors { weight: self.progress.factor, ..Factors::ONE };
+        let common = if self.progress.has_rows() { own.common(factors) } else { factors };
         if common != own {
-            weights.iter_mut().chain(strays).for_each(|weight| *weight *= common.over(own).weight);
+            self.progress.rescale(common.weight);
             self.levels.iter_mut().for_each(|level| level.rescale(common.over(own)));
-            *factor = common.weight;
         }
         cells
             .iter_mut()
             .for_each(|cell| cell.summary = cell.summary.rescaled(common.over(factors)));
     }
 
-    /// Prepares for rows of this `weight` in `period`, closing the open one if they end it.
-    fn enter(&mut self, period: f64, weight: f64, newest: f64, alerts: &mut Vec<Alert>) {
-        let Progress { period: open, weights, strays, factor, .. } = &mut self.progress;
-        let (side, factor) = (usize::from(period < *open), *factor);
-        strays[side] += if period == *open { 0.0 } else { weight };
-        if period != *open && strays[side] >= STRAYS[side] * weights[0].max(weights[1]) {
-            let weights = [0.0, weights[0]];
-            if weights[1] > 0.0 {
-                for (position, look) in self.looks().into_iter().enumerate() {
-                    self.levels[position].close(&look, position, alerts);
-                }
-                self.manifest.steps = self.manifest.steps.saturating_add(1);
+    fn close(&mut self, alerts: &mut Vec<Alert>) {
+        if self.progress.has_rows() {
+            for (position, look) in self.looks().into_iter().enumerate() {
+                self.levels[position].close(&look, position, alerts);
             }
-            self.progress = Progress { period, weights, factor, ..Progress::default() };
+            self.manifest.steps = self.manifest.steps.saturating_add(1);
         }
-        let (progress, length) = (&mut self.progress, self.manifest.settings.period.as_secs_f64());
-        progress.weights[0] += weight;
-        progress.newest = progress
-            .newest
-            .max(newest)
-            .clamp(progress.period * length, (progress.period + 1.0) * length);
     }
 
     /// How each level is to judge the open period.
@@ -277,7 +244,7 @@ impl Monitor {
             start: self.progress.period * settings.period.as_secs_f64(),
             now: self.progress.newest,
             step: self.manifest.steps as f64,
-            days: settings.days(),
+            day: self.progress.elapsed * settings.days(),
             factor: self.progress.factor,
         };
         (0..count).map(look).collect()
@@ -304,7 +271,7 @@ impl Monitor {
     }
 
     /// The whole log and each key of each field, with the positives that were predicted and
-    /// observed lately: a day of periods back, each counts 1/e.
+    /// observed lately: those of a day ago count 1/e.
     pub fn recent(&self) -> Vec<(Place, [f64; 2])> {
         let levels = self.levels.iter().zip(self.looks()).enumerate();
         let narrow = levels.filter(|(_, (level, _))| level.catalogue.fields.len() <= 1);

@@ -11,7 +11,7 @@ use std::f64::consts::LN_2;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::wobble::{Count, Wobble};
+use super::wobble::{Count, Shown, Wobble};
 use crate::simd::math::{exp, ln};
 use crate::simd::{self, vectorized};
 use crate::tally::SampleSums;
@@ -36,9 +36,9 @@ pub(super) struct Look {
     /// When the period began, and its latest time.
     pub start: f64,
     pub now: f64,
-    /// How many periods came before, and how many days each has.
+    /// How many periods with rows came before, and how many days.
     pub step: f64,
-    pub days: f64,
+    pub day: f64,
     /// What the open sums' weights have been multiplied by.
     pub factor: f64,
 }
@@ -138,6 +138,11 @@ impl Run {
         }
     }
 
+    /// Whether the drift is as bad as need be told. Without positives, it would seem to grow for ever.
+    fn is_total(&self) -> bool {
+        self.predicted.max(self.observed) >= 8.0 * self.predicted.min(self.observed)
+    }
+
     /// The log ratio on one side, kept finite by half a positive.
     fn drift(&self, sign: f64) -> f64 {
         sign * ((self.observed + self.unit / 2.0) / (self.predicted + self.unit / 2.0)).ln()
@@ -205,7 +210,7 @@ impl Side {
     fn fires(&self, period: &Period, ratios: &[f64]) -> bool {
         let terms =
             (0..SIZES).map(|i| (self.tests[i].sum + period.budget / 2.0 * SHARES[i]) * ratios[i]);
-        terms.sum::<f64>() >= 1.0
+        terms.sum::<f64>() >= 1.0 && !(self.alarm.raised > 0.0 && self.alarm.before.is_total())
     }
 
     /// Closes a period. Returns whether that raises an alert which has not been announced.
@@ -245,9 +250,9 @@ impl Side {
 pub(super) struct Series {
     /// The open period's rows.
     pub open: SampleSums,
-    /// The step of the last period that had rows, and its count.
+    /// The step and the day of the last period that had rows.
     pub last_step: f64,
-    last: Count,
+    last_day: f64,
     pub wobble: Wobble,
     /// Predicted and observed positives as of that step, forgotten over about a day.
     recent: [f64; 2],
@@ -267,13 +272,13 @@ impl Series {
 
     /// Closes the open period. Returns the sides on which that raises an alert, and what the period
     /// shows of the wobble.
-    pub fn close(&mut self, period: &Period, look: &Look, ratios: &Ratios) -> ([bool; 2], Wobble) {
+    pub fn close(&mut self, period: &Period, look: &Look, ratios: &Ratios) -> ([bool; 2], Shown) {
         let raised =
             from_fn(|side| self.sides[side].close(period, look, SIGNS[side], &ratios[side]));
-        let pair = Wobble::of_pair(self.last, period.count, period.dispersion);
-        (self.recent, self.wobble) = (self.recent(look), self.wobble.own_after(pair));
-        (self.last, self.last_step, self.open) = (period.count, look.step, SampleSums::default());
-        (raised, pair)
+        let shown = self.wobble.learn(period.count, period.dispersion, [self.last_step, look.step]);
+        (self.recent, self.open) = (self.recent(look), SampleSums::default());
+        (self.last_step, self.last_day) = (look.step, look.day);
+        (raised, shown)
     }
 
     /// Whether a side has an alert, or has announced one.
@@ -291,7 +296,7 @@ impl Series {
     /// The positives that were predicted and observed lately, the open period's included.
     #[inline(always)]
     pub fn recent(&self, look: &Look) -> [f64; 2] {
-        let (left, open) = (exp((self.last_step - look.step) * look.days), self.open.sums);
+        let (left, open) = (exp(self.last_day - look.day), self.open.sums);
         [
             left * self.recent[0] + open.predicted / look.factor,
             left * self.recent[1] + open.positives / look.factor,

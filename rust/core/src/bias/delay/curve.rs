@@ -80,6 +80,7 @@ impl DelayCurve {
             if gathered.all.weight == 0.0 {
                 return Err(Error::Empty("no click has converted within the window by now".into()));
             }
+            gathered.all.require_last_unit(clicks.window)?;
             let (used, renumbered) = gathered.renumber(numbers.map_or(1, |numbers| numbers.count));
             let form = match method {
                 DelayMethod::Nonparametric => Form::Steps(Steps::fit(&gathered, used.len())?),

@@ -118,11 +118,10 @@ pub(super) fn fit(gathered: &Gathered, renumbered: &[u32], segments: usize) -> R
     // Young clicks only hide slow conversions, so the root lies below the rate of the delays alone.
     let overall =
         all.solve((all.conversions / all.delays).ln().clamp(LOG_RATES.0, LOG_RATES.1), 0.0);
-    let oldest = by_age.iter().fold(gathered.all.oldest, |oldest, cell| oldest.max(cell.age));
-    let seen = share_by(overall.exp(), oldest.min(1.0));
+    let seen = share_by(overall.exp(), gathered.all.age_reached(0.01));
     if seen < LEAST_SEEN {
         return Err(Error::Invalid(format!(
-            "the oldest click has had only {:.0}% of its conversions by the best fit, too little \
+            "the oldest clicks have had only {:.0}% of their conversions by the best fit, too little \
              to tell slow conversions from rare ones; give a longer log or a shorter window",
             100.0 * seen
         )));

@@ -1,6 +1,8 @@
 //! What the pass over the clicks keeps for a delay curve. Delays and ages are shares of the window.
 
+use std::cmp::Ordering;
 use std::ops::Range;
+use std::time::Duration;
 
 use super::clicks::{Clicks, Conversion, GRAIN, Scratch};
 use super::grid::{self, POINTS};
@@ -10,7 +12,7 @@ use crate::keys::IdTable;
 use crate::simd::math::{at_least, at_most};
 use crate::simd::vectorized;
 use crate::tally::Sums;
-use crate::{Result, threads};
+use crate::{Error, Result, threads};
 
 /// A conversion that has weight.
 #[derive(Clone, Copy)]
@@ -31,17 +33,47 @@ impl Event {
     }
 }
 
+/// The latest conversions of clicks that are not mature, which all came `ago` microseconds before now.
+#[derive(Clone, Copy)]
+struct Latest {
+    ago: i64,
+    count: u64,
+    /// Whether their clicks' ages are all multiples of that.
+    is_grid: bool,
+}
+
+impl Latest {
+    const NONE: Self = Self { ago: i64::MAX, count: 0, is_grid: true };
+
+    fn of(ago: i64, age: i64) -> Self {
+        Self { ago, count: 1, is_grid: age.checked_rem(ago) == Some(0) }
+    }
+
+    fn joined(self, other: Self) -> Self {
+        match self.ago.cmp(&other.ago) {
+            Ordering::Less => self,
+            Ordering::Greater => other,
+            Ordering::Equal => Self {
+                count: self.count + other.count,
+                is_grid: self.is_grid && other.is_grid,
+                ..self
+            },
+        }
+    }
+}
+
 /// The sums of all conversions.
 pub(super) struct Totals {
     pub weight: f64,
     squares: f64,
     /// Σ weight × delay.
     pub delays: f64,
-    pub oldest: f64,
+
     /// For each point, the weight of those whose span starts there, and ends there.
     pub ends: Vec<[f64; 2]>,
-    /// For each point, the longest delay in the step that ends there.
-    pub longest: Vec<f64>,
+    /// For each point, the shortest and the longest delay in the step that ends there.
+    pub reach: Vec<[f64; 2]>,
+    latest: Latest,
 }
 
 impl Totals {
@@ -50,12 +82,39 @@ impl Totals {
         self.weight += event.weight;
         self.squares += event.weight * event.weight;
         self.delays += event.weight * event.delay;
-        self.oldest = at_least(event.age, self.oldest);
+
         if let Some((first, last)) = event.span() {
             self.ends[first][0] += event.weight;
             self.ends[last][1] += event.weight;
-            self.longest[first] = at_least(event.delay, self.longest[first]);
+            let [shortest, longest] = self.reach[first];
+            self.reach[first] = [at_most(event.delay, shortest), at_least(event.delay, longest)];
         }
+    }
+
+    /// The age that the clicks of this `share` of the conversions have reached, or of enough of them.
+    pub fn age_reached(&self, share: f64) -> f64 {
+        const ENOUGH: f64 = 30.0;
+        let (wanted, mut found) = ((share * self.weight).min(ENOUGH * self.unit()), 0.0);
+        let point = self.ends.iter().rposition(|ends| {
+            found += ends[1];
+            found >= wanted
+        });
+        grid::share(point.unwrap_or(0))
+    }
+
+    /// Refuses times that are rounded down to a coarse unit, if now is the start of one that has no
+    /// conversions yet. Each click would seem to have had one unit more than it has.
+    pub fn require_last_unit(&self, window: Duration) -> Result<()> {
+        let (Latest { count, is_grid, .. }, unit) =
+            (self.latest, Duration::from_micros(self.latest.ago as u64));
+        if count < 10 || !is_grid || unit < window / 1000 {
+            return Ok(());
+        }
+        let unit = humantime::format_duration(unit);
+        Err(Error::Invalid(format!(
+            "the times seem to be rounded to {unit}, and no conversion is dated now; now must be the \
+             last such time whose conversions are all in, so pass one that is {unit} earlier"
+        )))
     }
 
     /// Weights are sampling weights, so this much of them is the evidence of one conversion.
@@ -79,9 +138,9 @@ impl Gathered {
             weight: 0.0,
             squares: 0.0,
             delays: 0.0,
-            oldest: 0.0,
+            latest: Latest::NONE,
             ends: vec![[0.0; 2]; POINTS],
-            longest: vec![0.0; POINTS],
+            reach: vec![[1.0, 0.0]; POINTS],
         };
         Self { all, events: Vec::new(), waiting: IdTable::default() }
     }
@@ -139,6 +198,9 @@ impl Gathered {
                     };
                     if weight > 0.0 {
                         own.all.add(&event);
+                        if age < window as i64 && age - delay <= own.all.latest.ago {
+                            own.all.latest = own.all.latest.joined(Latest::of(age - delay, age));
+                        }
                         if numbers.is_some() {
                             own.events.push(event);
                         }
@@ -187,13 +249,16 @@ impl Gathered {
     fn joined(mut self, later: Self) -> Self {
         let (own, more) = (&mut self.all, later.all);
         (own.weight, own.squares) = (own.weight + more.weight, own.squares + more.squares);
-        (own.delays, own.oldest) = (own.delays + more.delays, own.oldest.max(more.oldest));
+        (own.delays, own.latest) = (own.delays + more.delays, own.latest.joined(more.latest));
         own.ends
             .as_flattened_mut()
             .iter_mut()
             .zip(more.ends.as_flattened())
             .for_each(|(own, more)| *own += more);
-        own.longest.iter_mut().zip(more.longest).for_each(|(own, more)| *own = own.max(more));
+        own.reach
+            .iter_mut()
+            .zip(more.reach)
+            .for_each(|(own, more)| *own = [own[0].min(more[0]), own[1].max(more[1])]);
         self.events.extend(later.events);
         later.waiting.iter().for_each(|(id, sums)| *self.waiting.entry(id) += sums);
         self

@@ -35,3 +35,8 @@ pub(super) fn covering(share: f64) -> usize {
 pub(super) fn progress(share: f64) -> f64 {
     f64::from_bits(1f64.to_bits() | (offset(share) & STEP_MASK) << (52 - STEP_BITS)) - 1.0
 }
+
+/// The share of the window at a point.
+pub(super) fn share(point: usize) -> f64 {
+    f64::from_bits(FIRST.to_bits() + ((point as u64) << STEP_BITS))
+}

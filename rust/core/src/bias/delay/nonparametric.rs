@@ -13,7 +13,7 @@ use super::grid::{self, LAST, POINTS};
 use super::spread;
 use crate::columns::BLOCK;
 use crate::model::file::{Reader, Writer};
-use crate::simd::math::{at_most, exp, ln};
+use crate::simd::math::{at_least, at_most, exp, ln};
 
 use crate::{Error, Result, simd};
 
@@ -21,6 +21,9 @@ const ZONES: usize = 12;
 /// A new zone starts where the overall curve falls to each of these.
 const ZONE_TOPS: [f64; ZONES - 1] =
     [0.9375, 0.875, 0.75, 0.625, 0.5, 0.375, 0.25, 0.125, 0.0625, 0.015_625, 0.003_906_25];
+/// The rise of a step without delays.
+const EVEN: [f64; 2] = [0.0, 1.0];
+const ROUNDING: f64 = 1e-12;
 /// No factor may take a step's share to 1, which would leave nothing before it.
 const MOST_SHARE: f64 = 0.999;
 
@@ -36,9 +39,10 @@ struct Line {
 pub(super) struct Steps {
     /// The overall curve at each point, and its last value again.
     curve: Box<[f64; POINTS + 1]>,
-    /// For the step that ends at each point, how many times as fast as evenly the curve rises. It is
-    /// done at the step's longest delay, which is all of them where times are rounded to the day.
-    paces: Box<[f64; POINTS + 1]>,
+    /// For the step that ends at each point, how far through it the curve starts to rise, and how many
+    /// times as fast as evenly. It rises just where delays were seen, which is at a jump if times are
+    /// rounded to the day.
+    rises: Box<[[f64; 2]; POINTS + 1]>,
     /// The zone of that step.
     zones: Box<[u8; POINTS + 1]>,
     /// For an unseen segment, and then for each.
@@ -51,13 +55,15 @@ impl Steps {
         let unit = gathered.all.unit();
         let [arrivals, exits] = [0, 1]
             .map(|end| gathered.all.ends.iter().map(|ends| ends[end] / unit).collect::<Vec<_>>());
-        // A log of just one window's length comes within a step of its end.
-        if exits[LAST] + exits[LAST - 1] == 0.0 {
+        // A log of just one window's length comes within a step of its end. A stray old click must not
+        // vouch for a young log.
+        let (few, many) = (gathered.all.age_reached(0.01), gathered.all.age_reached(0.2));
+        if few < grid::share(LAST - 1) || many < 0.5 {
             return Err(Error::Invalid(format!(
-                "the oldest click that converted has lived through only {:.0}% of the window, so \
-                 nothing shows how many conversions are still to come; give a longer log or a \
+                "few of the clicks that converted have lived through more than {:.0}% of the window, \
+                 so nothing shows how many conversions are still to come; give a longer log or a \
                  shorter window, or assume exponential delays",
-                100.0 * gathered.all.oldest
+                100.0 * if many < 0.5 { many } else { few }
             )));
         }
         let (mut shares, mut curve, mut at_risk) = ([0.0; POINTS], [1.0; POINTS + 1], 0.0);
@@ -70,27 +76,28 @@ impl Steps {
             curve[point - 1] = (curve[point] * (1.0 - shares[point])).max(f64::MIN_POSITIVE);
             at_risk -= arrivals[point];
         }
-        let pace = |point: usize| match gathered
-            .all
-            .longest
-            .get(point)
-            .map(|&delay| grid::progress(delay))
-        {
-            Some(progress) if progress > 0.0 => 1.0 / progress,
-            _ => 1.0,
+        let rise = |point: usize| match gathered.all.reach.get(point) {
+            Some(&[shortest, longest]) if point > 0 && shortest <= longest => {
+                let place =
+                    |delay| if grid::reached(delay) == point { 1.0 } else { grid::progress(delay) };
+                // An age that equals a delay but for rounding has reached it.
+                let (start, end) = (place(shortest) - 2.0 * ROUNDING, place(longest) - ROUNDING);
+                [start, 1.0 / (end - start)]
+            }
+            _ => EVEN,
         };
-        let mut steps = Self::of_curve(curve, std::array::from_fn(pace));
+        let mut steps = Self::of_curve(curve, std::array::from_fn(rise));
         if segments > 0 {
             steps.lines.extend(steps.fit_segments(gathered, segments, &shares));
         }
         Ok(steps)
     }
 
-    fn of_curve(curve: [f64; POINTS + 1], paces: [f64; POINTS + 1]) -> Self {
+    fn of_curve(curve: [f64; POINTS + 1], rises: [[f64; 2]; POINTS + 1]) -> Self {
         let zones = curve.map(|value| ZONE_TOPS.partition_point(|&top| value <= top) as u8);
         Self {
             curve: curve.into(),
-            paces: paces.into(),
+            rises: rises.into(),
             zones: zones.into(),
             lines: vec![[Line { offset: 0.0, power: 1.0 }; ZONES]],
         }
@@ -164,8 +171,10 @@ impl Steps {
         simd::map(shares, output, grid::progress);
         for (output, &point) in output.iter_mut().zip(&points) {
             let point = usize::from(point).min(LAST);
+            let [start, pace] = self.rises[point + 1];
             *output = curve[point]
-                + at_most(*output * self.paces[point + 1], 1.0) * (curve[point + 1] - curve[point]);
+                + at_most(at_least((*output - start) * pace, 0.0), 1.0)
+                    * (curve[point + 1] - curve[point]);
         }
         let Some(segments) = segments else { return };
         simd::apply(output, ln);
@@ -179,24 +188,29 @@ impl Steps {
 
     pub fn write(&self, file: &mut Writer) {
         file.put::<f64, f64>("curve", &self.curve[..POINTS]);
-        file.put::<f64, f64>("paces", &self.paces[..POINTS]);
+        file.put::<f64, _>("rises", &self.rises[..POINTS]);
         file.put::<f64, _>("lines", &self.lines[1..]);
     }
 
     pub fn read(file: &Reader, segments: usize) -> Result<Self> {
-        let read = |name: &str, is_valid: fn(&[f64]) -> bool| {
-            let values = Some(file.get::<f64, f64>(name)?).filter(|values| is_valid(values));
-            let whole = values.and_then(|values| [&values[..], &[1.0]].concat().try_into().ok());
-            whole.ok_or_else(|| file.invalid(name))
-        };
-        let curve = read("curve", |curve| {
+        let (mut curve, mut rises) =
+            (file.get::<f64, f64>("curve")?, file.get::<f64, [f64; 2]>("rises")?);
+        file.require(
+            "curve",
             curve.is_sorted()
                 && curve.first() >= Some(&f64::MIN_POSITIVE)
-                && curve.last() == Some(&1.0)
-        })?;
-        let paces =
-            read("paces", |paces| paces.iter().all(|pace| (1.0..=f64::MAX).contains(pace)))?;
-        let mut steps = Self::of_curve(curve, paces);
+                && curve.last() == Some(&1.0),
+        )?;
+        file.require(
+            "rises",
+            rises.iter().all(|[start, pace]| start.is_finite() && (0.0..=f64::MAX).contains(pace)),
+        )?;
+        curve.push(1.0);
+        rises.push(EVEN);
+        let (Ok(curve), Ok(rises)) = (curve.try_into(), rises.try_into()) else {
+            return Err(file.invalid("curve"));
+        };
+        let mut steps = Self::of_curve(curve, rises);
         let lines = file.get::<f64, [Line; ZONES]>("lines")?;
         let is_valid =
             |line: &Line| line.offset.is_finite() && (0.0..=f64::MAX).contains(&line.power);
