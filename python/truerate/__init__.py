@@ -46,8 +46,10 @@ if TYPE_CHECKING:
         gc_n,
         relative_improvement,
     )
+    from .directory import ModelDirectory
     from .evaluator import Evaluator
     from .experiment import Experiment, ab_test
+    from .gate import Gate, Verdict
     from .report import Report, evaluate
 
 __all__ = [
@@ -61,9 +63,11 @@ __all__ = [
     "Evaluator",
     "Experiment",
     "ExperimentWarning",
+    "Gate",
     "Isotonic",
     "MissingGroupWarning",
     "Model",
+    "ModelDirectory",
     "ModelFileError",
     "NotFittedError",
     "PerSegment",
@@ -75,6 +79,7 @@ __all__ = [
     "StreamingIsotonic",
     "Table",
     "UndefinedMetricWarning",
+    "Verdict",
     "__version__",
     "ab_test",
     "auc",
@@ -109,7 +114,10 @@ _LAZY_NAMES = {
     "Comparison": "comparison",
     "Evaluator": "evaluator",
     "Experiment": "experiment",
+    "Gate": "gate",
+    "ModelDirectory": "directory",
     "Report": "report",
+    "Verdict": "gate",
     "ab_test": "experiment",
     "cal_n": "diagnostics",
     "compare": "comparison",

@@ -38,7 +38,7 @@ def drafts(paths: Sequence[Path]) -> Iterator[list[str]]:
             with suppress(OSError):
                 os.unlink(draft)
     for folder in set(folders):
-        _sync_folder(folder)
+        sync_folder(folder)
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -56,7 +56,7 @@ def _copy_permissions(target: str, draft: str, more: int = 0) -> None:
         os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode) | more)
 
 
-def _sync_folder(folder: str) -> None:
+def sync_folder(folder: str) -> None:
     """A rename is durable once its folder is. Windows, and some file systems, cannot sync one."""
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)

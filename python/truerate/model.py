@@ -33,7 +33,7 @@ class Model:
 
     @property
     def version(self) -> int | None:
-        """For a store's snapshot, the version that it was taken of."""
+        """For a store's snapshot, or a model from a `ModelDirectory`, the version that it is."""
         return self._core.version
 
     def predict(self, y_score: Column, segments: Segments = None) -> Floats:

@@ -19,7 +19,7 @@ mod store;
 
 type Any<'py> = pyo3::Bound<'py, pyo3::PyAny>;
 
-#[pyo3::pymodule]
+#[pyo3::pymodule(gil_used = false)]
 mod _native {
     use pyo3::prelude::*;
 

@@ -83,6 +83,16 @@ impl Model {
         if let Owner::Snapshot(release) = &self.0 { Some(release.version()) } else { None }
     }
 
+    #[pyo3(signature = (version, /))]
+    fn as_version(&self, version: u64) -> Self {
+        Self::snapshot(Release::new(Arc::clone(self.core()), version).into())
+    }
+
+    #[pyo3(signature = (live, /))]
+    fn require_schema_of(&self, live: &Self) -> PyResult<()> {
+        truerate::require_same_schema(live.core(), self.core()).map_err(raise)
+    }
+
     fn to_bytes<'py>(&self, py: Python<'py>) -> Bound<'py, PyBytes> {
         PyBytes::new(py, &py.detach(|| self.core().to_bytes()))
     }

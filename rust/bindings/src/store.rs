@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use pyo3::prelude::*;
+use truerate::Release;
 
 use crate::Any;
 use crate::errors::raise;
@@ -40,6 +41,23 @@ impl Store {
 
     fn rollback(&self, py: Python) -> PyResult<u64> {
         py.detach(|| without_forks(|| self.0.rollback())).map_err(raise)
+    }
+
+    #[pyo3(signature = (is_following, /))]
+    fn follow(&self, py: Python, is_following: bool) -> bool {
+        py.detach(|| without_forks(|| self.0.follow(is_following)))
+    }
+
+    #[pyo3(signature = (model, version, allow_schema_change, /))]
+    fn adopt(
+        &self,
+        py: Python,
+        model: &Model,
+        version: u64,
+        allow_schema_change: bool,
+    ) -> PyResult<u64> {
+        let release = Release::new(Arc::clone(model.core()), version);
+        py.detach(|| without_forks(|| self.0.adopt(release, allow_schema_change))).map_err(raise)
     }
 
     fn snapshot(&self) -> Model {

@@ -56,7 +56,7 @@ pub use error::{Error, Result};
 pub use keys::Keys;
 pub use model::Model;
 pub use simd::detect as detect_instruction_set;
-pub use store::{Release, Store};
+pub use store::{Release, Store, require_same_schema};
 
 /// A size at which an algorithm changes method. The crate's own tests use the small one, so that
 /// inputs which an oracle can check reach the paths meant for millions of rows.

@@ -40,7 +40,7 @@ impl<'py> Array<'py> {
         if !(is_readable && is_plain && dtype.is_native_byteorder() != Some(false)) {
             return None;
         }
-        // SAFETY: `array` is a live array, and the GIL is held.
+        // SAFETY: `array` is a live array, which NumPy does not resize while we refer to it.
         let data = unsafe { (*_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data }.cast();
         Some(Self { owner: array.clone(), data, len: array.len(), kind, width })
     }
@@ -89,9 +89,18 @@ impl<'py> Array<'py> {
         })
     }
 
-    /// One item of an array of objects.
+    /// One item of an array of objects. Without a GIL nothing keeps a borrowed item alive, so NumPy
+    /// hands it over.
+    #[cfg(Py_GIL_DISABLED)]
     #[inline]
-    pub fn object(&self, row: usize) -> Bound<'py, PyAny> {
+    pub fn object(&self, row: usize) -> PyResult<Bound<'py, PyAny>> {
+        self.owner.get_item(row)
+    }
+
+    /// One item of an array of objects.
+    #[cfg(not(Py_GIL_DISABLED))]
+    #[inline]
+    pub fn object(&self, row: usize) -> PyResult<Bound<'py, PyAny>> {
         assert!(self.holds_objects() && row < self.len);
         // SAFETY: the slot is inside the array, and holds null or a reference that the GIL keeps
         // alive.
@@ -101,7 +110,7 @@ impl<'py> Array<'py> {
                 *self.data.cast::<*mut pyo3::ffi::PyObject>().add(row),
             )
         };
-        item.unwrap_or_else(|| self.py().None().into_bound(self.py()))
+        Ok(item.unwrap_or_else(|| self.py().None().into_bound(self.py())))
     }
 }
 
@@ -123,7 +132,7 @@ pub fn filled<'py, T: Element + Pod>(
 /// Makes a new array read-only.
 pub fn freeze(array: &Bound<PyAny>) -> PyResult<()> {
     let array = array.cast::<PyUntypedArray>()?;
-    // SAFETY: `array` is a live array, the GIL is held, and any array may lose this flag.
+    // SAFETY: `array` is a live array that no other thread has yet, and may lose this flag.
     unsafe { (*_PyArray_GET_ITEM_DATA(array.as_array_ptr())).flags &= !NPY_ARRAY_WRITEABLE };
     Ok(())
 }

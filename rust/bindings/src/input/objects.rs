@@ -68,7 +68,7 @@ impl<'py> Objects<'py> {
         match self {
             Self::List(list) => list.get_item(row),
             Self::Tuple(tuple) => tuple.get_item(row),
-            Self::Array(array) => Ok(array.object(row)),
+            Self::Array(array) => array.object(row),
         }
     }
 

@@ -3,6 +3,7 @@
 use pyo3::exceptions::PyTypeError;
 use pyo3::intern;
 use pyo3::prelude::*;
+use pyo3::sync::critical_section::with_critical_section;
 use pyo3::types::{PyDict, PyString};
 use truerate::Keys;
 
@@ -45,8 +46,9 @@ impl<'py> Segments<'py> {
             return Ok(Self { fields: vec![(name, column)] });
         };
         // Reading a column may let other threads in, so the dict is not walked meanwhile.
+        let entries: Vec<_> = with_critical_section(&columns, || columns.iter().collect());
         let mut fields = Vec::with_capacity(wanted.map_or(0, <[String]>::len));
-        for (name, column) in columns.iter().collect::<Vec<_>>() {
+        for (name, column) in entries {
             match (name.cast_into::<PyString>(), wanted) {
                 (Ok(name), _) => {
                     let text = name.to_str()?;
