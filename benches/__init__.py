@@ -8,6 +8,11 @@
     python -m benches.growth         100 million rows against 10 million
     python -m benches.scale          a million segments
     python -m benches.command_line   `truerate report` against reading the file
+    python -m benches.faults         publishes and refits under kills, full disks and damage
+    python -m benches.bidder         the example server under load, with a release every second
+    python -m benches.publishes      memory over a million publishes
+    python -m benches.readers        two reader threads against one, for free-threaded Python
+    python -m benches.release_gate   how often the gate holds back sound and broken rows
     python -m benches.imports        the time to import
 
 `pytest benches` takes `--rows 300,100k,10M`, `--dtype float32,float64` and `--seed`. `-k gauc`

@@ -74,7 +74,7 @@ def names_in(parent: str) -> list[str]:
 
 @contextmanager
 def new_folder(path: str, record: dict[str, Any]) -> Iterator[str]:
-    """A folder to fill, which appears at `path` with `record` if the block ends without an error."""
+    """A folder to fill, which appears at `path` with `record` if the block raises nothing."""
     draft = _draft_beside(path)
     try:
         os.mkdir(draft)

@@ -54,13 +54,14 @@ class Runs:
             raise ModelFileError(f"{self.path}: no run there is whole")
         return None
 
-    def next_number(self) -> int:
-        return max(self.numbers(), default=0) + 1
-
-    def commit(self, record: dict[str, Any], savers: Mapping[str, Callable[[str], None]]) -> None:
-        with new_folder(self._folder(self.next_number()), record | {"saved": [*savers]}) as folder:
+    def commit(
+        self, record: dict[str, Any], savers: Mapping[str, Callable[[str], None]], above: int = 0
+    ) -> int:
+        number = max([above, *self.numbers()]) + 1
+        with new_folder(self._folder(number), record | {"saved": [*savers]}) as folder:
             for name, save in savers.items():
                 save(_file(folder, name))
+        return number
 
     def prune(self, needed: Collection[int | None] = ()) -> None:
         for number in self.numbers()[:-_ALWAYS_KEPT]:

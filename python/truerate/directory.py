@@ -1,7 +1,7 @@
 """A folder of numbered releases, which publishers and servers share.
 
 Each release is a folder that appears by one rename and never changes. A rollback is a release too,
-whose name says which model it restores, so the names alone tell what is live and what was withdrawn.
+whose name says which model it restores, so names alone tell what is live and what was withdrawn.
 """
 
 import logging

@@ -50,7 +50,7 @@ class CalibratorStore:
 
     @property
     def version(self) -> int:
-        """The live version. It starts at 1 and never falls. While watching, it is the directory's."""
+        """The live version, which starts at 1 and never falls; when watching, the directory's."""
         return self._core.version
 
     def predict(self, y_score: Column, segments: Segments = None) -> Floats:
@@ -93,9 +93,7 @@ class CalibratorStore:
         self._watch(directory, every, allow_schema_change, None)
         return self
 
-    def _watch(
-        self, directory: Path, every: Duration, any_schema: bool, at: Model | None
-    ) -> None:
+    def _watch(self, directory: Path, every: Duration, any_schema: bool, at: Model | None) -> None:
         from ._watcher import Watcher
         from .directory import ModelDirectory
 

@@ -12,9 +12,15 @@ HANG_SECONDS = 300
 
 def run_program(name, *arguments, **environment):
     """Run a module of tests/programs, demand that it succeeds, and return its output as lines."""
-    path = os.pathsep.join(filter(None, [str(TESTS), os.environ.get("PYTHONPATH")]))
+    return run_module(f"programs.{name}", *arguments, **environment)
+
+
+def run_module(module, *arguments, **environment):
+    """The same, for any module of the tests, the benchmarks or the examples."""
+    folders = [str(TESTS), str(TESTS.parent), os.environ.get("PYTHONPATH")]
+    path = os.pathsep.join(filter(None, folders))
     finished = subprocess.run(
-        [sys.executable, "-m", f"programs.{name}", *map(str, arguments)],
+        [sys.executable, "-m", module, *map(str, arguments)],
         env={**os.environ, "PYTHONPATH": path, **environment},
         capture_output=True,
         text=True,

@@ -6,14 +6,21 @@ from typer import Exit, Option, Typer
 
 from .._native import __version__
 from .options import (
+    Directory,
     Groups,
+    Integers,
     Json,
     Logs,
     ModelPath,
+    Monitoring,
     Outcome,
     Reading,
+    Refitting,
+    Restart,
+    RowTime,
     Score,
     Segments,
+    Source,
     column,
     file,
     with_shared_options,
@@ -109,10 +116,7 @@ def fit(
     score: Score,
     outcome: Outcome,
     segments: Segments = None,
-    integers: Annotated[
-        list[str] | None,
-        column("--integer", "A segment whose keys are to be integers, though the file has text."),
-    ] = None,
+    integers: Integers = None,
     time: Annotated[str | None, column("--time", "When each row happened.")] = None,
     hold_out: Annotated[
         str,
@@ -132,9 +136,7 @@ def fit(
     fast_half_life: Annotated[
         str | None, Option(metavar="DURATION", help="The same, for a quick correction on top.")
     ] = None,
-    source: Annotated[
-        str | None, Option(metavar="TAG", help="The version of the model that gave the scores.")
-    ] = None,
+    source: Source = None,
     state: Annotated[
         bool, Option("--state", help="Keep the tallies too, so that the fit can be carried on.")
     ] = False,
@@ -194,6 +196,107 @@ def inspect(model: ModelPath, as_json: Json = False) -> None:
     from .inspect import inspect
 
     inspect(model, as_json=as_json)
+
+
+@app.command()
+@with_shared_options
+def refit(
+    *,
+    directory: Directory,
+    logs: Logs,
+    score: Annotated[str, column("--raw-score", "The base model's rate, before calibration.")],
+    outcome: Outcome,
+    time: RowTime,
+    segments: Segments = None,
+    integers: Integers = None,
+    options: Refitting,
+    restart: Restart = False,
+    as_json: Json = False,
+    reading: Reading,
+) -> None:
+    """Learn from new logs, and release the fit. Exits with 3 if rows are held back."""
+    from .refit import refit
+
+    status = refit(
+        directory,
+        logs,
+        score=score,
+        outcome=outcome,
+        time=time,
+        segments=segments or [],
+        integers=integers or [],
+        options=options,
+        restart=restart,
+        as_json=as_json,
+        reading=reading,
+    )
+    raise Exit(status)
+
+
+@app.command()
+@with_shared_options
+def monitor(
+    *,
+    directory: Directory,
+    logs: Logs,
+    score: Annotated[str, column("--served-score", "The calibrated rate that was bid on.")],
+    outcome: Outcome,
+    time: RowTime,
+    segments: Segments = None,
+    integers: Integers = None,
+    options: Monitoring,
+    restart: Restart = False,
+    as_json: Json = False,
+    reading: Reading,
+) -> None:
+    """Look for drift in new logs. Exits with 3 on a new alert."""
+    from .monitor import monitor
+
+    status = monitor(
+        directory,
+        logs,
+        score=score,
+        outcome=outcome,
+        time=time,
+        segments=segments or [],
+        integers=integers or [],
+        options=options,
+        restart=restart,
+        as_json=as_json,
+        reading=reading,
+    )
+    raise Exit(status)
+
+
+@app.command()
+def versions(directory: Directory, as_json: Json = False) -> None:
+    """List a directory's releases."""
+    from .releases import versions
+
+    versions(directory, as_json=as_json)
+
+
+@app.command()
+def rollback(
+    directory: Directory,
+    to: Annotated[
+        int | None, Option(metavar="VERSION", help="By default, the model before the live one.")
+    ] = None,
+    note: Annotated[str, Option(metavar="TEXT", help="Why, for `versions` to show.")] = "",
+    as_json: Json = False,
+) -> None:
+    """Make an earlier model live again, and pause the releases of `refit`."""
+    from .releases import rollback
+
+    rollback(directory, to=to, note=note, as_json=as_json)
+
+
+@app.command()
+def resume(directory: Directory) -> None:
+    """Let `refit` release again after a rollback."""
+    from .releases import resume
+
+    resume(directory)
 
 
 @app.command()

@@ -10,8 +10,7 @@ from ..table import Table, format_value
 from .hold_out import HoldOut
 from .hold_out import hold_out as choose_rows
 from .learning import Learner
-from .logs import Key, Log, Time, blaming, outcome_roles, roles
-from .logs.keys import INTEGER
+from .logs import Log, blaming, timed_roles
 from .lookalikes import warn_of_lookalikes
 from .measuring import is_short
 from .options import Reading
@@ -34,10 +33,9 @@ def fit(
     as_json: bool,
     reading: Reading,
 ) -> None:
-    for name in set(integers) - set(learner.segments):
-        raise ValueError(f"--integer {name}: it must also be given as a --segment")
-    keys = [(name, Key(INTEGER if name in integers else None)) for name in learner.segments]
-    wanted = roles([*outcome_roles(learner.outcome, learner.score), (learner.time, Time()), *keys])
+    wanted = timed_roles(
+        learner.outcome, learner.score, learner.time, learner.segments, integers, {}
+    )
     log = Log(logs, wanted, reading)
     check_outputs([output], log.paths)
     spare_logs([output], [learner.score], reading)

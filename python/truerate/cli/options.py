@@ -30,6 +30,18 @@ Segments = Annotated[
 Groups = Annotated[
     list[str] | None, column("--group", "The user, say. Repeat for a session of several columns.")
 ]
+Integers = Annotated[
+    list[str] | None,
+    column("--integer", "A segment whose keys are to be integers, though the file has text."),
+]
+Source = Annotated[
+    str | None, Option(metavar="TAG", help="The version of the model that gave the scores.")
+]
+Directory = Annotated[str, Argument(metavar="DIRECTORY", help="The folder of releases.")]
+RowTime = Annotated[str, column("--time", "When each row happened.")]
+Restart = Annotated[
+    bool, Option("--restart", help="Forget earlier runs, and count every log that is named.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
@@ -79,6 +91,47 @@ class Reading:
             io.TextIOWrapper(io.BytesIO(), self.encoding)
         except LookupError:
             raise ValueError(f"--encoding: there is no text encoding {self.encoding!r}") from None
+
+
+@dataclass(frozen=True)
+class Refitting:
+    """How `refit` fits, and what it releases."""
+
+    source: Source = None
+    source_column: Annotated[
+        str | None, column("--source-column", "Keep only the rows that have --source here.")
+    ] = None
+    method: Annotated[Literal["segment", "bayes-sir"], Option(help="The calibrator.")] = "segment"
+    half_life: Annotated[str, Option(metavar="DURATION", help="When a row counts half.")] = "24h"
+    fast_half_life: Annotated[
+        str, Option(metavar="DURATION", help="The same, for a quick correction on top; or none.")
+    ] = "3h"
+    max_shift: Annotated[
+        float, Option(metavar="FACTOR", help="Hold back rows whose rate is further off than this.")
+    ] = 1.5
+    patience: Annotated[
+        str, Option(metavar="DURATION", help="How long such a shift must last to be believed.")
+    ] = "6h"
+    keep: Annotated[int, Option(min=2, metavar="COUNT", help="How many releases to keep.")] = 48
+    force: Annotated[
+        bool, Option("--force", help="Release unjudged, with the rows now held back.")
+    ] = False
+    allow_schema_change: Annotated[
+        bool, Option("--allow-schema-change", help="Release other fields than the live ones.")
+    ] = False
+
+
+@dataclass(frozen=True)
+class Monitoring:
+    """The settings of a `Monitor`."""
+
+    tolerance: Annotated[
+        float, Option(metavar="SHARE", help="How far off a rate may be without an alert.")
+    ] = 0.1
+    false_alarms_per_day: Annotated[
+        float, Option(metavar="COUNT", help="The budget, for all segments together.")
+    ] = 0.1
+    period: Annotated[str, Option(metavar="DURATION", help="How often rates are tested.")] = "1h"
 
 
 def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:

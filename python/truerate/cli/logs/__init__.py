@@ -1,7 +1,7 @@
 """Reading logs. Every command reads through `Log`, and nothing else opens one."""
 
 from .batch import Batch, blaming, gathered
-from .columns import Key, Number, Rate, Role, Time, outcome_roles, roles
+from .columns import Key, Number, Rate, Role, Time, outcome_roles, roles, timed_roles
 from .log import Log
 
 __all__ = [
@@ -16,4 +16,5 @@ __all__ = [
     "gathered",
     "outcome_roles",
     "roles",
+    "timed_roles",
 ]

@@ -1,6 +1,6 @@
 """The roles that a column can have, each of which turns what a file holds into what is needed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeAlias
@@ -81,6 +81,21 @@ def outcome_roles(outcome: Outcome, score: str) -> list[tuple[str | None, Role]]
     label = Rate() if outcome.impressions is None else number
     weighting = [(outcome.weight, number), (outcome.impressions, number)]
     return [(outcome.label, label), (score, Rate()), (outcome.exposure, Rate()), *weighting]
+
+
+def timed_roles(
+    outcome: Outcome,
+    score: str,
+    time: str | None,
+    segments: Sequence[str],
+    integers: Sequence[str],
+    kinds: Mapping[str, str | None],
+) -> dict[str, Role]:
+    """The roles of a log to learn from. `kinds` has the types that keys had in earlier logs."""
+    for name in set(integers) - set(segments):
+        raise ValueError(f"--integer {name}: it must also be given as a --segment")
+    keys = [(name, Key(INTEGER if name in integers else kinds.get(name))) for name in segments]
+    return roles([*outcome_roles(outcome, score), (time, Time()), *keys])
 
 
 def text_readings(block: Block, name: str, keys: Array) -> list[Array]:

@@ -93,7 +93,8 @@ def content_of(texts: Array) -> pa.Buffer:
 @contextmanager
 def read_lines(file: LogFile) -> Iterator[LineReader]:
     encoding, compression = file.reading.encoding, compression_of(file.path)
-    with open(file.path, "rb") as raw:
+    with open(file.path, "rb") as whole:
+        raw = whole if file.size is None else pa.PythonFile(whole, "r").get_stream(0, file.size)
         stream = pa.CompressedInputStream(raw, compression) if compression else raw
         try:
             with io.TextIOWrapper(stream, encoding, newline="") as text:
@@ -105,6 +106,19 @@ def read_lines(file: LogFile) -> Iterator[LineReader]:
             ) from None
         except OSError as error:
             raise file.error(f"it cannot be read as {compression or 'text'}: {error}") from None
+
+
+def whole_lines_size(file: LogFile, size: int) -> int:
+    """How many of the first `size` bytes of plain text lie before an unfinished last line."""
+    encode = codecs.getincrementalencoder(file.reading.encoding)().encode
+    # The first call gives any byte-order mark.
+    _, *ends = map(encode, "\n\n\r")
+    start = max(size - MAX_ROW_CHARACTERS, 0)
+    with open(file.path, "rb") as raw:
+        raw.seek(start)
+        tail = raw.read(size - start)
+    found = [start + tail.rindex(end) + len(end) for end in ends if end in tail]
+    return max(found, default=size)
 
 
 def text_writer(file: LogFile, sink: BinaryIO) -> codecs.StreamWriter:

@@ -12,7 +12,7 @@ from .batch import Batch
 from .columns import Key, Role, Time
 from .keys import BOOL, INTEGER, TEXT, kind_of
 from .paths import find_files, format_of
-from .source import Array, BadCell, Block, read_ahead
+from .source import Array, BadCell, Block, LogFile, read_ahead
 
 
 class Log:
@@ -24,7 +24,11 @@ class Log:
     def __init__(
         self, patterns: Sequence[str], roles: Mapping[str, Role], reading: Reading
     ) -> None:
-        self.files = [format_of(path)(path, list(roles), reading) for path in find_files(patterns)]
+        files = [format_of(path)(path, list(roles), reading) for path in find_files(patterns)]
+        self._use(files, roles)
+
+    def _use(self, files: list[LogFile], roles: Mapping[str, Role]) -> None:
+        self.files = files
         self.roles = {
             name: Key(self._shared_kind(name)) if role == Key() else role
             for name, role in roles.items()

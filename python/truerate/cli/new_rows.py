@@ -1,0 +1,209 @@
+"""The rows of a log that no earlier run has read, from files that may still be written to."""
+
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ..evaluator import Evaluator
+from .ledger import KEPT_DAYS, Chunk, Ledger, Survey, hashed, repeats
+from .logs import Batch, Log, Role, blaming
+from .logs.lines import compression_of, whole_lines_size
+from .logs.parquet import ParquetFile
+from .logs.paths import find_files, format_of
+from .logs.source import LogFile, read_ahead
+from .options import Outcome, Reading
+from .terminal import complain, note, progress_bar, warn
+
+# A file that changed this recently may not be finished.
+FRESH_SECONDS = 60
+# Times without a zone may be a day ahead of the clock. Later ones would age every other row.
+_FUTURE_SECONDS = 2 * 86_400
+
+
+@dataclass
+class _Source:
+    """A file, and which of its rows are new."""
+
+    file: LogFile
+    status: os.stat_result
+    survey: Survey
+    repeated: list[Chunk] = field(default_factory=list)
+
+
+def seconds(times: Any) -> NDArray[np.float64]:
+    """A column of times as seconds since 1970."""
+    if pa.types.is_timestamp(times.type):
+        return np.asarray(times.view(pa.int64())) / 1e6
+    return np.asarray(times, np.float64)
+
+
+class NewRows(Log):
+    """The rows that `ledger` does not know, which are added to it as chunks that are not counted.
+
+    A file that cannot be read is reported and left out, so that it does not stop every later run.
+    """
+
+    def __init__(
+        self,
+        patterns: Sequence[str],
+        roles: Mapping[str, Role],
+        reading: Reading,
+        *,
+        ledger: Ledger,
+        outcome: Outcome,
+        score: str,
+        time: str,
+        directory: str,
+    ) -> None:
+        self._ledger, self._outcome, self._score, self._time = ledger, outcome, score, time
+        self.unreadable: list[str] = []
+        self.filters: list[Callable[[Batch], NDArray[np.bool_]]] = []
+        """Each marks the rows of a batch that are to be kept."""
+        own = os.path.join(os.path.realpath(directory), "")
+        paths = [p for p in find_files(patterns) if not os.path.realpath(p).startswith(own)]
+        if not paths:
+            raise ValueError(f"{patterns[0]}: logs must be kept outside of {directory}")
+        statuses, files = {path: os.stat(path) for path in paths}, []
+        for path, status in statuses.items():
+            if ledger.stamps.get(os.path.abspath(path)) != _stamp(status):
+                with self._passing_over(path, status):
+                    files.append(_opened(path, status, list(roles), reading))
+        self._use(files, roles)
+
+        self._sources: dict[str, _Source] = {}
+        with progress_bar("Looking for new rows", self.paths) as show:
+            for file in files:
+                with self._passing_over(file.path, statuses[file.path]):
+                    self._admit(file, statuses[file.path], self._survey(file, show))
+        self.files = [source.file for source in self._sources.values()]
+        self._find_repeats()
+
+    @property
+    def chunks(self) -> dict[str, Chunk]:
+        """The new chunk of each file."""
+        return {path: source.survey.rest for path, source in self._sources.items()}
+
+    @property
+    def mended(self) -> set[int]:
+        """The digests of chunks that were held back, and have come again in another form."""
+        chunks = (chunk for source in self._sources.values() for chunk in source.repeated)
+        return {chunk.digest for chunk in chunks if not chunk.is_counted}
+
+    def has_rows(self) -> bool:
+        if not self.files:
+            return False
+        with self.batches("Reading") as batches:
+            return next(batches, None) is not None
+
+    @contextmanager
+    def batches(self, task: str, only: Sequence[str] | None = None) -> Iterator[Iterator[Batch]]:
+        """A filter may need any column, so `only` has no effect."""
+        with super().batches(task) as batches:
+            yield filter(len, map(self._new_part, batches))
+
+    def require_unchanged(self) -> None:
+        """Refuse to save what may have been read partly from one file and partly from another."""
+        for path, source in self._sources.items():
+            old, new = source.status, os.stat(path)
+            has_grown = source.file.size is not None and new.st_size > old.st_size
+            if new.st_ino != old.st_ino or not (has_grown or _stamp(new) == _stamp(old)):
+                raise ValueError(f"{path}: it changed while it was read; nothing has been counted")
+
+    def _new_part(self, batch: Batch) -> Batch:
+        source = self._sources[batch.file.path]
+        is_new = np.asarray(batch.places) > source.survey.known_through
+        for chunk in source.repeated:
+            if chunk.is_counted or chunk in self.chunks.values():
+                times = seconds(batch.columns[self._time])
+                is_new &= (times < chunk.oldest) | (chunk.newest < times)
+        for keeps in self.filters:
+            is_new &= keeps(batch)
+        return batch.where(is_new)
+
+    @contextmanager
+    def _passing_over(self, path: str, status: os.stat_result) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, OSError) as error:
+            if _is_fresh(status) and not status.st_size:
+                note(f"{path} is still empty, and is left for the next run.")
+            else:
+                complain(error)
+                self.unreadable.append(path)
+
+    def _survey(self, file: LogFile, show: Callable[[str, float], None]) -> Survey:
+        outcome, survey = self._outcome, Survey(os.path.abspath(file.path), self._ledger.chunks)
+        checker = Evaluator(**asdict(outcome), score=self._score)
+        with read_ahead(file.blocks()) as blocks:
+            for block in blocks:
+                show(file.path, block.progress)
+                if not len(block.places):
+                    continue
+                batch = self.convert(block)
+                with blaming([batch], outcome.columns(self._score)):
+                    checker.update(batch.columns)
+                times = seconds(batch.columns[self._time])
+                if times.max() > time.time() + _FUTURE_SECONDS:
+                    cause = f"the column {self._time!r} is in the future; if it is not in seconds, "
+                    cause += "give its unit, as in --time-format epoch-ms"
+                    raise file.error(cause, batch.places[int(times.argmax())])
+                features = _rounded(batch, self._score, outcome.impressions, outcome.exposure)
+                unlabelled = hashed([times, *features])
+                whole = hashed(_rounded(batch, outcome.label), unlabelled)
+                survey.add(batch.places, times, unlabelled, whole)
+        return survey
+
+    def _admit(self, file: LogFile, status: os.stat_result, survey: Survey) -> None:
+        if file.size in (None, status.st_size):
+            self._ledger.stamps[survey.rest.path] = _stamp(status)
+        else:
+            note(f"The last line of {file.path} may be unfinished, and is left for a later run.")
+        if not survey.rest.rows:
+            return
+        if survey.rest.newest <= self._ledger.forgotten_until:
+            warn(f"{file.path} is skipped: rows over {KEPT_DAYS} days old may have been counted")
+            return
+        self._ledger.chunks.append(survey.rest)
+        self._sources[file.path] = _Source(file, status, survey)
+
+    def _find_repeats(self) -> None:
+        surveys = [source.survey for source in self._sources.values()]
+        for source, chunks in zip(
+            self._sources.values(), repeats(surveys, self._ledger.chunks), strict=True
+        ):
+            source.repeated = chunks
+            if earlier := [c for c in chunks if c.is_counted or c in self.chunks.values()]:
+                warn(
+                    f"{source.file.path} repeats rows that were read from {earlier[0].path}, "
+                    "in another form; its rows of those times are skipped"
+                )
+
+
+def _opened(path: str, status: os.stat_result, names: list[str], reading: Reading) -> LogFile:
+    """Plain text is read up to a fixed size, so that every pass sees the same rows."""
+    file = format_of(path)(path, names, reading)
+    if not (isinstance(file, ParquetFile) or compression_of(path)):
+        size = status.st_size
+        file.size = whole_lines_size(file, size) if _is_fresh(status) else size
+    return file
+
+
+def _is_fresh(status: os.stat_result) -> bool:
+    return time.time() - status.st_mtime < FRESH_SECONDS
+
+
+def _stamp(status: os.stat_result) -> list[int]:
+    return [status.st_size, status.st_mtime_ns]
+
+
+def _rounded(batch: Batch, *names: str | None) -> list[NDArray[np.float64]]:
+    """Columns at the precision of float32, which is what survives a change of format."""
+    columns = (batch.columns[name] for name in names if name is not None)
+    return [np.asarray(each.cast(pa.float32(), safe=False), np.float64) for each in columns]
