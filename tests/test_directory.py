@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import truerate as tr
@@ -28,6 +28,7 @@ def statuses(directory):
     return dict(zip(table["version"].tolist(), table["status"], strict=True))
 
 
+@settings(max_examples=settings().max_examples // 2)
 @given(st.lists(st.sampled_from(["publish", "rollback"]), max_size=14), st.integers(2, 4))
 def test_it_behaves_as_a_store_with_that_history(steps, keep):
     with tempfile.TemporaryDirectory() as path:

@@ -73,14 +73,14 @@ class NewRows(Log):
         statuses, files = {path: os.stat(path) for path in paths}, []
         for path, status in statuses.items():
             if ledger.stamps.get(os.path.abspath(path)) != _stamp(status):
-                with self._passing_over(path, status):
-                    files.append(_opened(path, status, list(roles), reading))
+                with self._passing_over(path):
+                    files += _opened(path, status, list(roles), reading)
         self._use(files, roles)
 
         self._sources: dict[str, _Source] = {}
         with progress_bar("Looking for new rows", self.paths) as show:
             for file in files:
-                with self._passing_over(file.path, statuses[file.path]):
+                with self._passing_over(file.path):
                     self._admit(file, statuses[file.path], self._survey(file, show))
         self.files = [source.file for source in self._sources.values()]
         self._find_repeats()
@@ -128,15 +128,12 @@ class NewRows(Log):
         return batch.where(is_new)
 
     @contextmanager
-    def _passing_over(self, path: str, status: os.stat_result) -> Iterator[None]:
+    def _passing_over(self, path: str) -> Iterator[None]:
         try:
             yield
         except (ValueError, OSError) as error:
-            if _is_fresh(status) and not status.st_size:
-                note(f"{path} is still empty, and is left for the next run.")
-            else:
-                complain(error)
-                self.unreadable.append(path)
+            complain(error)
+            self.unreadable.append(path)
 
     def _survey(self, file: LogFile, show: Callable[[str, float], None]) -> Survey:
         outcome, survey = self._outcome, Survey(os.path.abspath(file.path), self._ledger.chunks)
@@ -163,8 +160,6 @@ class NewRows(Log):
     def _admit(self, file: LogFile, status: os.stat_result, survey: Survey) -> None:
         if file.size in (None, status.st_size):
             self._ledger.stamps[survey.rest.path] = _stamp(status)
-        else:
-            note(f"The last line of {file.path} may be unfinished, and is left for a later run.")
         if not survey.rest.rows:
             return
         if survey.rest.newest <= self._ledger.forgotten_until:
@@ -186,13 +181,15 @@ class NewRows(Log):
                 )
 
 
-def _opened(path: str, status: os.stat_result, names: list[str], reading: Reading) -> LogFile:
-    """Plain text is read up to a fixed size, so that every pass sees the same rows."""
-    file = format_of(path)(path, names, reading)
-    if not (isinstance(file, ParquetFile) or compression_of(path)):
-        size = status.st_size
-        file.size = whole_lines_size(file, size) if _is_fresh(status) else size
-    return file
+def _opened(path: str, status: os.stat_result, names: list[str], reading: Reading) -> list[LogFile]:
+    """The file, unless it is empty. Plain text gets a size, so that passes see the same rows."""
+    kind, size = format_of(path), status.st_size
+    is_plain = not (kind is ParquetFile or compression_of(path))
+    if is_plain and _is_fresh(status):
+        size = whole_lines_size(path, reading.encoding, size)
+        if size < status.st_size:
+            note(f"The last line of {path} may be unfinished, and is left for a later run.")
+    return [kind(path, names, reading, size if is_plain else None)] if size else []
 
 
 def _is_fresh(status: os.stat_result) -> bool:

@@ -375,7 +375,7 @@ def _require_schema(model: Model, live: Model) -> None:
 def _described(result: Result) -> str:
     live = f"Version {result.version} stays live." if result.version else "Nothing is released yet."
     read = f"Read {count(result.rows, 'new row')} from {count(result.files, 'file')}."
-    lines = [read if result.files else "There are no new rows."]
+    lines = [read if result.files or result.unreadable else "There are no new rows."]
     lines += [f"Left out, since its positives have all but stopped: {p}." for p in result.left_out]
     if result.outcome == "released":
         lines.append(f"Released version {result.version}: {result.reason}.")

@@ -93,9 +93,10 @@ def content_of(texts: Array) -> pa.Buffer:
 @contextmanager
 def read_lines(file: LogFile) -> Iterator[LineReader]:
     encoding, compression = file.reading.encoding, compression_of(file.path)
-    with open(file.path, "rb") as whole:
-        raw = whole if file.size is None else pa.PythonFile(whole, "r").get_stream(0, file.size)
+    with open(file.path, "rb") as raw:
         stream = pa.CompressedInputStream(raw, compression) if compression else raw
+        if file.size is not None:
+            stream = pa.PythonFile(raw, "r").get_stream(0, file.size)
         try:
             with io.TextIOWrapper(stream, encoding, newline="") as text:
                 yield LineReader(file, text, raw)
@@ -108,17 +109,17 @@ def read_lines(file: LogFile) -> Iterator[LineReader]:
             raise file.error(f"it cannot be read as {compression or 'text'}: {error}") from None
 
 
-def whole_lines_size(file: LogFile, size: int) -> int:
+def whole_lines_size(path: str, encoding: str, size: int) -> int:
     """How many of the first `size` bytes of plain text lie before an unfinished last line."""
-    encode = codecs.getincrementalencoder(file.reading.encoding)().encode
+    encode = codecs.getincrementalencoder(encoding)().encode
     # The first call gives any byte-order mark.
     _, *ends = map(encode, "\n\n\r")
     start = max(size - MAX_ROW_CHARACTERS, 0)
-    with open(file.path, "rb") as raw:
+    with open(path, "rb") as raw:
         raw.seek(start)
         tail = raw.read(size - start)
     found = [start + tail.rindex(end) + len(end) for end in ends if end in tail]
-    return max(found, default=size)
+    return max(found, default=size if start else 0)
 
 
 def text_writer(file: LogFile, sink: BinaryIO) -> codecs.StreamWriter:

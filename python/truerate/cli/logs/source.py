@@ -114,12 +114,12 @@ class LogFile(ABC):
     path: str
     names: Sequence[str]
     reading: Reading
+    size: int | None = None
+    """For plain text that may still grow, how many of its bytes to read."""
     header: list[str] = field(init=False)
     positions: dict[str, int] = field(init=False)
     date_orders: dict[str, str | None] = field(init=False, default_factory=dict)
     """For each column of dates such as 03/01/2026, the format that the file has shown."""
-    size: int | None = field(init=False, default=None)
-    """For plain text that may still grow, how many of its bytes to read."""
 
     format: ClassVar[str]
     unit: ClassVar[str] = "line"
