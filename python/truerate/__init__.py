@@ -50,11 +50,13 @@ if TYPE_CHECKING:
     from .evaluator import Evaluator
     from .experiment import Experiment, ab_test
     from .gate import Gate, Verdict
+    from .monitor import Alert, Monitor
     from .report import Report, evaluate
 
 __all__ = [
     "ILPS",
     "SIR",
+    "Alert",
     "BayesSIR",
     "Beta",
     "CalibratorStore",
@@ -69,6 +71,7 @@ __all__ = [
     "Model",
     "ModelDirectory",
     "ModelFileError",
+    "Monitor",
     "NotFittedError",
     "PerSegment",
     "Platt",
@@ -109,13 +112,15 @@ __all__ = [
 
 
 # These load when they are first used, which keeps the import quick.
-_LAZY_MODULES = ("datasets", "plot")
+_LAZY_MODULES = ("auction", "bias", "datasets", "plot")
 _LAZY_NAMES = {
+    "Alert": "monitor",
     "Comparison": "comparison",
     "Evaluator": "evaluator",
     "Experiment": "experiment",
     "Gate": "gate",
     "ModelDirectory": "directory",
+    "Monitor": "monitor",
     "Report": "report",
     "Verdict": "gate",
     "ab_test": "experiment",
