@@ -10,7 +10,7 @@ SOURCES := pyproject.toml Cargo.toml Cargo.lock $(shell find rust)
 # maturin refuses to choose between a conda environment and ours.
 unexport CONDA_PREFIX
 
-.PHONY: demo test sklearn lint bench wheel crate install-check
+.PHONY: demo test sklearn lint bench wheel crate install-check free-threaded
 .NOTPARALLEL:
 
 demo: $(VENV)/.built $(VENV)/.extra-cli
@@ -54,6 +54,12 @@ crate:
 
 install-check: wheel
 	PYTHONPATH=tests $(BIN)/python -m programs.install_check $(ARGS)
+
+free-threaded: $(VENV)/.created
+	@test -n "$(FREE_PYTHON)" || { echo "Name the interpreter: make $@ FREE_PYTHON=python3.14t" >&2; exit 1; }
+	rm -rf target/free-threaded-sdist
+	$(BIN)/maturin sdist --out target/free-threaded-sdist
+	PYTHONPATH=tests $(BIN)/python -m programs.free_threaded "$(FREE_PYTHON)" target/free-threaded-sdist/*.tar.gz $(ARGS)
 
 $(VENV)/.packaging: $(VENV)/.created
 	$(BIN)/python -m pip install --quiet twine "ziglang; sys_platform == 'linux'"

@@ -13,12 +13,12 @@ or `truerate rollback` does to the directory.
 import os
 from typing import Annotated
 
-import numpy as np
 from fastapi import FastAPI, HTTPException, Response
 from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, generate_latest
 from pydantic import BaseModel, Field
 
 import truerate as tr
+from truerate.auction import ecpm
 from truerate.prometheus import Collector
 
 MOST_CANDIDATES = 1000
@@ -59,7 +59,7 @@ async def bid(auction: Auction) -> Winner:
         rates = model.predict(auction.scores, {"media": auction.media, "format": auction.formats})
     except ValueError as error:
         raise HTTPException(422, str(error)) from None
-    ecpms = 1000 * rates * np.array(auction.bids)
+    ecpms = ecpm(auction.bids, rates)
     best = int(ecpms.argmax())
     return Winner(
         candidate=best,

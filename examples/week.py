@@ -114,7 +114,11 @@ def simulate(directory, logs, *, days, rows_per_day, every, seed):
             row |= {name: tr.log_loss(rate, scores) / least - 1}
             row |= {f"{name}_pcoc": tr.pcoc(rate, scores)}
         if (hour + 1) % every == 0:
-            # MONITOR
+            alerts = command("monitor", directory, logs, "--served-score", "served")["alerts"]
+            row["alerts"] = len(alerts)
+            if alerts:
+                first = f"{alerts[0]['segment'] or 'overall'}, {alerts[0]['direction']}"
+                print(f"hour {hour}: new alerts: {len(alerts)}, the first for {first}")
             found = refit()
             if found["outcome"] == "held":
                 row["held"] = True

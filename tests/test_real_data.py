@@ -5,10 +5,10 @@ ResNet-34 on ImageNet is the one published by hollance/reliability-diagrams.
 """
 
 import pandas as pd
-import polars as pl
 import pytest
 
 import truerate as tr
+from support.optional import pl
 
 each_library = pytest.mark.parametrize("library", [pd, pl], ids=["pandas", "polars"])
 

@@ -1,5 +1,6 @@
 """A collector for `prometheus_client`, of a store's version and a monitor's findings."""
 
+import json
 import os
 from collections.abc import Iterator
 from datetime import date
@@ -101,8 +102,7 @@ class Collector(_Collector):
         yield GaugeMetricFamily(f"{name}_active_alerts", "Alerts not recovered from.", len(active))
         family = GaugeMetricFamily(f"{name}_alert_pcoc", "The PCOC of each active alert.")
         for alert in active:
-            field, key = next(iter(alert.segment.items()), (None, None))
-            labels = _labels(field, key) | {"direction": alert.direction}
+            labels = _labels(alert.segment) | {"direction": alert.direction}
             family.add_sample(family.name, labels, alert.pcoc)
         yield family
 
@@ -111,20 +111,27 @@ class Collector(_Collector):
         shown = [
             row
             for field in dict.fromkeys(fields.tolist())
-            for row in largest_first[fields[largest_first] == field][: self._keys if field else 1]
+            for row in largest_first[fields[largest_first] == field][
+                : 1 if field is None else self._keys
+            ]
         ]
         for figure, text in _RECENT.items():
             family = GaugeMetricFamily(f"{name}_{figure}", text)
             for row in shown:
-                labels = _labels(fields[row], recent["key"][row])
+                labels = _labels({} if fields[row] is None else {fields[row]: recent["key"][row]})
                 family.add_sample(family.name, labels, float(recent[figure][row]))
             yield family
 
 
-def _labels(field: str | None, key: Any) -> dict[str, str]:
-    """Distinct keys get distinct labels. They are only ever values, which the client escapes."""
-    if not field:
-        return {"field": "", "key": ""}
-    if key is None:
-        return {"field": field, "key": "", "missing": "true"}
-    return {"field": field, "key": key.isoformat() if isinstance(key, date) else str(key)}
+def _labels(segment: dict[str, Any]) -> dict[str, str]:
+    """Distinct segments get distinct labels. Users' text is only ever a value, which is escaped."""
+    keys = [None if key is None else _text(key) for key in segment.values()]
+    if len(segment) > 1:
+        lists = {"field": list(segment), "key": keys}
+        return {name: json.dumps(each, ensure_ascii=False) for name, each in lists.items()}
+    labels = {"field": "".join(segment), "key": "".join(filter(None, keys))}
+    return labels | ({"missing": "true"} if None in keys else {})
+
+
+def _text(key: object) -> str:
+    return key.isoformat() if isinstance(key, date) else str(key)

@@ -5,7 +5,6 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -13,6 +12,7 @@ import truerate as tr
 from support.compare import assert_identical
 from support.containers import CONTAINERS, arrow_chunks
 from support.logs import click_log, small_log
+from support.optional import pl
 from support.process import run_program
 from support.subjects import EVERYTHING, PREDICTORS, UNORDERED, each
 

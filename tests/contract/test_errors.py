@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -12,6 +11,7 @@ import truerate as tr
 from support.compare import figures
 from support.containers import arrow_chunks
 from support.logs import click_log, small_log
+from support.optional import pl
 from support.subjects import (
     CALIBRATORS,
     EVERYTHING,

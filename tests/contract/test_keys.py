@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -13,6 +12,7 @@ import truerate as tr
 from support.compare import assert_close, assert_identical
 from support.containers import FRAMES
 from support.logs import Log, small_log
+from support.optional import pl
 from support.subjects import AUC_BY_GROUP, EVALUATE, EVERYTHING, GAUC, SEGMENT, each, reading
 
 LOG = small_log(2000)

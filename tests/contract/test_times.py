@@ -4,13 +4,13 @@ import datetime as dt
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 
 import truerate as tr
 from support.compare import assert_close, assert_identical
 from support.logs import small_log
+from support.optional import pl
 from support.timed import (
     FORGETFUL,
     HOUR,

@@ -4,13 +4,13 @@ import inspect
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
 import truerate.sklearn
+from support.optional import pl
 from support.parity import ORIGINALS, click_log, compare_call
 
 RANKING = ("roc_auc_score", "average_precision_score", "roc_curve", "precision_recall_curve")

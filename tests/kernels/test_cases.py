@@ -12,13 +12,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 
 import reference
 import truerate as tr
 from support.containers import CONTAINERS, arrow_chunks
 from support.logs import Log
+from support.optional import pl
 from support.subjects import STREAMING
 
 CASES = json.loads((Path(__file__).parent.parent / "data" / "cases.json").read_text())

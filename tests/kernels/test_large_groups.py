@@ -3,7 +3,6 @@
 from itertools import product
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -11,6 +10,7 @@ import truerate as tr
 from support.compare import assert_close
 from support.containers import arrow_chunks
 from support.logs import click_log
+from support.optional import pl
 
 
 def users(rows, rng):

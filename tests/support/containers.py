@@ -4,8 +4,9 @@ import tempfile
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
+
+from .optional import pl
 
 
 def unaligned(values):

@@ -142,7 +142,8 @@ class Tallies:
         return self.version
 
     def prune(self) -> None:
-        self.runs.prune({*self._released_runs(), self.shift.run if self.shift else None})
+        with writing(self.directory.path):
+            self.runs.prune({*self._released_runs(), self.shift.run if self.shift else None})
 
     def _released_runs(self) -> list[int]:
         return [release.record().get("run", 0) for release in self.directory._releases()]
