@@ -14,6 +14,10 @@ from support.subjects import TALLIED, UNORDERED, each
 NAMES = [subject.name for subject in UNORDERED]
 
 
+def test_objects_may_be_replaced_while_they_are_read():
+    assert run_program("swap_objects", "list", "array") == ["list", "array"]
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
 def test_a_forked_child_repeats_its_parents_calls():
     assert run_program("fork") == NAMES

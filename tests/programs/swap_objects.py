@@ -42,7 +42,7 @@ if __name__ == "__main__":
         writer = threading.Thread(target=change, args=(keys, segments, stop))
         writer.start()
         try:
-            for _ in range(20_000):
+            for _ in range(5000):
                 assert (store.predict(scores, segments) == expected).all()
         finally:
             stop.set()

@@ -2,6 +2,7 @@
 
 import os
 import time
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
@@ -118,7 +119,8 @@ class NewRows(Log):
 
     def _new_part(self, batch: Batch) -> Batch:
         source = self._sources[batch.file.path]
-        is_new = np.asarray(batch.places) > source.survey.known_through
+        is_new = np.ones(len(batch), bool)
+        is_new[: bisect_right(batch.places, source.survey.known_through)] = False
         for chunk in source.repeated:
             if chunk.is_counted or chunk in self.chunks.values():
                 times = seconds(batch.columns[self._time])

@@ -32,7 +32,8 @@ class Screen:
 
     def check(self, live: Model | None, silent_since: dict[str, float], patience: float) -> Verdict:
         """A key is learned after `patience` seconds of silence. `silent_since` is kept up."""
-        verdict = self._check(live, [_FILE, _SLICE], any_silence=False)
+        parts = [_FILE, _SLICE] if len(self._numbers) > 1 else [_SLICE]
+        verdict = self._check(live, parts, any_silence=False)
         if verdict.kind == "broken":
             return verdict
         # A long outage makes every key look silent, so the keys are judged without it.
