@@ -5,12 +5,14 @@ TRUERATE_DATA names the folder of real logs; the tests that need it are skipped 
 """
 
 import os
+import sysconfig
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("support")
+pytest_plugins = ["support.without_gil"] if sysconfig.get_config_var("Py_GIL_DISABLED") else []
 
 settings.register_profile(
     "quick",

@@ -1,6 +1,7 @@
 """A store that watches a directory."""
 
 import gc
+import os
 import shutil
 import threading
 
@@ -118,6 +119,7 @@ def test_the_thread_ends_with_its_store(directory):
     wait_until(lambda: not thread.is_alive())
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
 def test_a_forked_child_watches_for_itself(tmp_path):
     expected = [f"{version} {version}.0" for version in (*range(2, 12), 11)]
     assert run_program("fork_while_watching", tmp_path) == expected

@@ -53,12 +53,30 @@ jobs:
       - name: Test the wheel
         run: |
           python -m pip install "$(echo dist/*.whl)[cli,test]"
-          python -m pytest tests/kernels tests/laws tests/drop_in tests/test_docs.py
+          python -m pytest tests/kernels tests/laws tests/drop_in tests/test_docs.py \
+            tests/test_directory.py tests/test_watch.py
           python -m programs.sklearn_suite
       - uses: actions/upload-artifact@v4
         with:
           name: wheel-${{ matrix.platform }}
           path: dist/*.whl
+
+  free-threaded:
+    name: free-threaded Python
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        id: free
+        with:
+          python-version: "3.14t"
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - env:
+          FREE_PYTHON: ${{ steps.free.outputs.python-path }}
+        run: make free-threaded ARGS="--numprocesses auto"
 
   checks:
     name: every check, and the sdist

@@ -85,7 +85,8 @@ class Watcher:
             return f"{self._directory.path} holds no release"
         newest = releases[-1]
         if newest.version < self._version:
-            return f"{self._directory.path} has gone back to version {newest.version}"
+            fall = f"{self._directory.path} has gone back to version {newest.version}"
+            return f"{fall}; to withdraw a release, roll it back instead of deleting it"
         if newest.version == self._version:
             return None
         if newest != self._tried:

@@ -29,6 +29,7 @@ _LEAST_SILENT_SHARE = 0.01
 _LEAST_RANKING = 1 / 3
 # Refits are many too, so a candidate needs a lower p-value than usual to be called worse.
 _LEVEL = 0.01
+_FIGURES = ("pcoc", "pcoc_low", "pcoc_high", "positives")
 # Names that no column of a log has.
 _LIVE, _CANDIDATE = "\0live", "\0candidate"
 
@@ -81,9 +82,9 @@ class Gate:
         max_shift: float = 1.5,
         tolerance: float = 0.0002,
     ) -> None:
-        if not (isinstance(max_shift, Real) and float(max_shift) > 1):
+        if not (_is_number(max_shift) and max_shift > 1):
             raise ValueError(f"max_shift must be a factor above 1; got {max_shift!r}")
-        if not (isinstance(tolerance, Real) and float(tolerance) >= 0):
+        if not (_is_number(tolerance) and tolerance >= 0):
             raise ValueError(f"tolerance must be a share of the log loss; got {tolerance!r}")
         self.max_shift, self.tolerance, self._score = max_shift, tolerance, score
         self._outcome: dict[str, Any] = {
@@ -148,7 +149,7 @@ class Gate:
                 evaluator.update(columns)
 
         overall = _report(whole).overall
-        figures = {name: overall[name] for name in ("pcoc", "pcoc_low", "pcoc_high", "positives")}
+        figures: dict[str, Any] = {name: overall[name] for name in _FIGURES}
         level = _level(overall)
         if fault := self._fault(overall, _report(ideal).overall["auc"] if model else None):
             return Verdict("broken", fault, **figures)
@@ -213,6 +214,10 @@ class Gate:
         columns = pick(data, [*self._named, *keys, *(("parts", name) for name in parts)])
         scores = columns[self._score]
         return columns | {name: model.predict(scores, columns) for name, model in models.items()}
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real)
 
 
 def _report(evaluator: Evaluator) -> Report:

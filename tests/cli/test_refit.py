@@ -86,6 +86,11 @@ def test_a_lasting_shift_is_learned_with_all_its_rows(begun, factor, kind):
     assert live_rate() == pytest.approx(factor, rel=0.3)
 
 
+def test_a_late_row_does_not_make_a_shift_look_long(begun):
+    saved("logs/1.parquet", joined(hour(-9, rows=1), hour(1, 0.3)))
+    assert story(refit(*PATIENCE), refit_hour(2, 0.3, *PATIENCE)) == [(3, "over")] * 2
+
+
 def test_a_slow_fit_is_let_through_while_it_catches_up():
     options = ("--patience", "2h", "--fast-half-life", "none")
     refit_hour(0, 1, *options, rows=8 * ROWS)

@@ -39,7 +39,7 @@ def main():
         run("cargo", "clean", "--release", "-p", "truerate", "-p", "truerate-python", folder=ROOT)
     afresh = ("--no-cache-dir", "--no-deps", "--force-reinstall")
     environment.pip("install", *afresh, os.path.abspath(sdist))
-    pytest = [environment.executable, "-m", "pytest", "-p", "support.without_gil", *arguments]
+    pytest = [environment.executable, "-m", "pytest", *arguments]
     sys.exit(subprocess.run(pytest, cwd=ROOT, env=ENVIRONMENT).returncode)
 
 

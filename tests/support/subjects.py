@@ -109,6 +109,13 @@ def _evaluate_in_batches(log, **options):
     return tr.Evaluator(**options).update(data).report()
 
 
+def _check(log, **options):
+    data, options = _named(log, **options)
+    parts = options.pop("segments")
+    verdict = tr.Gate(**options).check(None, data, parts=parts)
+    return verdict.pcoc if verdict.positives else 0.0
+
+
 def _calibrator(name, new, *, segmented=False, **traits):
     subject = Calibrator(
         name=name,
@@ -149,6 +156,7 @@ EVALUATOR = Subject(
     arguments=EVALUATE.arguments | {"key": "segment"},
     takes_log_options=True,
 )
+GATE = Subject(name="Gate", run=_check, arguments=EVALUATOR.arguments, takes_log_options=True)
 METRICS = [
     AUC,
     GAUC,
@@ -167,6 +175,7 @@ METRICS = [
     *map(_metric, [tr.ecce, tr.decompose]),
     EVALUATE,
     EVALUATOR,
+    GATE,
 ]
 
 _EXACT = {"any_score": True, "any_target": True}

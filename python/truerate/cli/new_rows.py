@@ -41,7 +41,7 @@ class _Source:
 def seconds(times: Any) -> NDArray[np.float64]:
     """A column of times as seconds since 1970."""
     if pa.types.is_timestamp(times.type):
-        return np.asarray(times.view(pa.int64())) / 1e6
+        return np.asarray(times.view(pa.int64()).to_numpy() / 1e6)
     return np.asarray(times, np.float64)
 
 
@@ -96,6 +96,13 @@ class NewRows(Log):
         """The digests of chunks that were held back, and have come again in another form."""
         chunks = (chunk for source in self._sources.values() for chunk in source.repeated)
         return {chunk.digest for chunk in chunks if not chunk.is_counted}
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """The times that the new rows add. A late row from the past does not lengthen them."""
+        chunks, counted = self.chunks.values(), (c for c in self._ledger.chunks if c.is_counted)
+        oldest, newest = min(c.oldest for c in chunks), max(c.newest for c in chunks)
+        return min(max([oldest, *(c.newest for c in counted)]), newest), newest
 
     def has_rows(self) -> bool:
         if not self.files:

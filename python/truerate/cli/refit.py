@@ -204,8 +204,7 @@ class _Refit:
         assert time is not None
         if state.hold and log.mended & set(state.hold.digests):
             state.drop_hold()
-        self.oldest = min(chunk.oldest for chunk in log.chunks.values())
-        self.newest = max(chunk.newest for chunk in log.chunks.values())
+        self.oldest, self.newest = log.span
         self.result.files = len(log.files)
         if self.restart or (live and not set(live.fields) <= set(self.learner.segments)):
             live = None
@@ -262,7 +261,7 @@ class _Refit:
         if shift and shift.is_settling and _is_within(verdict, shift.pcoc):
             return verdict, None, False
         kind = "over" if verdict.pcoc > 1 else "under"
-        # A row's time says when its second or its hour began, so a little slack is needed.
+        # Six hourly logs span a little under six hours.
         if hold and hold.kind == kind and self.newest - hold.oldest >= 0.99 * self.patience:
             until = self.newest + _HALF_LIVES_TO_GO_BACK * self.half_life.total_seconds()
             state.shift = Shift(verdict.pcoc, state.run, until)

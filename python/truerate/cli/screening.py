@@ -43,9 +43,7 @@ class Screen:
             for name, keys in outages.items():
                 self._leave_out(name, keys)
             verdict = self._check(live, [], any_silence=False)
-        chunks = self._log.chunks.values()
-        oldest, newest = min(c.oldest for c in chunks), max(c.newest for c in chunks)
-        earlier = silent_since.copy()
+        (oldest, newest), earlier = self._log.span, silent_since.copy()
         silent_since.clear()
         for name, keys in verdict.silent.items():
             waiting = []
@@ -98,4 +96,4 @@ class Screen:
         is_listed = np.asarray(column.is_null(nan_is_null=True)) & (None in keys)
         if present and not pa.types.is_null(column.type):
             is_listed |= np.asarray(pc.is_in(column, pa.array(present).cast(column.type)))
-        return ~is_listed
+        return np.asarray(~is_listed)
