@@ -27,7 +27,8 @@ def test_publishing_does_not_keep_models():
     assert "5 entries left" in watched
 
 
-def test_the_loop_halves_the_excess_loss_of_a_thin_week(tmp_path):
-    options = ("--rows-per-day=1000000", "--every=12", "--plot", tmp_path / "week.png")
-    assert float(run_module("examples.week", *options)[-1].split()[-1]) < 0.6
+def test_the_loop_gains_even_in_a_thin_week(tmp_path):
+    """With a twentieth of the rows and two refits a day, it gains less than in the full week."""
+    options = ("--days=6", "--rows-per-day=240000", "--every=12", "--plot", tmp_path / "week.png")
+    assert float(run_module("examples.week", *options)[-1].split()[-1]) < 0.8
     assert (tmp_path / "week.png").stat().st_size

@@ -165,7 +165,7 @@ class Gate:
             return Verdict("silent", reason, **figures, silent=silent)
         if model and self._has_shifted(overall):
             return Verdict("shifted", f"the rate has jumped: {level}", **figures)
-        return Verdict("passed", level, **figures)
+        return Verdict("passed", level if model else f"{level} before calibration", **figures)
 
     def _has_shifted(self, overall: dict[str, float]) -> bool:
         return overall["pcoc_low"] > self.max_shift or overall["pcoc_high"] < 1 / self.max_shift

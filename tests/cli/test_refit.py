@@ -252,6 +252,13 @@ def test_a_deleted_tally_is_made_again(begun):
     assert (refit()["version"], counted()) == (3, 4 * ROWS)
 
 
+@pytest.mark.parametrize("first", ["logs", "logs/0.parquet"])
+def test_a_log_is_not_taken_for_the_directory(first):
+    logs = saved("logs/0.parquet", hour(0)), saved("more.parquet", hour(1))
+    assert "models first" in refusal("refit", first, *logs, "--raw-score", "pctr", *COLUMNS)
+    assert [path.name for path in Path("logs").iterdir()] == ["0.parquet"]
+
+
 def test_a_long_silence_says_what_to_do(begun):
     assert "--restart" in refit_hour(24 * 40)["errors"]
 

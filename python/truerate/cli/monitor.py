@@ -5,7 +5,6 @@ from dataclasses import asdict
 from typing import Any
 
 from .._export import as_json as to_json
-from .._runs import Runs
 from ..monitor import Monitor
 from ..table import format_value
 from .ledger import Ledger
@@ -19,6 +18,7 @@ from .state import (
     kinds_in,
     latest_run,
     require_same,
+    runs_in,
     tidied,
 )
 from .terminal import count
@@ -38,7 +38,7 @@ def monitor(
     as_json: bool,
     reading: Reading,
 ) -> int:
-    runs, segments = Runs(path, "monitor"), list(dict.fromkeys(segments))
+    runs, segments = runs_in(path, "monitor"), list(dict.fromkeys(segments))
     watcher, ledger, kinds = Monitor(**asdict(options)), Ledger(), {}
     settings = {
         "--served-score": score,

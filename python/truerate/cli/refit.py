@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow.compute as pc
 
 from .._export import as_json as to_json
-from .._runs import Runs
 from ..directory import ModelDirectory
 from ..errors import ModelFileError
 from ..gate import Gate, Verdict
@@ -27,7 +26,7 @@ from .models import key_kinds
 from .new_rows import NewRows
 from .options import Outcome, Reading, Refitting
 from .screening import Screen
-from .state import FAILED, NEEDS_A_LOOK, duration, kinds_in, require_same
+from .state import FAILED, NEEDS_A_LOOK, duration, kinds_in, require_same, runs_in
 from .tallies import Hold, Shift, Tallies, is_fitted
 from .terminal import count, note
 
@@ -99,7 +98,7 @@ class _Refit:
     ) -> None:
         if options.source_column is not None and options.source is None:
             raise ValueError("--source-column needs --source, which says whose rows to keep")
-        self.directory, self.runs = directory, Runs(directory, "refit")
+        self.directory, self.runs = directory, runs_in(directory.path, "refit")
         self.learner, self.options, self.restart = learner, options, restart
         self.gate = Gate(
             **asdict(learner.outcome), score=learner.score, max_shift=options.max_shift

@@ -6,12 +6,23 @@ from datetime import timedelta
 from typing import Any
 
 from .. import _native
+from .._folders import names_in
 from .._runs import Run, Runs
 from .ledger import Ledger
 from .logs import Key, Role
+from .logs.paths import format_named_by
 from .terminal import warn
 
 FAILED, NEEDS_A_LOOK = 1, 3
+
+
+def runs_in(directory: str, command: str) -> Runs:
+    """Without the directory, the first log or folder of logs would be taken for it."""
+    is_file = os.path.isfile(directory)
+    names = [] if is_file else names_in(directory)
+    if is_file or (command not in names and any(map(format_named_by, names))):
+        raise ValueError(f"{directory}: name the folder for the models first, and then the logs")
+    return Runs(directory, command)
 
 
 def latest_run(runs: Runs) -> Run | None:
