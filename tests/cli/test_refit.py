@@ -87,7 +87,8 @@ def test_a_lasting_shift_is_learned_with_all_its_rows(begun, factor, kind):
 
 
 def test_a_late_row_does_not_make_a_shift_look_long(begun):
-    saved("logs/1.parquet", joined(hour(-9, rows=1), hour(1, 0.3)))
+    late = hour(0, rows=1) | {"time": [START - 9 * 3600]}
+    saved("logs/1.parquet", joined(late, hour(1, 0.3)))
     assert story(refit(*PATIENCE), refit_hour(2, 0.3, *PATIENCE)) == [(3, "over")] * 2
 
 
