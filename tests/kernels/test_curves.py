@@ -66,6 +66,7 @@ def test_beta_has_the_least_loss_of_rising_curves(log):
 
 
 @pytest.mark.parametrize("rows", [5000, len(CLICKS)])
+@pytest.mark.filterwarnings("ignore:'C' was deprecated:FutureWarning")  # By scikit-learn 1.10.
 def test_platt_and_beta_are_logistic_regressions(rows):
     log = CLICKS[:rows]
     log = log.replace(label=np.maximum(log.label, log.score > 0.4))
