@@ -11,6 +11,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+# These need PyTorch, and run only when named, as by `make torch`.
+collect_ignore = ["pytorch"]
+
 pytest.register_assert_rewrite("support")
 pytest_plugins = ["support.without_gil"] if sysconfig.get_config_var("Py_GIL_DISABLED") else []
 

@@ -1,6 +1,5 @@
-"""What the simulators share: their checks, their calendar and their draws."""
+"""What the simulators share: their calendar and their draws."""
 
-from numbers import Integral, Real
 from typing import TypeAlias
 
 import numpy as np
@@ -13,20 +12,6 @@ Integers: TypeAlias = NDArray[np.int64]
 # Polars takes no coarser unit of time than this.
 FIRST_DAY = np.datetime64("2024-01-01", "ms")
 DAY_SECONDS = 86_400
-
-
-def require_rate(name: str, value: object) -> None:
-    if not isinstance(value, Real):
-        raise TypeError(f"{name} must be a number; got {value!r}")
-    if not 0 < float(value) < 1:
-        raise ValueError(f"{name} must lie strictly between 0 and 1; got {value!r}")
-
-
-def require_integer(name: str, value: object, *, least: int) -> None:
-    if not isinstance(value, Integral):
-        raise TypeError(f"{name} must be an integer; got {value!r}")
-    if value < least:
-        raise ValueError(f"{name} must be at least {least}; got {value!r}")
 
 
 def zipf(count: int) -> Doubles:

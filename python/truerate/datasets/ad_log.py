@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
+from .._settings import require_integer, require_rate
 from ..table import Table
 from ._draws import (
     DAY_SECONDS,
@@ -13,8 +14,6 @@ from ._draws import (
     draw_keys,
     draw_seconds,
     intercept_for,
-    require_integer,
-    require_rate,
     sigmoid,
     zipf,
 )

@@ -15,6 +15,7 @@ mod input;
 mod metrics;
 mod model;
 mod monitor;
+mod network;
 mod output;
 mod position;
 mod report;
@@ -55,6 +56,7 @@ mod _native {
         },
         model::Model,
         monitor::Monitor,
+        network::{Codebook, read_rows},
         position::{PositionBias, examined},
         report::evaluate,
         schema::key_kinds,
@@ -77,8 +79,10 @@ mod _native {
     #[pyo3(signature = (content, /))]
     fn stored_kind(content: &[u8]) -> Option<&'static str> {
         use truerate::bias::{DelayCurve, PositionBias};
+        use truerate::calibrators::network::Codebook;
+        use truerate::monitor::Monitor;
         let kinds =
-            [DelayCurve::MANIFEST, PositionBias::MANIFEST, truerate::monitor::Monitor::MANIFEST];
+            [DelayCurve::MANIFEST, PositionBias::MANIFEST, Monitor::MANIFEST, Codebook::MANIFEST];
         truerate::model::kind_among(content, &kinds)
     }
 

@@ -6,6 +6,7 @@ mod beta;
 mod ilps;
 mod isotonic;
 mod learner;
+pub mod network;
 mod newton;
 mod outline;
 mod per_segment;

@@ -32,10 +32,8 @@ impl Saved {
     /// Reads the contents of a file.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let file = Reader::open(bytes)?;
-        let settings =
-            || String::from_utf8(file.get::<u8, u8>(SETTINGS)?).map_err(|_| file.invalid(SETTINGS));
         Ok(Self {
-            settings: file.has(SETTINGS).then(settings).transpose()?,
+            settings: file.has(SETTINGS).then(|| file.get_text(SETTINGS)).transpose()?,
             learner: Learner::read(&file)?.map(Arc::new),
             model: Model::read(&file)?.map(Arc::new),
         })
