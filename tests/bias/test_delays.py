@@ -5,7 +5,6 @@ import pickle
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from hypothesis import assume, given, settings
@@ -14,6 +13,7 @@ from hypothesis import strategies as st
 import truerate as tr
 from reference import delays as reference
 from support.compare import assert_close, assert_identical
+from support.optional import pl
 from support.threads import num_threads
 from support.timed import HOUR, START
 from truerate.bias import DelayCurve, label_window

@@ -5,7 +5,6 @@ from fractions import Fraction
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from hypothesis import given
@@ -15,6 +14,7 @@ from sklearn.linear_model import LogisticRegression
 import truerate as tr
 from support.compare import assert_close, assert_identical
 from support.logs import expit
+from support.optional import pl
 from truerate import bias
 from truerate.auction import ecpm
 
