@@ -5,6 +5,7 @@ TRUERATE_DATA names the folder of real logs; the tests that need it are skipped 
 """
 
 import os
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from hypothesis import HealthCheck, settings
 collect_ignore = ["pytorch"]
 
 pytest.register_assert_rewrite("support")
+pytest_plugins = ["support.without_gil"] if sysconfig.get_config_var("Py_GIL_DISABLED") else []
 
 settings.register_profile(
     "quick",

@@ -46,8 +46,10 @@ if TYPE_CHECKING:
         gc_n,
         relative_improvement,
     )
+    from .directory import ModelDirectory
     from .evaluator import Evaluator
     from .experiment import Experiment, ab_test
+    from .gate import Gate, Verdict
     from .monitor import Alert, Monitor
     from .report import Report, evaluate
 
@@ -63,9 +65,11 @@ __all__ = [
     "Evaluator",
     "Experiment",
     "ExperimentWarning",
+    "Gate",
     "Isotonic",
     "MissingGroupWarning",
     "Model",
+    "ModelDirectory",
     "ModelFileError",
     "Monitor",
     "NotFittedError",
@@ -78,6 +82,7 @@ __all__ = [
     "StreamingIsotonic",
     "Table",
     "UndefinedMetricWarning",
+    "Verdict",
     "__version__",
     "ab_test",
     "auc",
@@ -113,8 +118,11 @@ _LAZY_NAMES = {
     "Comparison": "comparison",
     "Evaluator": "evaluator",
     "Experiment": "experiment",
+    "Gate": "gate",
+    "ModelDirectory": "directory",
     "Monitor": "monitor",
     "Report": "report",
+    "Verdict": "gate",
     "ab_test": "experiment",
     "cal_n": "diagnostics",
     "compare": "comparison",

@@ -114,6 +114,8 @@ class LogFile(ABC):
     path: str
     names: Sequence[str]
     reading: Reading
+    size: int | None = None
+    """For plain text that may still grow, how many of its bytes to read."""
     header: list[str] = field(init=False)
     positions: dict[str, int] = field(init=False)
     date_orders: dict[str, str | None] = field(init=False, default_factory=dict)
