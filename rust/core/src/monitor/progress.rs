@@ -9,6 +9,10 @@
 const LEADING: f64 = 0.01;
 const NEXT: f64 = 0.1;
 const STRAY: f64 = 0.5;
+/// A clock that has run ahead goes back once this many periods' weight in a row is dated earlier.
+/// With less, a late feed and a punctual one would take turns at it.
+const RETURN: f64 = 1.5;
+
 
 /// Weights are multiplied by `factor`.
 #[derive(Clone, Copy, Debug, Default, bytemuck::Zeroable, bytemuck::Pod)]
@@ -51,9 +55,10 @@ impl Progress {
     pub fn is_ended_by(&mut self, period: f64, weight: f64, leads: bool) -> bool {
         let usual = self.weight.max(self.last_weight);
         if period < self.period {
-            // Only a clock that has run ahead of all rows goes back.
+                        let usual = (self.weight - self.behind).max(self.last_weight);
             self.behind += weight;
-            return period + 1.0 < self.period && self.behind >= STRAY * usual;
+            return period + 1.0 < self.period && self.behind >= RETURN * usual;
+
         }
         (self.ahead, self.behind) =
             (self.ahead + if period > self.period { weight } else { 0.0 }, 0.0);
