@@ -10,7 +10,7 @@ SOURCES := pyproject.toml Cargo.toml Cargo.lock $(shell find rust)
 # maturin refuses to choose between a conda environment and ours.
 unexport CONDA_PREFIX
 
-.PHONY: demo test sklearn lint bench wheel crate install-check
+.PHONY: demo test sklearn spark lint bench wheel crate install-check
 .NOTPARALLEL:
 
 demo: $(VENV)/.built $(VENV)/.extra-cli
@@ -25,6 +25,14 @@ test: $(VENV)/.built $(VENV)/.extra-cli $(VENV)/.extra-test
 
 sklearn: $(VENV)/.built $(VENV)/.extra-test
 	PYTHONPATH=tests $(BIN)/python -m programs.sklearn_suite
+
+# This starts a cluster of local processes, for which Java 17 or later must be installed.
+spark: $(VENV)/.built $(VENV)/.extra-test $(VENV)/.extra-spark $(VENV)/.dask
+	$(BIN)/python -m pytest tests/spark
+
+$(VENV)/.dask: $(VENV)/.created
+	$(BIN)/python -m pip install --quiet "dask[dataframe]"
+	@touch $@
 
 # mypy reads the types of the frame libraries, which come with the test extra.
 lint: $(VENV)/.built $(VENV)/.extra-cli $(VENV)/.extra-test $(VENV)/.extra-lint

@@ -10,6 +10,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+# These start a cluster, and run only when named, as by `make spark`.
+collect_ignore = ["spark"]
+
 pytest.register_assert_rewrite("support")
 
 settings.register_profile(

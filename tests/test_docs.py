@@ -14,6 +14,9 @@ from support.pages import CODE_BLOCK
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MODULES = ["truerate", *(found.name for found in pkgutil.walk_packages(tr.__path__, "truerate."))]
+# What needs a cluster is run by tests/spark.
+MODULES = [name for name in MODULES if not name.startswith("truerate.spark")]
+RUN_HERE = [page for page in PAGES if page.name != "spark.md"]
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -31,7 +34,7 @@ def assert_passes(examples):
     assert not failures, "".join(failures)
 
 
-@each_page
+@pytest.mark.parametrize("page", RUN_HERE, ids=lambda page: page.name)
 def test_a_pages_examples_run_in_order(page):
     text, names = page.read_text("utf-8"), {}
     for block in CODE_BLOCK.finditer(text):

@@ -88,7 +88,7 @@ class Evaluator:
         """The report on every row so far. More may be added afterwards."""
         report = Report._of(self._state.report())
         if not self._keep_rows:
-            report.approximate = _approximations(report)
+            report.approximate = approximations(report)
         if undefined := undefined_figures(report.overall):
             warn_undefined(*undefined)
         return report
@@ -108,14 +108,18 @@ class Evaluator:
         self._state = _native.Evaluator.from_bytes(content)
 
 
-def _approximations(report: Report) -> dict[str, str]:
-    overall = report.overall
-    notes = {"auc": _BOUND.format(overall["auc_bound"])}
-    if "base_auc" in overall:
-        notes["base_auc"] = _BOUND.format(overall["base_auc_bound"])
-        notes["auc_gain"] = _BOUND.format(overall["auc_bound"] + overall["base_auc_bound"])
-    notes |= dict.fromkeys(("ece", "ece_noise_floor", "cal_n", "reliability"), _BINS)
+def approximations(report: Report) -> dict[str, str]:
+    """What is not exact in a report from tallies. One whose AUC has no bound was ranked exactly."""
+    overall, notes = report.overall, {}
+    is_bounded = "auc_bound" in overall
+    if is_bounded:
+        notes["auc"] = _BOUND.format(overall["auc_bound"])
+        if "base_auc" in overall:
+            notes["base_auc"] = _BOUND.format(overall["base_auc_bound"])
+            notes["auc_gain"] = _BOUND.format(overall["auc_bound"] + overall["base_auc_bound"])
+        notes |= dict.fromkeys(("ece", "ece_noise_floor", "cal_n", "reliability"), _BINS)
     if report.fields.num_rows:
         notes["gc_n"] = notes["segments.ece"] = f"{_COARSE}, which its bins never split."
-        notes["segments.auc"] = f"{_COARSE}, which moves it by at most the segment's auc_bound."
+        if is_bounded:
+            notes["segments.auc"] = f"{_COARSE}, which moves it by at most the segment's auc_bound."
     return notes

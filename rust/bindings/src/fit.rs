@@ -73,8 +73,12 @@ impl Fit {
 
     /// Puts a new fit in place. Freeing a large old one takes a while, so this is done without the
     /// GIL.
-    fn replace(&self, py: Python, state: State) {
+    pub fn adopt(&self, py: Python, learner: Learner, model: truerate::Model) -> PyResult<()> {
+        warn_unless_converged(py, &model)?;
+        let rows_seen = learner.rows_seen();
+        let state = State { learner: Some(learner.into()), model: Some(model.into()), rows_seen };
         py.detach(|| drop(self.locked(|old| std::mem::replace(old, state))));
+        Ok(())
     }
 }
 
@@ -97,13 +101,18 @@ fn parse_method(method: &Any) -> PyResult<Method> {
 }
 
 /// `settings` is a method, or a tuple of one and its two half-lives in microseconds.
-fn parse_settings(settings: &Any) -> PyResult<Settings> {
+pub fn parse_settings(settings: &Any) -> PyResult<Settings> {
     if !settings.is_instance_of::<PyTuple>() {
         return parse_method(settings).map(Settings::from);
     }
     let (method, slow, fast): (Any, Option<u64>, Option<u64>) = settings.extract()?;
     let [slow, fast] = [slow, fast].map(|count| count.map(Duration::from_micros));
     Settings::new(parse_method(&method)?, HalfLives::new(slow, fast).map_err(raise)?).map_err(raise)
+}
+
+pub fn parse_source<'a>(source: Option<&'a Any>) -> PyResult<Option<&'a str>> {
+    let parse = |tag: &'a Any| tag.extract().map_err(|_| wrong_type("source", "a string", tag));
+    source.map(parse).transpose()
 }
 
 #[pymethods]
@@ -155,9 +164,7 @@ impl Fit {
         time: Option<&Any<'py>>,
     ) -> PyResult<()> {
         let (py, settings) = (y_score.py(), parse_settings(settings)?);
-        let source = source
-            .map(|tag| tag.extract::<&str>().map_err(|_| wrong_type("source", "a string", tag)))
-            .transpose()?;
+        let source = parse_source(source)?;
         let mut log = Log::new(y_true, y_score, weight)?;
         log.adjust(impressions, log_negative_rate, exposure)?;
         let segments = Segments::all(segments)?;
@@ -169,16 +176,7 @@ impl Fit {
             if afresh {
                 let (learner, model) =
                     run_long(py, || Learner::fit(settings, rows, segments, source))?;
-                warn_unless_converged(py, &model)?;
-                self.replace(
-                    py,
-                    State {
-                        rows_seen: learner.rows_seen(),
-                        learner: Some(learner.into()),
-                        model: Some(model.into()),
-                    },
-                );
-                return Ok(());
+                return self.adopt(py, learner, model);
             }
             let update = |state: &mut State| {
                 state.learn(&settings, |learner| learner.update(rows, segments, source))

@@ -12,8 +12,10 @@ mod input;
 mod metrics;
 mod model;
 mod output;
+mod passes;
 mod report;
 mod schema;
+mod share;
 mod single;
 mod store;
 
@@ -42,8 +44,10 @@ mod _native {
             reliability,
         },
         model::Model,
+        passes::{Draft, Guide, gauc_spread, merge_group_sums, merge_range_sums},
         report::evaluate,
         schema::key_kinds,
+        share::{Share, pack_targets},
         single::{fit_per_segment, fit_single, prior_correction},
         store::Store,
     };

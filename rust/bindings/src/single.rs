@@ -13,7 +13,7 @@ use crate::input::{Log, Scalar, Segments};
 use crate::model::{Model, parse_out_of_bounds};
 
 /// The calibrator of the Python class `kind`. It empties `parameters` of those that it reads.
-fn parse(kind: &str, parameters: &Bound<PyDict>) -> PyResult<Single> {
+pub fn parse(kind: &str, parameters: &Bound<PyDict>) -> PyResult<Single> {
     let take = |name: &str| parameters.call_method1("pop", (name,));
     let optional = |name: &str| {
         let value = take(name)?;

@@ -9,7 +9,7 @@ use crate::ranking::{Span, Survey, walk};
 
 /// Where the quantiles fall in some total weight.
 #[derive(Clone, Copy)]
-pub(super) struct Ranks {
+pub(crate) struct Ranks {
     count: usize,
     bins_per_weight: f64,
 }

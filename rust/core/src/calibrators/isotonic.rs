@@ -1,6 +1,6 @@
 //! Exact isotonic regression.
 
-use crate::columns::{Domain, Rows};
+use crate::columns::{Domain, Rows, Scale};
 use crate::model::{Curve, Form, OutOfBounds, Part, not_finite};
 use crate::pava::{Pool, isotonic_pools};
 use crate::ranking::{Detail, Span};
@@ -37,19 +37,34 @@ impl Isotonic {
     }
 
     pub(super) fn fit_part(&self, rows: &Rows) -> Result<Part> {
-        let Self { y_min, y_max, .. } = *self;
-        if !(y_min <= y_max && y_min < f64::INFINITY && y_max > f64::NEG_INFINITY) {
-            return Err(Error::Invalid(format!(
-                "y_min must not exceed y_max; got {y_min:?} and {y_max:?}"
-            )));
-        }
+        self.check()?;
         rows.run(Domain::Real, Domain::Real, |rows| {
             let rows = if self.increasing { *rows } else { rows.negated() };
             let pools = isotonic_pools(&rows, Detail::Scores)?;
             rows.require_weight(pools.len() as f64)?;
-            let level = |mean| rows.label_scale.undo(mean).clamp(y_min, y_max);
-            Ok(Part::Knots(step_knots(&pools, level), Form::Direct(self.out_of_bounds)))
+            Ok(self.part(&pools, rows.label_scale))
         })
+    }
+
+    /// The model of rising `pools` of the labels times `factor`, negated too if the fit falls.
+    pub(super) fn of_pools(&self, pools: &[Span], factor: f64) -> Result<Model> {
+        self.check()?;
+        let mut scale = Scale::ORDINARY;
+        scale.factor = if self.increasing { factor } else { -factor };
+        Model::of_part(self.part(pools, scale))
+    }
+
+    fn check(&self) -> Result<()> {
+        let Self { y_min, y_max, .. } = *self;
+        if y_min <= y_max && y_min < f64::INFINITY && y_max > f64::NEG_INFINITY {
+            return Ok(());
+        }
+        Err(Error::Invalid(format!("y_min must not exceed y_max; got {y_min:?} and {y_max:?}")))
+    }
+
+    fn part(&self, pools: &[Span], scale: Scale) -> Part {
+        let level = |mean| scale.undo(mean).clamp(self.y_min, self.y_max);
+        Part::Knots(step_knots(pools, level), Form::Direct(self.out_of_bounds))
     }
 }
 

@@ -62,6 +62,10 @@ impl Settings {
     pub fn method(&self) -> &Method {
         &self.method
     }
+
+    pub(super) fn half_lives(&self) -> HalfLives {
+        self.half_lives
+    }
 }
 
 impl From<Method> for Settings {
@@ -181,6 +185,20 @@ impl Learner {
         rows.require_weight(f64::from(!learner.is_empty()))?;
         learner.set_clock(Clock::join(None, learner.clock)?.0, false);
         learner.solve().map(|model| (learner, model))
+    }
+
+    /// A presorted learner whose rows have been pooled already.
+    pub(super) fn of_pools(pools: Presorted, rows_seen: u64) -> Self {
+        let Self { manifest, clock, .. } = Self::new(Method::Presorted);
+        Self { manifest: Manifest { rows_seen, ..manifest }, state: State::Presorted(pools), clock }
+    }
+
+    pub(super) fn pools(&self) -> Option<&Presorted> {
+        if let State::Presorted(pools) = &self.state { Some(pools) } else { None }
+    }
+
+    pub(super) fn clock_mut(&mut self) -> &mut Option<Clock> {
+        &mut self.clock
     }
 
     /// How it learns and forgets.

@@ -15,6 +15,7 @@ mod prior;
 mod regression;
 mod saved;
 mod segment_tally;
+mod share;
 mod sigmoid;
 mod single;
 mod sir;
@@ -26,6 +27,7 @@ pub use per_segment::PerSegment;
 pub use pooled::{Contribution, Crosses};
 pub use prior::prior_correction;
 pub use saved::Saved;
+pub use share::Share;
 pub use sigmoid::Sigmoid;
 pub use single::Single;
 

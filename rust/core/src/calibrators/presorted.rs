@@ -32,7 +32,11 @@ fn out_of_order(argument: &str, row: usize, score: f64, earlier: f64) -> Error {
 
 impl Presorted {
     pub fn new() -> Self {
-        Self { spans: Vec::new(), factors: Factors::ONE, first_row: 0 }
+        Self::with_factors(Factors::ONE)
+    }
+
+    pub fn with_factors(factors: Factors) -> Self {
+        Self { spans: Vec::new(), factors, first_row: 0 }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -58,7 +62,7 @@ impl Presorted {
     }
 
     fn of_range(rows: &Rows, range: Range<usize>) -> Result<Self> {
-        let mut state = Self { factors: rows.factors(), ..Self::new() };
+        let mut state = Self::with_factors(rows.factors());
         let (mut chunk, mut latest) = (Chunk::default(), f64::NEG_INFINITY);
         let room = range.len().min(Chunk::ROWS + BLOCK);
         [&mut chunk.scores, &mut chunk.sums].into_iter().for_each(|column| column.reserve(room));
@@ -93,7 +97,8 @@ impl Presorted {
         [&mut chunk.scores, &mut chunk.sums, &mut chunk.weights].into_iter().for_each(Vec::clear);
     }
 
-    fn push(&mut self, span: Span) {
+    /// Adds rows that lie at or above all of these.
+    pub fn push(&mut self, span: Span) {
         let count = self.spans.len();
         match self.spans.last_mut() {
             Some(last) if last.high == span.low => return *last = last.joined(span),
@@ -160,9 +165,14 @@ impl Presorted {
         }
     }
 
+    /// The pools of the fit, and what their labels were multiplied by.
+    pub fn pooled(&self) -> (Vec<Span>, f64) {
+        (pool_all(self.spans.iter().copied()), self.factors.label)
+    }
+
     pub fn solve(&self) -> Result<Model> {
-        let curve =
-            step_curve(&pool_all(self.spans.iter().copied()), |mean| mean / self.factors.label)?;
+        let (pools, factor) = self.pooled();
+        let curve = step_curve(&pools, |mean| mean / factor)?;
         Ok(Model::new(curve, Form::Direct(OutOfBounds::Clip)))
     }
 

@@ -3,7 +3,7 @@
 use std::f64::consts::FRAC_2_PI;
 use std::ops::AddAssign;
 
-use bytemuck::Zeroable;
+use bytemuck::{Pod, Zeroable};
 use statrs::function::beta::ln_beta;
 
 use super::on_probabilities;
@@ -13,7 +13,8 @@ use crate::columns::{Block, Rows};
 use crate::tally::{SampleSums, Sampling, Summary, Sums};
 
 /// A bin's sums, and how much its scores leave to chance.
-#[derive(Clone, Copy, Debug, Default, Zeroable)]
+#[derive(Clone, Copy, Debug, Default, Zeroable, Pod)]
+#[repr(C)]
 pub(crate) struct NoiseSums {
     pub sample: SampleSums,
     /// Σ weight × score × (1 − score).

@@ -14,14 +14,30 @@ const GRAIN: usize = tuned(1 << 15, 24);
 /// rows can make the first negative.
 pub(crate) type Step = [f64; 2];
 
-/// Calls `visit` on each of `steps`, which are in order of score, with its placements: the share of
-/// the positives above it, and of the negatives below it. Ties count half.
+/// The share of the positives above `step`, and of the negatives below it. Ties count half.
+#[inline(always)]
+pub(crate) fn placements(below: Step, step: Step, totals: Step) -> [f64; 2] {
+    let share = |class: usize| (below[class] + step[class] / 2.0) / totals[class];
+    [1.0 - share(1), share(0)]
+}
+
+/// For each class, what turns a placement less the AUC into a term of the AUC's error.
+pub(crate) fn term_factors(totals: Step, whole: &SampleSums) -> [f64; 2] {
+    const ROUNDING: f64 = 1e-9;
+    let squares = [whole.negative_squares, whole.positive_squares];
+    // A sample variance divides by one row less than there are, so it needs two of a class.
+    [0, 1].map(|class| match 1.0 - squares[class] / totals[class] / totals[class] {
+        free @ ROUNDING.. => 1.0 / (totals[class] * free.sqrt()),
+        _ => f64::NAN,
+    })
+}
+
+/// Calls `visit` on each of `steps`, which are in order of score, with its [`placements`].
 fn place(steps: &mut [Step], mut visit: impl FnMut(&mut Step, [f64; 2], Step)) -> Step {
     let totals = steps.iter().fold([0.0; 2], |sum, step| [sum[0] + step[0], sum[1] + step[1]]);
     let mut below = [0.0; 2];
     for step in steps {
-        let share = |class: usize| (below[class] + step[class] / 2.0) / totals[class];
-        let placements = [1.0 - share(1), share(0)];
+        let placements = placements(below, *step, totals);
         below = [below[0] + step[0], below[1] + step[1]];
         visit(step, placements, totals);
     }
@@ -38,16 +54,9 @@ pub(crate) fn auc_of_steps(steps: &mut [Step]) -> f64 {
 /// Turns each of `steps` into what a unit of its negatives and of its positives adds to the error
 /// of the AUC, and returns that AUC. `whole` holds the sums of all their rows.
 pub(crate) fn into_auc_terms(steps: &mut [Step], whole: &SampleSums) -> f64 {
-    const ROUNDING: f64 = 1e-9;
-    let auc = auc_of_steps(steps);
-    let (squares, mut factors) = ([whole.negative_squares, whole.positive_squares], None);
+    let (auc, mut factors) = (auc_of_steps(steps), None);
     place(steps, |step, placements, totals| {
-        // A sample variance divides by one row less than there are, so it needs two of a class.
-        let factor = |class: usize| match 1.0 - squares[class] / totals[class] / totals[class] {
-            free @ ROUNDING.. => 1.0 / (totals[class] * free.sqrt()),
-            _ => f64::NAN,
-        };
-        let factors = factors.get_or_insert_with(|| [factor(0), factor(1)]);
+        let factors = factors.get_or_insert_with(|| term_factors(totals, whole));
         *step = [0, 1].map(|class| (placements[class] - auc) * factors[class]);
     });
     auc

@@ -175,6 +175,12 @@ impl<'a> Reader<'a> {
         Ok(bytemuck::pod_collect_to_vec(array.data()))
     }
 
+    /// Reads an array that holds one item, as words.
+    pub fn get_one<T: Pod>(&self, name: &str) -> Result<T> {
+        let [item] = self.get::<u64, T>(name)?[..] else { return Err(self.invalid(name)) };
+        Ok(item)
+    }
+
     pub fn get_factors(&self, name: &str) -> Result<Factors> {
         match self.get::<f64, Factors>(name)?[..] {
             [factors]

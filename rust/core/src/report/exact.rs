@@ -80,7 +80,8 @@ fn find_overall(
     let (bin_sums, _) = bins.sum::<NoiseSums>(rows)?;
     let grouped = ids.map(|ids| metrics::gauc_and_groups(&rows.exposed(Exposed::ForRanking), ids));
     let (gauc, groups) = grouped.transpose()?.unzip();
-    let gauc_group_coverage = groups.as_ref().map(|ranked| ranked.share);
+    let gauc_group_coverage =
+        groups.as_ref().map(|own| metrics::group_coverage(own.groups.len() as f64, own.count));
     let groups = groups.unwrap_or_default().groups;
     let placements = Placements::new(rows, &totals.sample)?;
 
@@ -133,7 +134,7 @@ fn find_overall(
 }
 
 /// Each row's bin.
-fn locate(block: &Block, edges: &[f64]) -> [u64; BLOCK] {
+pub(super) fn locate(block: &Block, edges: &[f64]) -> [u64; BLOCK] {
     let mut bins = [0; BLOCK];
     vectorized!({
         for &edge in &edges[1..ECE_BINS] {

@@ -8,7 +8,7 @@ mod log;
 mod sorted_log;
 mod totals;
 
-pub use evaluator::{Batch, Evaluator};
+pub use evaluator::{Batch, Evaluator, passes};
 pub use exact::evaluate;
 pub(crate) use exact::{Ranked, measure_whole};
 pub use log::Log;

@@ -6,12 +6,14 @@
 mod cells;
 mod crowded;
 mod decay;
+mod packed;
 mod settled;
 mod sums;
 
 pub(crate) use cells::Cells;
 pub(crate) use crowded::Crowd;
 pub(crate) use decay::Ages;
+pub(crate) use packed::{PackedRange, pack};
 pub(crate) use sums::{SampleSums, Sampling, Summary, Sums};
 
 use crate::Result;

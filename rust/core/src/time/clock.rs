@@ -10,7 +10,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::period::{Period, periods};
-use crate::columns::{Rows, Times, show_time};
+use crate::columns::{Rows, show_time};
 use crate::model::file::{Reader, Writer};
 use crate::simd::{self, math};
 use crate::{Error, Result};
@@ -85,7 +85,7 @@ impl HalfLives {
 
     /// The longest silence that may come before new rows, in seconds. The quick correction alone is
     /// meant to be replaced, and must not stop a fit that never forgets from outliving an outage.
-    fn silence(self) -> Option<f64> {
+    pub(super) fn silence(self) -> Option<f64> {
         let half_life = self.0.slow.or(self.0.fast.map(|fast| fast.max(DAY)))?;
         Some(ERASING * half_life.as_secs_f64())
     }
@@ -194,10 +194,12 @@ impl Clock {
         };
         rows.check_lengths()?;
         let periods = periods(rows, times, half_lives.silence().unwrap_or(f64::INFINITY))?;
-        Ok(half_lives.silence().and_then(|_| Self::of_periods(&periods, times, half_lives)))
+        Ok(half_lives
+            .silence()
+            .and_then(|_| Self::of_periods(&periods, times.is_zoned(), half_lives)))
     }
 
-    fn of_periods(periods: &[Period], times: &Times, half_lives: HalfLives) -> Option<Self> {
+    fn of_periods(periods: &[Period], zoned: bool, half_lives: HalfLives) -> Option<Self> {
         /// Rows are strays if they would erase this many times their number, or are alone.
         const OUTNUMBERED: u64 = 10;
         let (last, earlier) = periods.split_last()?;
@@ -206,12 +208,23 @@ impl Clock {
         let strayed_from = earlier.last().filter(|_| are_strays).map(|period| period.newest);
         Some(Self {
             half_lives,
-            zoned: times.is_zoned(),
+            zoned,
             since: last.earliest,
             newest: last.newest,
             landmarks: Paces { slow: last.newest, fast: last.newest },
             batch: Some(Batch { first: last.first, strayed_from }),
         })
+    }
+
+    /// The same clock, to which [`Self::join`] joins any other of its kind however far apart.
+    pub fn unguarded(self) -> Self {
+        Self { since: 0.0, batch: None, ..self }
+    }
+
+    /// Undoes [`Self::unguarded`], given the periods of all its rows. Refuses strays among them.
+    pub(super) fn guarded(self, periods: &[Period]) -> Result<Self> {
+        let (whole, _) = Self::join(None, Self::of_periods(periods, self.zoned, self.half_lives))?;
+        Ok(Self { since: whole.map_or(self.since, |whole| whole.since), ..self })
     }
 
     /// The clock of a state once `other`'s rows are added to `own`'s, and how to add their tallies.

@@ -4,11 +4,13 @@
 
 mod clock;
 mod period;
+mod timeline;
 
 use std::time::Duration;
 
 pub use clock::HalfLives;
 pub(crate) use clock::{Ageing, Clock, Fade, Paces, Step};
+pub(crate) use timeline::Timeline;
 
 pub use crate::columns::{Ticks, Times};
 use crate::{Error, Result};

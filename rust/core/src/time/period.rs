@@ -54,8 +54,12 @@ impl AddAssign for Period {
 pub(super) fn periods(rows: &Rows, times: &Times, silence: f64) -> Result<Vec<Period>> {
     let tasks = threads::spans(rows.len(), GRAIN.max(rows.len() / 64));
     let parts = threads::map(tasks, |range| bucket(rows, times, range, silence))?;
-    let mut periods: Vec<Period> =
-        parts.iter().flat_map(|part| part.iter().map(|(_, period)| period)).collect();
+    let periods = parts.iter().flat_map(|part| part.iter().map(|(_, period)| period));
+    Ok(joined(periods.collect(), silence))
+}
+
+/// `periods` in order of time, with those that no longer `silence` parts as one.
+pub(super) fn joined(mut periods: Vec<Period>, silence: f64) -> Vec<Period> {
     periods.sort_unstable_by(|a, b| a.earliest.total_cmp(&b.earliest));
     periods.dedup_by(|later, earlier| {
         let follows = later.earliest - earlier.newest <= silence;
@@ -64,7 +68,7 @@ pub(super) fn periods(rows: &Rows, times: &Times, silence: f64) -> Result<Vec<Pe
         }
         follows
     });
-    Ok(periods)
+    periods
 }
 
 fn bucket(

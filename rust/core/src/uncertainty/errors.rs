@@ -3,7 +3,7 @@
 use std::array::from_fn;
 use std::ops::AddAssign;
 
-use bytemuck::Zeroable;
+use bytemuck::{Pod, Zeroable};
 
 use super::{Moments, Uncertain, for_each_group};
 use crate::columns::{BLOCK, Block, Rows};
@@ -24,11 +24,13 @@ pub(crate) struct Influence<const K: usize, const N: usize> {
 }
 
 /// The squares of the terms of one figure's error.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Zeroable, Pod)]
+#[repr(C)]
 pub(crate) struct Spread {
     /// Of rows that are independent.
     row_squares: f64,
-    any_rows: bool,
+    /// 1 if there are any.
+    any_rows: u64,
     group_squares: f64,
     group_fourths: f64,
     groups: f64,
@@ -40,7 +42,7 @@ impl Spread {
     pub fn add_rows(&mut self, rows: &SampleSums, [negative, positive]: [f64; 2]) {
         self.row_squares += rows.negative_squares * negative * negative
             + rows.positive_squares * positive * positive;
-        self.any_rows = true;
+        self.any_rows = 1;
     }
 
     /// Adds a group whose terms come to `sum`, and which has this `share` of the weight. A large
@@ -58,16 +60,21 @@ impl Spread {
     pub fn mean(groups: impl Iterator<Item = (f64, f64)> + Clone) -> Uncertain {
         let total: f64 = groups.clone().map(|(weight, _)| weight).sum();
         let mean = groups.clone().map(|(weight, value)| weight * value).sum::<f64>() / total;
+        Self::about(groups, total, mean).around(mean)
+    }
+
+    /// The spread of some of the groups behind such a `mean`, all of which weigh `total`.
+    pub fn about(groups: impl Iterator<Item = (f64, f64)>, total: f64, mean: f64) -> Self {
         let mut spread = Self::default();
         for (share, value) in groups.map(|(weight, value)| (weight / total, value)) {
             spread.add_group(share * (value - mean), share);
         }
-        spread.around(mean)
+        spread
     }
 
     pub fn around(&self, value: f64) -> Uncertain {
         let squares = self.row_squares + self.group_squares;
-        let free_groups = if self.any_rows { f64::INFINITY } else { self.groups - 1.0 };
+        let free_groups = if self.any_rows > 0 { f64::INFINITY } else { self.groups - 1.0 };
         // A variance that a few groups dominate is itself uncertain. By Satterthwaite's rule, the
         // degrees of freedom are the number of alike, normal terms that would be as steady.
         let degrees = (3.0 * squares * squares / self.group_fourths).min(free_groups);

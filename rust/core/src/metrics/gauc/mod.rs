@@ -36,6 +36,8 @@ pub struct Gauc {
     pub coverage: f64,
     /// How many rows have weight but no key.
     pub ungrouped_rows: usize,
+    /// Of all rows, as it was scaled.
+    pub(crate) weight: f64,
 }
 
 /// The weighted mean of the AUC within each group. One-class groups and rows without a key are left
@@ -61,8 +63,13 @@ pub(crate) struct RankedGroup {
 #[derive(Default)]
 pub(crate) struct RankedGroups {
     pub groups: Vec<RankedGroup>,
-    /// Their share of the groups that have weight.
-    pub share: f64,
+    /// How many groups have weight.
+    pub count: f64,
+}
+
+/// The share of `count` groups that so many `ranked` ones are.
+pub(crate) fn group_coverage(ranked: f64, count: f64) -> f64 {
+    ranked / count.max(1.0)
 }
 
 /// The mean by rows, and the groups behind it. Scores have no say in their order.
@@ -111,10 +118,11 @@ fn mean<const LISTED: bool>(
             value: total(|part| part.auc) / total(|part| part.weight),
             coverage: total(|part| part.covered) / all + 0.0,
             ungrouped_rows: ungrouped.rows,
+            weight: all,
         };
-        let count = total(|part| part.groups).max(1.0);
+        let count = total(|part| part.groups);
         let groups: Vec<_> = parts.into_iter().flat_map(|part| part.listed).collect();
-        Ok((gauc, RankedGroups { share: groups.len() as f64 / count, groups }))
+        Ok((gauc, RankedGroups { groups, count }))
     })
 }
 

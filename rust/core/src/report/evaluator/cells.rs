@@ -38,6 +38,13 @@ pub(super) struct Cell {
     reach: Reach,
 }
 
+impl Cell {
+    /// The ordinal of its greatest score.
+    pub fn upper(&self) -> u64 {
+        self.reach.up
+    }
+}
+
 impl AddAssign for Cell {
     #[inline(always)]
     fn add_assign(&mut self, other: Self) {
@@ -87,7 +94,7 @@ impl Summary for Cell {
 }
 
 /// Partly exposed rows have negatives of either sign, which may cancel but for rounding.
-fn step(cell: &Sums, whole: &Sums, exposed: bool) -> Step {
+pub(super) fn step(cell: &Sums, whole: &Sums, exposed: bool) -> Step {
     [
         if exposed && !whole.has_negatives() { 0.0 } else { cell.weight - cell.positives },
         cell.positives,
@@ -117,24 +124,44 @@ pub(super) fn auc(cells: &[Cell], whole: &SampleSums, exposed: bool) -> (Uncerta
     (spread.around(auc), auc_bound(unordered.map(Cell::sums), &whole.sums, exposed))
 }
 
+/// Adjacent cells or scores, as a bin or a part of one.
+#[derive(Clone, Copy, Debug, Zeroable, Pod)]
+#[repr(C)]
+pub(super) struct Joined(NoiseSums, Reach);
+
+impl Joined {
+    /// Rows that all have this `score`.
+    pub fn at(score: f64, sample: SampleSums) -> Self {
+        Self(sample.into(), Reach { down: !u64::of(score), up: u64::of(score) })
+    }
+
+    pub fn sums(&self) -> Sums {
+        self.0.sample.sums
+    }
+}
+
+impl AddAssign for Joined {
+    fn add_assign(&mut self, other: Self) {
+        self.0 += other.0;
+        self.1 += other.1;
+    }
+}
+
 /// The quantile bins of `cells`, which are in order.
 pub(super) fn bins(cells: &[Cell]) -> Vec<Binned> {
-    #[derive(Clone, Copy)]
-    struct Joined(NoiseSums, Reach);
-    impl AddAssign for Joined {
-        fn add_assign(&mut self, other: Self) {
-            self.0 += other.0;
-            self.1 += other.1;
-        }
-    }
     let cells = cells.iter().map(|cell| Joined(cell.sample.into(), cell.reach));
+    binned(quantile_bins(cells, |cell| cell.sums().weight, ECE_BINS).map(|(bin, _)| bin))
+}
+
+/// `bins`, which have weight and are in order, with their edges.
+pub(super) fn binned(bins: impl Iterator<Item = Joined>) -> Vec<Binned> {
     let mut last_edge = None;
-    let bin = |(Joined(sums, reach), _)| {
+    let bin = |Joined(sums, reach)| {
         let upper = score_of(reach.up);
         let lower = last_edge.replace(upper).unwrap_or(score_of(!reach.down));
         Binned { edges: (lower, upper), sums, moments: None }
     };
-    quantile_bins(cells, |cell| cell.0.sample.sums.weight, ECE_BINS).map(bin).collect()
+    bins.map(bin).collect()
 }
 
 /// The figures of a segment whose `cells` are in order and come to `whole`.

@@ -2,12 +2,14 @@
 
 mod cells;
 mod kept;
+pub mod passes;
 mod tallies;
 
 use kept::Kept;
 use serde::{Deserialize, Serialize};
 use tallies::{Checked, Tallies};
 
+use super::figures::Findings;
 use super::{Log, Report};
 use crate::columns::Block;
 use crate::keys::Segments;
@@ -162,17 +164,20 @@ impl Evaluator {
 
     /// The report on every row so far.
     pub fn report(&self) -> Result<Report> {
-        let report = match &self.state {
-            State::Tallied(tallies) if !tallies.is_empty() => {
-                tallies.report(self.manifest.layout.is_some_and(|layout| layout.exposure))
-            }
-            State::Kept(kept) => kept.report(),
-            _ => Err(Error::Empty(String::new())),
-        };
-        report.map_err(|error| match error {
-            Error::Empty(_) => Error::Empty("no row with weight has been seen".into()),
-            error => error,
-        })
+        if let State::Kept(kept) = &self.state {
+            let is_empty = |error: &Error| matches!(error, Error::Empty(_));
+            return kept.report().map_err(|error| if is_empty(&error) { unseen() } else { error });
+        }
+        let (tallies, exposed) = self.tallies()?;
+        tallies.findings(exposed).map(Findings::report)
+    }
+
+    /// Its tallies, if they hold weight, and whether the rows have exposure.
+    fn tallies(&self) -> Result<(&Tallies, bool)> {
+        match (&self.state, self.manifest.layout) {
+            (State::Tallied(own), Some(layout)) if !own.is_empty() => Ok((own, layout.exposure)),
+            _ => Err(unseen()),
+        }
     }
 
     /// The contents of a file that holds it.
@@ -210,6 +215,10 @@ impl State {
         }
         Ok(())
     }
+}
+
+fn unseen() -> Error {
+    Error::Empty("no row with weight has been seen".into())
 }
 
 fn write_catalogue(name: &str, catalogue: &Segments, file: &mut Writer) {

@@ -9,7 +9,7 @@ use crate::keys::{MISSING, Segments};
 use crate::metrics::{GcN, GcNSums};
 use crate::model::file::{Reader, Writer};
 use crate::report::figures::{Findings, Ordered, Part, ece_of};
-use crate::report::{CAL_BINS, Log, Numbered, Report, Totals, with_scores};
+use crate::report::{CAL_BINS, Log, Numbered, Totals, with_scores};
 use crate::tally::{Cells, Sums, Tallied, Tally};
 use crate::{Result, threads, tuned};
 
@@ -197,13 +197,15 @@ impl Tallies {
         }
     }
 
+    /// The cells of the scores and of the base scores, in order.
+    pub fn cells(&self) -> [Vec<Cell>; 2] {
+        let ByScore { whole, base, .. } = &self.by_score;
+        [whole, base].map(|tally| tally.in_order().iter().map(|cell| cell.summary).collect())
+    }
+
     /// There must be rows with weight.
-    pub fn report(&self, exposed: bool) -> Result<Report> {
-        let totals = Totals::sum(&self.totals);
-        let in_order = |tally: &Tally<Cell>| -> Vec<Cell> {
-            tally.sorted().into_iter().map(|cell| cell.summary).collect()
-        };
-        let (whole, base) = (in_order(&self.by_score.whole), in_order(&self.by_score.base));
+    pub fn findings(&self, exposed: bool) -> Result<Findings> {
+        let (totals, [whole, base]) = (Totals::sum(&self.totals), self.cells());
         let ((auc, bound), bins) =
             (cells::auc(&whole, &totals.sample, exposed), cells::bins(&whole));
         let (base_auc, base_auc_bound) =
@@ -221,7 +223,7 @@ impl Tallies {
         };
         let mut scale = Scale::ORDINARY;
         scale.factor = self.factors().weight;
-        let findings = Findings {
+        Ok(Findings {
             scale,
             whole: Part { totals, moments: totals.moments, ordered },
             auc,
@@ -235,8 +237,7 @@ impl Tallies {
             gc_n: threads::map(0..self.catalogue.fields.len(), |field| {
                 Ok(self.gc_n(&by_segment, field, totals.weight()))
             })?,
-        };
-        Ok(findings.report())
+        })
     }
 
     fn gc_n(&self, by_segment: &[Tallied<Sums>], field: usize, weight: f64) -> GcN {
