@@ -392,6 +392,10 @@ impl<'a> Rows<'a> {
         }
         if let Some(filter) = self.filter {
             filter(start, weights);
+            if let Some(given) = block.given.as_mut().filter(|_| self.exposure.is_some()) {
+                let kept = |square, weight| if weight > 0.0 { square } else { 0.0 };
+                simd::update(&mut given.squares[..len], weights, kept);
+            }
         }
         Ok(())
     }
