@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from pyspark import StorageLevel
 from pyspark.sql import DataFrame
 
 from .. import _native
@@ -85,7 +84,7 @@ def _tally(df: DataFrame, names: Names) -> bytes:
             evaluator.update(names.pick(chunk))
         return evaluator.to_bytes()
 
-    return _jobs.merged(_jobs.by_partition(Selection(df, names.by_argument()), tally), _merge)
+    return _jobs.over_partitions(Selection(df, names.by_argument()), tally, _merge)
 
 
 def _merge(tallies: list[bytes]) -> bytes:
@@ -113,8 +112,8 @@ def _add_ranges(draft: _native.Draft, df: DataFrame, names: Names) -> None:
         def sum_range(blocks: list[bytes]) -> bytes:
             return _native.Guide(content.value).sum_range(blocks, of_base)
 
-        ranges = _jobs.by_range(columns, len(edges) + 1, pack, sum_range)
-        draft.add_ranges(_jobs.merged(ranges, _native.merge_range_sums), of_base)
+        sums = _jobs.over_ranges(columns, len(edges) + 1, pack, sum_range, _native.merge_range_sums)
+    draft.add_ranges(sums, of_base)
 
 
 def _add_groups(draft: _native.Draft, columns: Selection, names: Names) -> None:
@@ -123,13 +122,8 @@ def _add_groups(draft: _native.Draft, columns: Selection, names: Names) -> None:
         def sum_groups(chunk: Chunk) -> tuple[bytes, bytes]:
             return _native.Guide(content.value).sum_groups(names.pick(chunk))
 
-        # GAUC's interval needs each group's AUC again, once their mean is known.
-        parts = _jobs.by_group(columns, names.group, draft.rows_seen, sum_groups)
-        parts.persist(StorageLevel.MEMORY_AND_DISK)
-        try:
-            sums = _jobs.merged(parts.map(lambda row: row[:1]), _native.merge_group_sums)
+        rows, merge = draft.rows_seen, _native.merge_group_sums
+        with _jobs.over_groups(columns, names.group, rows, sum_groups, merge) as (sums, revisit):
+            # GAUC's interval needs each group's AUC again, once their mean is known.
             centre = draft.add_groups(sums)
-            spreads = parts.map(lambda row: _native.gauc_spread(bytes(row[1]), centre))
-            draft.add_gauc_spreads(spreads.collect())
-        finally:
-            parts.unpersist()
+            draft.add_gauc_spreads(revisit(lambda groups: _native.gauc_spread(groups, centre)))

@@ -94,7 +94,7 @@ def _tally(columns: Selection, names: Names, method: Any, time: Any, source: str
         return share.to_bytes()
 
     tally(iter([columns.without_rows()]))
-    return _jobs.merged(_jobs.by_partition(columns, tally), _merger(method))
+    return _jobs.over_partitions(columns, tally, _merger(method))
 
 
 def _pool(columns: Selection, names: Names, increasing: bool) -> bytes:
@@ -107,7 +107,7 @@ def _pool(columns: Selection, names: Names, increasing: bool) -> bytes:
     def pool(blocks: list[bytes]) -> bytes:
         return _native.Share.of_range(blocks, increasing).to_bytes()
 
-    return _jobs.merged(_jobs.by_range(columns, len(cuts) + 1, pack, pool), _merger(_PRESORTED))
+    return _jobs.over_ranges(columns, len(cuts) + 1, pack, pool, _merger(_PRESORTED))
 
 
 def _merger(method: Any) -> _jobs.Merge:

@@ -13,6 +13,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::{Summary, Sums};
 use crate::columns::{Factors, Ordinal, Rows, score_of};
+use crate::simd::memory;
 use crate::{Error, Result, threads};
 
 /// The position among a summary's numbers of the one that follows from the weight and the score.
@@ -69,8 +70,9 @@ pub(crate) fn pack<S: Summary>(
     if !cuts.is_sorted() || u32::try_from(rows.len()).is_err() {
         return Err(Error::Invalid("packing takes rising cuts, and fewer than 2^32 rows".into()));
     }
-    let mut summaries = Vec::with_capacity(rows.len());
-    let mut ranges = vec![(0, Vec::new()); cuts.len() + 1];
+    let mut summaries = memory::with_capacity(rows.len());
+    let room = rows.len() / (cuts.len() + 1) * 5 / 4;
+    let mut ranges: Vec<_> = (0..=cuts.len()).map(|_| (0, memory::with_capacity(room))).collect();
     rows.for_each_block(0..rows.len(), |block| {
         summaries.extend((0..block.len).map(S::of_row(block)));
         for ((row, &score), &weight) in (block.start..).zip(block.scores()).zip(block.weights()) {
@@ -98,15 +100,18 @@ pub(crate) fn pack<S: Summary>(
 
 /// The block of sorted `places`, with nothing below it yet; and their sums.
 fn write_block<S: Summary>(header: Header, places: &[Place], summaries: &[S]) -> (Vec<u8>, S) {
+    const AHEAD: usize = 16;
     let mut last = places.first().map_or(0, |place| place.ordinal());
     let differing = places.iter().fold(0, |bits, place| bits | (place.ordinal() ^ last));
     let shift = u64::from(differing.trailing_zeros() % u64::BITS);
     let mut block = Vec::with_capacity(128 + 3 * places.len());
     block.extend(bytemuck::bytes_of(&Header { first_ordinal: last, shift, ..header }));
     block.extend(bytemuck::bytes_of(&S::zeroed()));
-    // Gathering is a loop of its own, so that its cache misses overlap.
-    let sorted: Vec<S> = places.iter().map(|place| summaries[place.position()]).collect();
-    let (mut sorted, mut total) = (sorted.into_iter(), S::zeroed());
+    let mut sorted = places.iter().enumerate().map(|(i, place)| {
+        memory::prefetch(summaries, places.get(i + AHEAD).map_or(0, |later| later.position()));
+        summaries[place.position()]
+    });
+    let mut total = S::zeroed();
     for ties in places.chunk_by(|a, b| (a.ordinal(), a.segment()) == (b.ordinal(), b.segment())) {
         let mut summary = S::zeroed();
         sorted.by_ref().take(ties.len()).for_each(|more| summary += more);
