@@ -76,6 +76,7 @@ def test_an_executor_that_dies_in_a_shuffle_changes_nothing(frame_of, tmp_path):
 
     def kill_on_the_second_reading(batches):
         for position, batch in enumerate(batches):
+            assert batch.num_rows == 50, "the session's settings are to hold in every pass"
             if position == 1 and TaskContext.get().partitionId() == 3:
                 reading = len(list(tmp_path.iterdir()))
                 (tmp_path / str(reading)).touch()

@@ -1,21 +1,27 @@
 //! `truerate._native`: columns in, errors out. The statistics are all in the `truerate` crate.
 
+mod auction;
+mod bias;
 mod call;
 mod comparison;
+mod delay;
 mod diagnostics;
 mod drop_in;
 mod errors;
 mod evaluator;
 mod fit;
+mod fit_share;
 mod fork;
 mod input;
 mod metrics;
 mod model;
+mod monitor;
 mod output;
 mod passes;
+mod position;
 mod report;
 mod schema;
-mod share;
+mod shared;
 mod single;
 mod store;
 
@@ -27,7 +33,13 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        auction::{ecpm, replay, run_auction},
+        bias::{
+            epsilon_greedy_propensity, expected_labels, fake_negative_correction,
+            fake_negative_weights, propensity_weights,
+        },
         comparison::{ab_test, compare},
+        delay::{DelayCurve, label_window},
         diagnostics::{
             cal_n, decompose, ecce, ece_noise_floor, field_ece, field_rce, gc_n,
             relative_improvement,
@@ -38,16 +50,18 @@ mod _native {
         },
         evaluator::Evaluator,
         fit::Fit,
+        fit_share::{Share, pack_targets},
         input::duration_in_microseconds,
         metrics::{
             auc, auc_by_group, brier, ece, gauc, log_loss, normalized_entropy, pava, pcoc,
             reliability,
         },
         model::Model,
+        monitor::Monitor,
         passes::{Draft, Guide, gauc_spread, merge_group_sums, merge_range_sums},
+        position::{PositionBias, examined},
         report::evaluate,
         schema::key_kinds,
-        share::{Share, pack_targets},
         single::{fit_per_segment, fit_single, prior_correction},
         store::Store,
     };
@@ -60,6 +74,16 @@ mod _native {
     #[pyfunction]
     fn get_num_threads() -> usize {
         truerate::threads::num_threads()
+    }
+
+    /// What a file's contents hold, unless that is a calibrator's or they are damaged.
+    #[pyfunction]
+    #[pyo3(signature = (content, /))]
+    fn stored_kind(content: &[u8]) -> Option<&'static str> {
+        use truerate::bias::{DelayCurve, PositionBias};
+        let kinds =
+            [DelayCurve::MANIFEST, PositionBias::MANIFEST, truerate::monitor::Monitor::MANIFEST];
+        truerate::model::kind_among(content, &kinds)
     }
 
     #[pymodule_init]

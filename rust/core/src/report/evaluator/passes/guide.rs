@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::super::{cells, read_catalogue, write_catalogue};
+use super::super::cells;
 use super::changed;
 use crate::Result;
 use crate::columns::{Rows, blocks};
@@ -96,7 +96,7 @@ impl Guide {
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut file = Writer::default();
         file.put::<u64, _>("whole", &[self.whole]);
-        write_catalogue("segments", &self.catalogue, &mut file);
+        file.put_segments("segments", &self.catalogue);
         file.put::<f64, _>("bins", &self.uppers);
         for (name, own) in Self::TERMS.iter().zip(&self.terms) {
             file.put::<u64, _>(&format!("{name}.uppers"), &own.uppers);
@@ -118,7 +118,7 @@ impl Guide {
         file.require("bins", (1..=ECE_BINS).contains(&uppers.len()))?;
         Ok(Self {
             whole: file.get_one("whole")?,
-            catalogue: read_catalogue("segments", &file)?,
+            catalogue: file.get_segments("segments")?,
             uppers,
             terms: [score?, base_score?],
         })
