@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 import truerate as tr
+
 from benches.traffic import Traffic
 
 LARGEST = 20
@@ -26,10 +27,7 @@ WORLDS: dict[str, tuple[dict[str, Any], float]] = {
 def false_alarms(world: str, tolerance: float, days: int, seed: int) -> float:
     options, edge = WORLDS[world]
     traffic = Traffic(seed=seed, **options)
-    return (
-        len(traffic.feed(tr.Monitor(tolerance=tolerance), 24 * days, 1 / (1 + edge * tolerance)))
-        / days
-    )
+    return len(traffic.feed(tr.Monitor(tolerance=tolerance), 24 * days, 1 / (1 + edge * tolerance))) / days
 
 
 def hours_to_catch(fields: int, tolerance: float, warm_up: int, seed: int) -> list[float]:
@@ -63,9 +61,7 @@ def main() -> None:
         print("|--:|--:|--:|--:|--:|")
         for case in [(f, t, w) for f, w in [(1, 72), (2, 72), (2, 0)] for t in (0.0, 0.1)]:
             seeds = range(options.seed, options.seed + options.trials)
-            hours = np.array(
-                [*pool.map(hours_to_catch, *zip(*[(*case, s) for s in seeds], strict=True))]
-            )
+            hours = np.array([*pool.map(hours_to_catch, *zip(*[(*case, s) for s in seeds], strict=True))])
             shares = " | ".join(f"{(hours <= limit).mean():.0%}" for limit in (24, 48))
             print(f"| {case[0]} | {case[1]:g} | {case[2]} | {shares} |", flush=True)
 

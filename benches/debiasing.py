@@ -152,10 +152,7 @@ JOBS = [
     _position_job("PositionBias.fit", "em", lambda rows: min(ITEMS, rows // 50), rival.position_em),
     _position_job("PositionBias.fit_sparse", "em", lambda rows: rows // 20, rival.position_em),
     _position_job(
-        "PositionBias.fit_harvesting",
-        "harvesting",
-        lambda rows: min(ITEMS, rows // 50),
-        rival.harvest,
+        "PositionBias.fit_harvesting", "harvesting", lambda rows: min(ITEMS, rows // 50), rival.harvest
     ),
     _job(
         "fake_negative_weights",

@@ -1,4 +1,4 @@
-"""truerate.spark beside MLlib, in one Spark on the same Parquet files. It needs the `spark` extra."""
+"""truerate.spark beside MLlib, in one Spark on the same Parquet files. Needs the `spark` extra."""
 
 import argparse
 import statistics

@@ -10,9 +10,7 @@ STEP_BITS = 48
 FIRST = np.float64(2.0**-24)
 
 
-def label_window(
-    clicked: Array, converted: Array, *, now: Array, window: Array
-) -> dict[str, Array]:
+def label_window(clicked: Array, converted: Array, *, now: Array, window: Array) -> dict[str, Array]:
     age, delay = (now - clicked).view(np.int64), converted - clicked
     limit = window.astype(np.int64)
     label = delay <= np.minimum(age, limit).view(delay.dtype)
@@ -45,20 +43,14 @@ def product_limit(
     return np.interp(_offsets(probes / window) / 2.0**STEP_BITS, np.arange(POINTS), curve)
 
 
-def chapelle(
-    clicked: Array, converted: Array, *, now: Array, window: Array, probes: Array
-) -> Array:
+def chapelle(clicked: Array, converted: Array, *, now: Array, window: Array, probes: Array) -> Array:
     """Waiting clicks are counted in 4,096 steps of age, and the likelihood goes to an optimiser."""
     rows, delay, age = _conversions(clicked, converted, now, window)
     length, steps = int(window.astype(np.int64)), 4096
     ages = ((now.astype(np.int64) - clicked.view(np.int64)) * (steps / length)).astype(np.intp)
     waiting = np.bincount(ages.clip(0, steps, out=ages), minlength=steps + 1)
     waiting -= np.bincount(ages[rows], minlength=steps + 1)
-    middles, count, total = (
-        (np.arange(steps + 1) + 0.5).clip(max=steps) / steps,
-        len(age),
-        delay.sum(),
-    )
+    middles, count, total = (np.arange(steps + 1) + 0.5).clip(max=steps) / steps, len(age), delay.sum()
     waiting, middles = waiting[waiting > 0], middles[waiting > 0]
 
     def loss(logs: Array) -> tuple[float, Array]:
@@ -80,10 +72,7 @@ def _tables(clicks: Array, positions: Array, items: Array) -> tuple[Array, Array
     cells = items * width
     cells += positions
     size = (items.max() + 1) * width
-    shown, clicked = (
-        np.bincount(cells, minlength=size),
-        np.bincount(cells[clicks == 1], minlength=size),
-    )
+    shown, clicked = np.bincount(cells, minlength=size), np.bincount(cells[clicks == 1], minlength=size)
     return shown.reshape(-1, width).astype(float), clicked.reshape(-1, width)
 
 
@@ -146,10 +135,7 @@ class Monitor:
     RATIOS = np.exp([-0.9, -0.3, -0.12, -0.04, 0.04, 0.12, 0.3, 0.9])[:, None]
 
     def __init__(self, media: int, formats: int) -> None:
-        self.shape, self.sums = (
-            (media, formats),
-            np.zeros((8, 1 + media + formats + media * formats)),
-        )
+        self.shape, self.sums = (media, formats), np.zeros((8, 1 + media + formats + media * formats))
 
     def _series(self, sums: Array) -> Array:
         grid = sums.reshape(self.shape)

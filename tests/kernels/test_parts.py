@@ -1,5 +1,5 @@
-"""The kernels behind truerate.spark, without Spark: however a log is parted, and wherever its scores
-are cut, they give what the whole log gives."""
+"""The kernels behind truerate.spark, without Spark: however a log is parted, and wherever its
+scores are cut, they give what the whole log gives."""
 
 from datetime import timedelta
 

@@ -1,4 +1,4 @@
-"""One cluster for all these tests, with sizes lowered so that tiny logs take the paths of huge ones."""
+"""One cluster for all tests, with sizes lowered so that tiny logs take the paths of huge ones."""
 
 from functools import reduce
 
