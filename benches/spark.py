@@ -25,7 +25,6 @@ from tests.support.cluster import local_cluster
 EXECUTOR_MEGABYTES = 6144
 FILES = 8
 WARM_UP_ROWS = 300_000
-REPEATS = 3
 NAMES = {"label": "click", "score": "pctr"}
 FIELDS = ["media", "format"]
 PROBES = np.linspace(0.005, 0.3, 60)
@@ -169,6 +168,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="+", choices=list(SUITES))
     parser.add_argument("--rows", type=parse_rows, default="20M", help="default: %(default)s")
+    parser.add_argument("--repeats", type=int, default=3, help="of all but MLlib; default: 3")
     options = parser.parse_args()
     log = simulate(options.rows)
     print(markdown(["Job", "Time", "Shuffled bytes a row", "Error", "Ratio", "Target"]))
@@ -178,7 +178,7 @@ def main() -> None:
         for job in [FLOOR, *(job for suite in options.suites for job in SUITES[suite])]:
             job.run(few)
             is_rival = job.name.startswith("MLlib")
-            seconds, shuffled, error = measure(job, df, log, 1 if is_rival else REPEATS)
+            seconds, shuffled, error = measure(job, df, log, 1 if is_rival else options.repeats)
             cells = [job.name, format_time(seconds), f"{shuffled:.2f}", f"{error:.0e}", "", ""]
             if is_rival:
                 rival_seconds = seconds

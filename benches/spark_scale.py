@@ -99,11 +99,16 @@ def watch(job: Callable[[DataFrame, int], str], df: DataFrame, rows: int) -> lis
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=parse_rows, default="1000M", help="default: %(default)s")
-    rows = parser.parse_args().rows
+    parser.add_argument("--only", choices=["evaluate", "fit"])
+    options = parser.parse_args()
+    rows, jobs = (
+        options.rows,
+        [job for job in (evaluate, fit) if options.only in (None, job.__name__)],
+    )
     print("Memory is the peak in each quarter of the time, in MB.\n")
     print(markdown(["Job", "Time", "Shuffled", *KINDS, "Result"]))
     with local_cluster({}) as spark:
-        for job in (evaluate, fit):
+        for job in jobs:
             print(markdown_row(watch(job, generate(spark, rows), rows)), flush=True)
 
 
