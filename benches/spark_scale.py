@@ -26,6 +26,11 @@ PARTITION_ROWS = 25_000_000
 BIASES = (0.8, 1.2)
 KINDS = ("executor JVM", "Python worker", "driver JVM", "driver Python")
 QUARTERS = 4
+#: Spark converts rows to Arrow sooner in larger batches whose bytes it need not count.
+SETTINGS = {
+    "spark.sql.execution.arrow.maxRecordsPerBatch": 100_000,
+    "spark.sql.execution.arrow.maxBytesPerBatch": 2**31 - 1,
+}
 
 
 def generate(spark: SparkSession, rows: int) -> DataFrame:
@@ -107,7 +112,7 @@ def main() -> None:
     )
     print("Memory is the peak in each quarter of the time, in MB.\n")
     print(markdown(["Job", "Time", "Shuffled", *KINDS, "Result"]))
-    with local_cluster({}) as spark:
+    with local_cluster(SETTINGS) as spark:
         for job in jobs:
             print(markdown_row(watch(job, generate(spark, rows), rows)), flush=True)
 
