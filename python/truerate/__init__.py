@@ -107,7 +107,7 @@ __all__ = [
 
 
 # These load when they are first used, which keeps the import quick.
-_LAZY_MODULES = ("auction", "bias", "datasets", "plot")
+_LAZY_MODULES = ("auction", "bias", "datasets", "plot", "spark")
 _LAZY_NAMES = {
     "Alert": "monitor",
     "Comparison": "comparison",

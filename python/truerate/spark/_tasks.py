@@ -30,6 +30,7 @@ def in_task() -> Iterator[None]:
     except (ValueError, TypeError) as error:
         # A position within a chunk would mean nothing to the reader.
         message = re.sub(r": row \d+ is ", ": a row is ", str(error), count=1)
+        message = re.sub(r"^y_score\b", "score", message)
         raise (BadType if isinstance(error, TypeError) else BadValue)(message) from None
     finally:
         set_num_threads(before)

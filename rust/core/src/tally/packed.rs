@@ -244,7 +244,7 @@ impl<'b, S: Summary> PackedRange<'b, S> {
             heap.extend(next_place(cursor, position)?);
         }
         let mut tied: Vec<(u32, S)> = Vec::new();
-        for count in 0.. {
+        for count in 0usize.. {
             let Some(ordinal) = heap.peek().map(|least| least.0.ordinal()) else { break };
             tied.clear();
             while let Some(mut least) = heap.peek_mut().filter(|least| least.0.ordinal() == ordinal)
@@ -261,7 +261,7 @@ impl<'b, S: Summary> PackedRange<'b, S> {
                 }
             }
             visit(score_of(ordinal), &tied)?;
-            if count % SCORES_BETWEEN_CHECKS == 0 {
+            if count.is_multiple_of(SCORES_BETWEEN_CHECKS) {
                 threads::checkpoint()?;
             }
         }
