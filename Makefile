@@ -11,7 +11,7 @@ SOURCES := pyproject.toml Cargo.toml Cargo.lock $(shell find rust)
 # maturin refuses to choose between a conda environment and ours.
 unexport CONDA_PREFIX
 
-.PHONY: demo test sklearn torch torch-lint lint bench wheel crate install-check free-threaded
+.PHONY: demo test sklearn spark torch torch-lint lint bench wheel crate install-check free-threaded
 .NOTPARALLEL:
 
 demo: $(VENV)/.built $(VENV)/.extra-cli
@@ -26,6 +26,14 @@ test: $(VENV)/.built $(VENV)/.extra-cli $(VENV)/.extra-test
 
 sklearn: $(VENV)/.built $(VENV)/.extra-test
 	PYTHONPATH=tests $(BIN)/python -m programs.sklearn_suite
+
+# This starts a cluster of local processes, for which Java 17 or later must be installed.
+spark: $(VENV)/.built $(VENV)/.extra-test $(VENV)/.extra-spark $(VENV)/.dask
+	$(BIN)/python -m pytest tests/spark
+
+$(VENV)/.dask: $(VENV)/.created
+	$(BIN)/python -m pip install --quiet "dask[dataframe]"
+	@touch $@
 
 torch: $(VENV)/.built $(TORCH_VENV)/.ready
 	$(TORCH_VENV)/bin/python -m pytest tests/pytorch

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-# These need PyTorch, and run only when named, as by `make torch`.
-collect_ignore = ["pytorch"]
+# These need PyTorch or start a cluster, and run only when named, as by `make torch` or `make spark`.
+collect_ignore = ["pytorch", "spark"]
 
 pytest.register_assert_rewrite("support")
 pytest_plugins = ["support.without_gil"] if sysconfig.get_config_var("Py_GIL_DISABLED") else []

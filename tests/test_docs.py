@@ -14,9 +14,9 @@ from support.pages import CODE_BLOCK
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MODULES = ["truerate", *(found.name for found in pkgutil.walk_packages(tr.__path__, "truerate."))]
-# What needs PyTorch is run by tests/pytorch.
-MODULES = [name for name in MODULES if not name.startswith("truerate.torch")]
-RUN_HERE = [page for page in PAGES if page.name != "pytorch.md"]
+# What needs PyTorch or a cluster is run by tests/pytorch and tests/spark.
+MODULES = [name for name in MODULES if not name.startswith(("truerate.spark", "truerate.torch"))]
+RUN_HERE = [page for page in PAGES if page.name not in ("pytorch.md", "spark.md")]
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 

@@ -165,6 +165,9 @@ def format_value(value: object) -> str:
         return "(missing)"
     if isinstance(value, float | np.floating):
         return _format_float(float(value))
+    if isinstance(value, np.timedelta64):
+        value = value.astype("timedelta64[us]").item()
+        return format_value(value)
     text = repr(bytes(value)) if isinstance(value, bytes) else str(value)
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 

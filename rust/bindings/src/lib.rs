@@ -10,6 +10,7 @@ mod drop_in;
 mod errors;
 mod evaluator;
 mod fit;
+mod fit_share;
 mod fork;
 mod input;
 mod metrics;
@@ -17,6 +18,7 @@ mod model;
 mod monitor;
 mod network;
 mod output;
+mod passes;
 mod position;
 mod report;
 mod schema;
@@ -49,6 +51,7 @@ mod _native {
         },
         evaluator::Evaluator,
         fit::Fit,
+        fit_share::{Share, pack_targets},
         input::duration_in_microseconds,
         metrics::{
             auc, auc_by_group, brier, ece, gauc, log_loss, normalized_entropy, pava, pcoc,
@@ -57,6 +60,7 @@ mod _native {
         model::Model,
         monitor::Monitor,
         network::{Codebook, read_rows},
+        passes::{Draft, Guide, gauc_spread, merge_group_sums, merge_range_sums},
         position::{PositionBias, examined},
         report::evaluate,
         schema::key_kinds,
