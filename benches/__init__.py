@@ -14,6 +14,9 @@
     python -m benches.publishes      memory over a million publishes
     python -m benches.readers        two reader threads against one, for free-threaded Python
     python -m benches.release_gate   how often the gate holds back sound and broken rows
+    python -m benches.alerts         the monitor's false alarms and power
+    python -m benches.spark          truerate.spark against MLlib
+    python -m benches.spark_scale    a billion rows on Spark
     python -m benches.imports        the time to import
 
 `pytest benches` takes `--rows 300,100k,10M`, `--dtype float32,float64` and `--seed`. `-k gauc`

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-# These need PyTorch or start a cluster, and run only when named, as by `make torch` or `make spark`.
+# These need PyTorch or a cluster, and run only when named, as by `make torch` or `make spark`.
 collect_ignore = ["pytorch", "spark"]
 
 pytest.register_assert_rewrite("support")

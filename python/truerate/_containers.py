@@ -20,7 +20,7 @@ EPOCHS = (_EPOCH, _EPOCH.replace(tzinfo=dt.UTC))
 _MICROSECOND = dt.timedelta(microseconds=1)
 _NOT_A_TIME = -(2**63)
 _NANOSECONDS = {
-    unit: int(np.timedelta64(1, unit) / np.timedelta64(1, "ns"))
+    unit: int(np.ones((), f"timedelta64[{unit}]") / np.timedelta64(1, "ns"))
     for unit in ("W", "D", "h", "m", "s", "ms", "us", "ns")
 }
 

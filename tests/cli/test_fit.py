@@ -176,3 +176,14 @@ def test_a_bad_row_is_named_whichever_part_it_is_in(method, hour, any_blocks):
     options = "--time", "time", "--method", method, "-o", "model"
     cause = refusal("fit", saved("log.parquet", log), *COLUMNS, *options)
     assert f"log.parquet, row {row + 1}: the column 'click' is 2" in cause
+
+
+def test_exposure_reaches_the_fit_and_the_report(any_blocks):
+    seen = (0.25 + HOURS / 20).tolist()
+    path = saved("log.csv", as_csv(LOG | {"seen": seen}))
+    fitted(path, *BY_MEDIA, "--exposure", "seen")
+    calibrator = tr.SegmentCalibrator()
+    assert_predicts_as(calibrator.fit(LOG["pctr"], LOG["click"], segments=SEGMENTS, exposure=seen))
+    report = json.loads(succeeds("report", path, *COLUMNS, "--exposure", "seen", "--json"))
+    expected = np.dot(seen, LOG["pctr"]) / np.sum(LOG["click"])
+    assert report["overall"]["pcoc"] == pytest.approx(expected)

@@ -79,8 +79,8 @@ class PositionBias(Stored):
 
     def exposure(self, positions: Column) -> Floats:
         """The exposure of each row: 1 at the top, and NaN with a warning where it is not known."""
-        exposures: Floats
-        exposures, unknown = self._fitted().exposure(positions)
+        core: _native.PositionBias = self._fitted()
+        exposures, unknown = core.exposure(positions)
         if unknown is not None:
             _warn_undefined(f"the fit could not compare position {unknown} with the top one")
         return exposures

@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame, functions
 
 from ..calibrator import Calibrator
 from ..model import Model
-from ..store import _core_of
+from ..store import model_of
 from ._columns import Selection, column
 from ._tasks import in_task
 
@@ -27,7 +27,7 @@ def apply(
     to another. The result is float for float scores, and otherwise double. Like any transformation
     it is lazy, so a bad row fails the action that meets it.
     """
-    model = Model(_core_of(model))
+    model = model_of(model)
     fields = _columns_of_fields(model, segments)
     columns = Selection(df, [("score", score), *(("segments", name) for name in fields.values())])
     if not isinstance(output, str):

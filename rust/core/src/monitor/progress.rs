@@ -13,7 +13,6 @@ const STRAY: f64 = 0.5;
 /// With less, a late feed and a punctual one would take turns at it.
 const RETURN: f64 = 1.5;
 
-
 /// Weights are multiplied by `factor`.
 #[derive(Clone, Copy, Debug, Default, bytemuck::Zeroable, bytemuck::Pod)]
 #[repr(C)]
@@ -55,10 +54,9 @@ impl Progress {
     pub fn is_ended_by(&mut self, period: f64, weight: f64, leads: bool) -> bool {
         let usual = self.weight.max(self.last_weight);
         if period < self.period {
-                        let usual = (self.weight - self.behind).max(self.last_weight);
+            let usual = (self.weight - self.behind).max(self.last_weight);
             self.behind += weight;
             return period + 1.0 < self.period && self.behind >= RETURN * usual;
-
         }
         (self.ahead, self.behind) =
             (self.ahead + if period > self.period { weight } else { 0.0 }, 0.0);
