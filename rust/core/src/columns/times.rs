@@ -192,6 +192,7 @@ impl<'a> Times<'a> {
     /// is.
     fn finish(&self, seconds: &mut [f64], row: impl Fn(usize) -> usize) -> Result<()> {
         into_seconds(seconds, self.tick());
+        #[expect(clippy::manual_range_contains, reason = "this form has no branch")]
         let is_bad = |time: f64| !((time >= PLAUSIBLE.start) & (time < PLAUSIBLE.end));
         if !simd::any(seconds, seconds, move |time, _| is_bad(time)) {
             return Ok(());

@@ -172,6 +172,7 @@ pub(super) fn arrived(rates: &[f64], ages: &[f64], segments: &[u32], output: &mu
         .iter_mut()
         .zip(segments)
         .for_each(|(output, &segment)| *output = rates[segment as usize]);
+    #[expect(clippy::redundant_closure, reason = "only a closure is sure to be inlined")]
     simd::update(
         output,
         ages,
