@@ -96,19 +96,32 @@ class Log:
         return np.datetime64("2024-01-01", "us") + ticks
 
     @property
-    def segments(self) -> dict[str, Any]:
+    def plain(self) -> "Log":
+        """This log in NumPy arrays; see `containers.HeldLog`."""
+        return self
+
+    def hold(self, values: Any) -> Any:
+        """A column, or a dict of them, in this log's container."""
+        return values
+
+    @property
+    def fields(self) -> dict[str, Any]:
         return {"media": self.media, "format": self.format}
+
+    @property
+    def segments(self) -> Any:
+        return self.hold(self.fields)
 
     @property
     def probes(self) -> Array:
         """A sample of the scores, at which fitted curves are compared."""
-        return self.score[:: max(self.rows // 10_000, 1)]
+        return self.plain.score[:: max(self.rows // 10_000, 1)]
 
     @property
     def training(self) -> "Log":
         """The log that a served model is fitted on: this one, if it is large enough."""
         if self.rows >= TRAINING_ROWS:
-            return self
+            return self.plain
         return make_log(replace(self.recipe, rows=TRAINING_ROWS, day=1))
 
     @property
@@ -118,13 +131,17 @@ class Log:
     def batches(self) -> list[tuple[Any, Any]]:
         """Scores and labels, `BATCH_ROWS` at a time."""
         cuts = [slice(start, start + BATCH_ROWS) for start in range(0, self.rows, BATCH_ROWS)]
-        return [(self.score[cut], self.label[cut]) for cut in cuts]
+        return [
+            (self.hold(self.plain.score[cut]), self.hold(self.plain.label[cut])) for cut in cuts
+        ]
 
     def frames(self) -> list[dict[str, Any]]:
         """Labels, scores and segments, `BATCH_ROWS` at a time."""
-        columns = {"label": self.label, "score": self.score, **self.segments}
+        columns = {"label": self.plain.label, "score": self.plain.score, **self.plain.fields}
         return [
-            {name: column[start : start + BATCH_ROWS] for name, column in columns.items()}
+            self.hold(
+                {name: column[start : start + BATCH_ROWS] for name, column in columns.items()}
+            )
             for start in range(0, self.rows, BATCH_ROWS)
         ]
 
@@ -154,7 +171,7 @@ def as_strings(prefix: str, ids: Array) -> Any:
 
 
 def string_segments(log: Log) -> dict[str, Any]:
-    return {field: as_strings(field, ids) for field, ids in log.segments.items()}
+    return {field: as_strings(field, ids) for field, ids in log.plain.fields.items()}
 
 
 def every_segment(media: int) -> dict[str, Array]:

@@ -67,7 +67,7 @@ def _job(
     """Every contender is called on the columns that `make` gives. `answer` is for ours alone."""
 
     def adapter(call: Callable[..., Any], read: Callable[[Any], Any] = lambda r: r) -> Adapter:
-        return lambda log: Run(partial(call, *_made(log, make)), read)
+        return lambda log: Run(partial(call, *map(log.hold, _made(log.plain, make))), read)
 
     others = {rival: adapter(call) for rival, call in rivals.items()}
     return Job(name, adapter(ours, answer), others, **{"tolerance": 1e-5} | options)
@@ -112,13 +112,13 @@ def _exposure_job() -> Job:
         trained = Columns(columns.log.holdout)
         curve = bias.DelayCurve(window="7d").fit(*trained.times, now=NOW)
         knots = (WINDOW.astype(int) * np.geomspace(2.0**-24, 1, 385)).astype("timedelta64[us]")
-        return NOW - columns.times[0], curve, knots.view(np.int64), curve.exposure(knots)
+        return NOW - columns.times[0], curve, (knots.view(np.int64), curve.exposure(knots))
 
     return _job(
         "DelayCurve.exposure",
         make,
-        lambda age, curve, *_: curve.exposure(age),
-        {"numpy": lambda age, _, *knots: np.interp(age.view(np.int64), *knots)},
+        lambda age, curve, _: curve.exposure(age),
+        {"numpy": lambda age, _, knots: np.interp(age.view(np.int64), *knots)},
         tolerance=1e-3,
     )
 

@@ -24,7 +24,7 @@ Call = Callable[[ModuleType, Log], Run]
 
 
 def _labels(log: Log) -> Array:
-    return log.label.astype(np.int64)
+    return log.hold(log.plain.label.astype(np.int64))
 
 
 def _columns(result: Any) -> Any:

@@ -33,10 +33,10 @@ def reliability(log: Log) -> Run:
 
 
 def evaluate(log: Log) -> Run:
-    data = {"label": log.label, "score": log.score, "group": log.group, **log.segments}
+    data = log.hold({"label": log.label, "score": log.score, "group": log.group, **log.fields})
     names = {name: name for name in ("label", "score", "group")}
     return Run(
-        partial(tr.evaluate, data, **names, segments=list(log.segments)),
+        partial(tr.evaluate, data, **names, segments=list(log.plain.fields)),
         lambda report: checks.report_answer(report.overall, report.segments, report.fields),
     )
 
@@ -45,7 +45,7 @@ def evaluator(log: Log) -> Run:
     batches = log.frames()
 
     def call() -> tr.Evaluator:
-        evaluator = tr.Evaluator(label="label", score="score", segments=list(log.segments))
+        evaluator = tr.Evaluator(label="label", score="score", segments=list(log.plain.fields))
         for batch in batches:
             evaluator.update(batch)
         return evaluator
@@ -54,7 +54,9 @@ def evaluator(log: Log) -> Run:
 
 
 def compare(log: Log) -> Run:
-    data = {"label": log.label, "old": log.score, "new": log.challenger, "group": log.group}
+    data = log.hold(
+        {"label": log.label, "old": log.score, "new": log.challenger, "group": log.group}
+    )
 
     def answer(found: tr.Comparison) -> dict[str, float]:
         z = dict(zip(found.differences["figure"], found.differences["z"], strict=True))
@@ -66,10 +68,10 @@ def compare(log: Log) -> Run:
 
 
 def ab_test(log: Log) -> Run:
-    data = {"label": log.label, "arm": log.arm, "group": log.group, **log.segments}
+    data = log.hold({"label": log.label, "arm": log.arm, "group": log.group, **log.fields})
     names = {name: name for name in ("label", "arm", "group")}
     return Run(
-        partial(tr.ab_test, data, **names, segments=list(log.segments)),
+        partial(tr.ab_test, data, **names, segments=list(log.plain.fields)),
         lambda found: {
             "ratio": 1 + found.lifts["lift"],
             "adjusted_ratio": 1 + found.lifts["adjusted_lift"],
@@ -113,11 +115,8 @@ def presorted_fit(log: Log) -> Run:
 
 def smooth_fit(log: Log) -> Run:
     """Reads `model_`, so that a lazy solve is timed too."""
-    calibrator = tr.SmoothIsotonic()
-    return Run(
-        lambda: calibrator.fit(log.score, log.label).model_,
-        lambda model: model.predict(log.holdout.score),
-    )
+    fit = partial(tr.SmoothIsotonic().fit, log.score, log.label)
+    return Run(lambda: fit().model_, lambda model: model.predict(log.holdout.score))
 
 
 def smooth_predict(log: Log) -> Run:
