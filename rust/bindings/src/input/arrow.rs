@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::CStr;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use arrow_array::cast::AsArray;
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi_and_data_type};
@@ -15,9 +16,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use truerate::Values;
 
-use super::categories_of;
-use super::numbers::not_numbers;
-use crate::errors::{bad_value, raise};
+use super::arrow_checks::{check_parts, is_flat};
 
 /// The arrays of one column, at least one, all of one type.
 pub struct Chunks {
@@ -59,6 +58,9 @@ impl Chunks {
             ArrowError::CDataInterface(_) => {
                 PyTypeError::new_err(format!("{argument} cannot be read: {error}"))
             }
+            ArrowError::NotYetImplemented(found) => PyTypeError::new_err(format!(
+                "{argument} must be one column of plain or dictionary-encoded values, not {found}"
+            )),
             _ => PyValueError::new_err(format!("{argument} cannot be read: {error}")),
         })?;
         // A frame of one column stands for that column.
@@ -93,22 +95,42 @@ impl Chunks {
 }
 
 fn type_of(schema: &FFI_ArrowSchema) -> Result<DataType, ArrowError> {
-    match schema.release() {
-        Some(_) => DataType::try_from(schema),
-        None => Err(ArrowError::InvalidArgumentError("its schema has been released".into())),
+    if schema.release().is_none() {
+        return Err(ArrowError::InvalidArgumentError("its schema has been released".into()));
     }
+    // Arrow panics on a name that is not UTF-8 or a child that is absent, and has no other way to
+    // read those.
+    let data_type = catch_unwind(AssertUnwindSafe(|| DataType::try_from(schema)))
+        .map_err(|_| ArrowError::InvalidArgumentError("its schema is malformed".into()))??;
+    match &data_type {
+        DataType::Struct(fields) if fields.len() == 1 && is_flat(fields[0].data_type()) => {}
+        column if is_flat(column) => {}
+        other => return Err(ArrowError::NotYetImplemented(other.to_string())),
+    }
+    Ok(data_type)
 }
 
 fn adopt(array: FFI_ArrowArray, data_type: DataType) -> Result<ArrayRef, ArrowError> {
     if array.is_released() {
         return Err(ArrowError::InvalidArgumentError("it has been released".into()));
     }
+    check_parts(&array, &data_type)?;
     if data_type == DataType::Null {
-        // Producers disagree on how many buffers this type has, and it needs none.
         return Ok(arrow_array::new_null_array(&data_type, array.len()));
     }
-    // SAFETY: the producer promises that the array follows the C data interface.
-    unsafe { from_ffi_and_data_type(array, data_type) }.map(make_array)
+    // SAFETY: the producer promises that each buffer is as long as the array implies, which no
+    // reader can check. Offsets, views and positions of categories are checked as they are read.
+    let data = unsafe { from_ffi_and_data_type(array, data_type) }?;
+    data.validate()?;
+    // Arrow takes the size of a view's buffer on trust, even a negative one.
+    let mut inner = Some(&data);
+    while let Some(own) = inner {
+        if own.buffers().iter().any(|buffer| isize::try_from(buffer.len()).is_err()) {
+            return Err(ArrowError::InvalidArgumentError("a buffer's size is negative".into()));
+        }
+        inner = own.child_data().first();
+    }
+    Ok(make_array(data))
 }
 
 /// Arrow's own reader takes only streams of record batches.
@@ -195,67 +217,5 @@ pub fn clock(data_type: &DataType) -> Option<(i64, bool)> {
         DataType::Timestamp(TimeUnit::Microsecond, zone) => (1000, zone.is_some()),
         DataType::Timestamp(TimeUnit::Nanosecond, zone) => (1, zone.is_some()),
         _ => return None,
-    })
-}
-
-/// The values of decimals that have no fraction, as warehouses store ids; zero where null.
-pub fn whole_decimals(argument: &str, chunks: &Chunks) -> PyResult<Option<Vec<i64>>> {
-    let mut integers = Vec::new();
-    for array in &chunks.arrays {
-        match array.data_type() {
-            DataType::Decimal32(_, 0) => integers.extend(
-                array.as_primitive::<Decimal32Type>().values().iter().copied().map(i64::from),
-            ),
-            DataType::Decimal64(_, 0) => {
-                integers.extend(array.as_primitive::<Decimal64Type>().values())
-            }
-            DataType::Decimal128(_, 0) => {
-                for value in
-                    array.as_primitive::<Decimal128Type>().iter().map(Option::unwrap_or_default)
-                {
-                    let too_wide = |_| {
-                        bad_value(argument, integers.len(), value, "whole decimals must fit int64")
-                    };
-                    integers.push(value.try_into().map_err(too_wide)?);
-                }
-            }
-            _ => return Ok(None),
-        }
-    }
-    Ok(Some(integers))
-}
-
-/// The numbers of an array that cannot be read as they lie: half floats, decimals and dictionaries.
-pub fn doubles(argument: &str, array: &dyn Array) -> PyResult<Vec<f64>> {
-    fn of<T: ArrowPrimitiveType>(array: &dyn Array, double: impl Fn(T::Native) -> f64) -> Vec<f64> {
-        array.as_primitive::<T>().values().iter().map(|&value| double(value)).collect()
-    }
-    let unit = |scale: &i8| 10f64.powi((*scale).into());
-    Ok(match array.data_type() {
-        DataType::Null => vec![f64::NAN; array.len()],
-        DataType::Float16 => of::<Float16Type>(array, |value| value.to_f64()),
-        DataType::Decimal32(_, scale) => {
-            of::<Decimal32Type>(array, |value| value as f64 / unit(scale))
-        }
-        DataType::Decimal64(_, scale) => {
-            of::<Decimal64Type>(array, |value| value as f64 / unit(scale))
-        }
-        DataType::Decimal128(_, scale) => {
-            of::<Decimal128Type>(array, |value| value as f64 / unit(scale))
-        }
-        DataType::Dictionary(_, of_values) if clock(of_values).is_none() => {
-            let (coded, name) = (array.as_any_dictionary(), categories_of(argument));
-            let categories = match values(coded.values()) {
-                Some(values) => truerate::Column::new(&name, values).to_doubles().map_err(raise)?,
-                None => doubles(argument, coded.values())?,
-            };
-            let positions =
-                if categories.is_empty() { Vec::new() } else { coded.normalized_keys() };
-            (0..array.len())
-                .map(|row| positions.get(row).map_or(f64::NAN, |&i| categories[i]))
-                .collect()
-        }
-        other if other.is_string() => return Err(not_numbers(argument, "strings")),
-        other => return Err(not_numbers(argument, other)),
     })
 }

@@ -1,9 +1,12 @@
 //! Arrow's columns of strings and bytes, read in place.
 
+use std::borrow::Cow;
+
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, BinaryArray, BinaryViewArray, FixedSizeBinaryArray, LargeBinaryArray};
 use arrow_schema::DataType;
 use truerate::keys::Texts;
+use truerate::{Error, Result};
 
 use super::arrow::Chunks;
 
@@ -27,20 +30,35 @@ impl Chunk {
         }
     }
 
+    /// `None` if the row's offsets or view lead outside the data. Arrow's own `value` trusts them.
     #[inline(always)]
-    fn get(&self, row: usize) -> &[u8] {
+    fn get(&self, row: usize) -> Option<&[u8]> {
         match self {
-            Self::Offsets(array) => array.value(row),
-            Self::LargeOffsets(array) => array.value(row),
+            Self::Offsets(array) => {
+                let ends = array.value_offsets();
+                array.value_data().get(ends[row] as usize..ends[row + 1] as usize)
+            }
+            Self::LargeOffsets(array) => {
+                let ends = array.value_offsets();
+                array.value_data().get(ends[row] as usize..ends[row + 1] as usize)
+            }
             // What lies under a null need not be a valid view.
-            Self::Views(array) if array.is_null(row) => &[],
-            Self::Views(array) => array.value(row),
-            Self::Fixed(array) => array.value(row),
+            Self::Views(array) => viewed(array, row).or_else(|| array.is_null(row).then_some(&[])),
+            Self::Fixed(array) => Some(array.value(row)),
         }
     }
 }
 
+#[inline(always)]
+fn viewed(array: &BinaryViewArray, row: usize) -> Option<&[u8]> {
+    let view = &array.views()[row];
+    let [len, _, buffer, start] = bytemuck::cast::<_, [u32; 4]>(*view).map(|word| word as usize);
+    let inline = bytemuck::bytes_of(view)[size_of::<u32>()..].get(..len);
+    inline.or_else(|| array.data_buffers().get(buffer)?.get(start..)?.get(..len))
+}
+
 pub struct ArrowTexts {
+    argument: Cow<'static, str>,
     chunks: Vec<Chunk>,
     /// The row at which each chunk starts, and then the number of rows.
     bounds: Vec<usize>,
@@ -48,9 +66,9 @@ pub struct ArrowTexts {
 
 impl ArrowTexts {
     /// `column` must hold strings or bytes.
-    pub fn new(column: Chunks) -> Self {
+    pub fn new(argument: Cow<'static, str>, column: Chunks) -> Self {
         let chunks = column.arrays.iter().map(|array| Chunk::new(array)).collect();
-        Self { chunks, bounds: std::iter::once(0).chain(column.ends).collect() }
+        Self { argument, chunks, bounds: std::iter::once(0).chain(column.ends).collect() }
     }
 
     #[inline(always)]
@@ -68,19 +86,25 @@ impl Texts for ArrowTexts {
         self.bounds[self.chunks.len()]
     }
 
-    fn read<'s>(&'s self, mut row: usize, mut output: &mut [&'s [u8]]) {
+    fn read<'s>(&'s self, mut row: usize, mut output: &mut [&'s [u8]]) -> Result<()> {
         while !output.is_empty() {
             let chunk = self.chunk_of(row);
             let (piece, rest) = output.split_at_mut(output.len().min(self.bounds[chunk + 1] - row));
-            let (first, chunk) = (row - self.bounds[chunk], &self.chunks[chunk]);
-            row += piece.len();
-            (first..).zip(piece).for_each(|(row, text)| *text = chunk.get(row));
+            let (start, chunk) = (self.bounds[chunk], &self.chunks[chunk]);
+            for text in piece {
+                *text = chunk.get(row - start).ok_or_else(|| {
+                    let rule = "Arrow's offsets and views must lie within their data";
+                    Error::bad_value(&self.argument, row, "malformed", rule)
+                })?;
+                row += 1;
+            }
             output = rest;
         }
+        Ok(())
     }
 
     fn text(&self, row: usize) -> &[u8] {
         let chunk = self.chunk_of(row);
-        self.chunks[chunk].get(row - self.bounds[chunk])
+        self.chunks[chunk].get(row - self.bounds[chunk]).unwrap_or_default()
     }
 }

@@ -15,7 +15,7 @@ use super::arrow_texts::ArrowTexts;
 use super::numbers::Storage;
 use super::numpy::Array;
 use super::scalar::{INVALID_TEXT, KEY_TYPES, Scalar, microseconds, time_kind};
-use super::{Source, Unwrapped, categories_of};
+use super::{Source, Unwrapped, arrow_copies, categories_of};
 use crate::call::run;
 use crate::errors::bad_value;
 
@@ -124,20 +124,21 @@ fn of_arrow<'py>(
         let ticks: Vec<_> = chunks.arrays.iter().map(|array| arrow::values(array)).collect();
         return times(&argument, &ticks, clock, missing);
     }
-    if let Some(integers) = arrow::whole_decimals(&argument, &chunks)? {
+    if arrow_copies::is_whole_decimal(chunks.data_type()) {
+        let integers = arrow_copies::integers(&argument, &chunks)?;
         return Ok((Some(KeyKind::Integer), Held::Numbers(Storage::Signed(integers))));
     }
     Ok(match chunks.data_type() {
         Null => (None, Held::Numbers(Storage::Signed(vec![0; chunks.len()]))),
         Boolean => (Some(KeyKind::Bool), Held::Numbers(Storage::Arrow(chunks))),
         Utf8 | LargeUtf8 | Utf8View => {
-            (Some(KeyKind::Text), Held::ArrowTexts(ArrowTexts::new(chunks)))
+            (Some(KeyKind::Text), Held::ArrowTexts(ArrowTexts::new(argument, chunks)))
         }
         Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => {
-            (Some(KeyKind::Bytes), Held::ArrowTexts(ArrowTexts::new(chunks)))
+            (Some(KeyKind::Bytes), Held::ArrowTexts(ArrowTexts::new(argument, chunks)))
         }
         Dictionary(..) => {
-            let (positions, categories) = split_dictionaries(&chunks.arrays);
+            let (positions, categories) = split_dictionaries(&argument, &chunks.arrays)?;
             let unwrapped = Unwrapped {
                 source: Source::Arrow(categories),
                 missing: None,
@@ -157,26 +158,25 @@ fn of_arrow<'py>(
 }
 
 /// Each row's position in one column of categories. Chunks may each have a dictionary of their own.
-fn split_dictionaries<'py>(arrays: &[ArrayRef]) -> (Storage<'py>, Chunks) {
+fn split_dictionaries<'py>(
+    argument: &str,
+    arrays: &[ArrayRef],
+) -> PyResult<(Storage<'py>, Chunks)> {
     let coded = || arrays.iter().map(|array| array.as_any_dictionary());
     let first = arrays[0].as_any_dictionary().values();
     if coded().skip(1).all(|array| array.values().to_data().ptr_eq(&first.to_data())) {
         let positions = coded().map(|array| make_array(array.keys().to_data())).collect();
-        return (Storage::Arrow(Chunks::new(positions)), Chunks::new(vec![first.clone()]));
+        return Ok((Storage::Arrow(Chunks::new(positions)), Chunks::new(vec![first.clone()])));
     }
     let (mut positions, mut offset) =
         (Vec::with_capacity(coded().map(|array| array.len()).sum()), 0);
-    for array in coded() {
-        // With no categories every row is null, and its position is never read.
-        let own =
-            if array.values().is_empty() { vec![0; array.len()] } else { array.normalized_keys() };
+    for array in arrays {
+        let own = arrow_copies::positions(argument, positions.len(), array)?;
         positions.extend(own.into_iter().map(|position| (offset + position) as u64));
-        offset += array.values().len();
+        offset += array.as_any_dictionary().values().len();
     }
-    (
-        Storage::Unsigned(positions),
-        Chunks::new(coded().map(|array| array.values().clone()).collect()),
-    )
+    let categories = Chunks::new(coded().map(|array| array.values().clone()).collect());
+    Ok((Storage::Unsigned(positions), categories))
 }
 
 fn times<'py>(

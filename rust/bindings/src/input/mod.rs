@@ -4,6 +4,8 @@
 //! everything else into one of those three.
 
 mod arrow;
+mod arrow_checks;
+mod arrow_copies;
 mod arrow_texts;
 mod keys;
 mod log;

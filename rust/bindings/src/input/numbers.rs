@@ -6,7 +6,7 @@ use truerate::{Column, Values};
 
 use super::arrow::{self, Chunks};
 use super::numpy::Array;
-use super::{Source, Unwrapped};
+use super::{Source, Unwrapped, arrow_copies};
 use crate::errors::bad_value;
 
 /// Numbers that the core can borrow.
@@ -96,13 +96,7 @@ impl<'py> Numbers<'py> {
         if arrow::values(&chunks.arrays[0]).is_some() {
             return Ok(Storage::Arrow(chunks));
         }
-        Ok(match arrow::whole_decimals(argument, &chunks)? {
-            Some(integers) => Storage::Signed(integers),
-            None => {
-                let doubles = chunks.arrays.iter().map(|array| arrow::doubles(argument, array));
-                Storage::Doubles(doubles.collect::<PyResult<Vec<_>>>()?.concat())
-            }
-        })
+        arrow_copies::numbers(argument, &chunks)
     }
 
     #[inline]

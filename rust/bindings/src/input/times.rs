@@ -3,8 +3,6 @@
 use std::time::Duration;
 
 use arrow_array::builder::BooleanBufferBuilder;
-use arrow_array::cast::AsArray;
-use arrow_schema::DataType;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -13,7 +11,8 @@ use pyo3::types::PyString;
 use truerate::time::{Durations, Ticks, Times, parse_duration};
 use truerate::{Column, Values};
 
-use super::arrow::{self, Chunks};
+use super::arrow;
+use super::arrow_copies::{integers, value_type};
 use super::numbers::{Numbers, Storage};
 use super::numpy::Array;
 use super::objects::Objects;
@@ -132,12 +131,11 @@ fn column<'py>(
         },
         Source::Objects(objects) => of_objects(argument, &objects, gaps),
         Source::Arrow(chunks) => {
-            let (is_coded, value_type) = match chunks.data_type() {
-                DataType::Dictionary(_, values) => (true, &**values),
-                plain => (false, plain),
-            };
+            let value_type = value_type(chunks.data_type());
             match arrow::clock(value_type).map(datetime) {
-                Some(ticks) if is_coded => Ok((decoded_ticks(&chunks), ticks)),
+                Some(ticks) if value_type != chunks.data_type() => {
+                    Ok((Storage::Signed(integers(argument, &chunks)?), ticks))
+                }
                 Some(ticks) => Ok((Storage::Arrow(chunks), ticks)),
                 None if value_type.is_numeric() || value_type.is_null() => {
                     Ok((Numbers::of_arrow(argument, chunks)?, Ticks::EpochSeconds))
@@ -146,25 +144,6 @@ fn column<'py>(
             }
         }
     }
-}
-
-/// The ticks of dictionary-encoded times, and any number for a null.
-fn decoded_ticks<'py>(chunks: &Chunks) -> Storage<'py> {
-    let mut ticks = Vec::with_capacity(chunks.len());
-    for coded in chunks.arrays.iter().filter(|array| !array.is_empty()) {
-        let coded = coded.as_any_dictionary();
-        if coded.values().is_empty() {
-            ticks.resize(ticks.len() + coded.len(), 0);
-            continue;
-        }
-        let positions = coded.normalized_keys().into_iter();
-        match arrow::values(coded.values()) {
-            Some(Values::I32(values)) => ticks.extend(positions.map(|i| i64::from(values[i]))),
-            Some(Values::I64(values)) => ticks.extend(positions.map(|i| values[i])),
-            _ => unreachable!("ticks are 32 or 64 bits wide"),
-        }
-    }
-    Storage::Signed(ticks)
 }
 
 fn of_objects<'py>(

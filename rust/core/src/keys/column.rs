@@ -157,6 +157,14 @@ impl<'a> Keys<'a> {
         Ok(any_absent)
     }
 
+    /// Refuses a string that could be neither shown nor saved. Only new keys need this.
+    fn require_text(&self, row: usize, key: &[u8]) -> Result<()> {
+        if self.kind.is_none_or(|kind| kind.admits(Key::Text(key))) {
+            return Ok(());
+        }
+        Err(Error::bad_value(self.argument, row, "not valid text", "strings must be UTF-8"))
+    }
+
     fn read_absent(&self, start: usize, absent: &mut [bool]) -> bool {
         let Some(missing) = self.missing.filter(|missing| missing.count > 0) else {
             absent.fill(false);
@@ -279,9 +287,13 @@ impl<'k> KeyReader<'k> {
             }
             KeyValues::Texts(column) => {
                 let texts = &mut [&[][..]; N][..len];
-                column.read(start, texts);
+                column.read(start, texts)?;
                 coder.dictionary().look_up_texts::<N>(texts, codes);
                 let any_absent = keys.read_absent(start, absent);
+                if matches!(coder, Coder::Growing(_)) && codes.contains(&UNSEEN) {
+                    let mut new = (0..len).filter(|&i| codes[i] == UNSEEN && !absent[i]);
+                    new.try_for_each(|i| keys.require_text(start + i, texts[i]))?;
+                }
                 coder.complete(codes, any_absent.then_some(absent), |i| Key::Text(texts[i]));
             }
             KeyValues::Coded { positions, categories } => {

@@ -168,7 +168,7 @@ impl Dictionary {
         // Looking texts up a block at a time overlaps their cache misses.
         for rows in blocks(0..other.texts.count()) {
             let texts = &mut [&[][..]; BLOCK][..rows.len()];
-            other.texts.read(rows.start, texts);
+            other.texts.read(rows.start, texts).expect("a list is never broken");
             self.look_up_texts::<BLOCK>(texts, &mut values[rows]);
         }
         for (code, key) in values.iter_mut().zip(other.keys()).filter(|(code, _)| **code == UNSEEN)

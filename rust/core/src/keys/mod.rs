@@ -54,6 +54,16 @@ impl KeyKind {
         }
     }
 
+    /// Whether `key`, which is stored as this type's are, is a value of it.
+    pub(crate) fn admits(self, key: Key) -> bool {
+        match (self, key) {
+            (Self::Text, Key::Text(text)) => text.is_ascii() || str::from_utf8(text).is_ok(),
+            (Self::Bool, Key::Integer(value)) => matches!(value, 0 | 1),
+            (Self::Date | Self::Instant, Key::Integer(value)) => i64::try_from(value).is_ok(),
+            _ => true,
+        }
+    }
+
     /// The type that holds keys of both, if they can be compared.
     pub fn unify(self, other: Self) -> Option<Self> {
         match (self, other) {

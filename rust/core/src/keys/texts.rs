@@ -1,16 +1,19 @@
 //! Columns of text or bytes.
 
+use crate::Result;
+
 /// A column of text or bytes in any layout.
 pub trait Texts: Sync {
     /// The number of rows.
     fn count(&self) -> usize;
 
-    /// One row. A missing one may read as anything.
+    /// One row. A missing or broken one may read as anything.
     fn text(&self, row: usize) -> &[u8];
 
-    /// Fills `output` with the rows from `start` on.
-    fn read<'s>(&'s self, start: usize, output: &mut [&'s [u8]]) {
+    /// Fills `output` with the rows from `start` on. Fails if the layout is broken at one of them.
+    fn read<'s>(&'s self, start: usize, output: &mut [&'s [u8]]) -> Result<()> {
         (start..).zip(output).for_each(|(row, text)| *text = self.text(row));
+        Ok(())
     }
 }
 

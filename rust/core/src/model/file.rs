@@ -233,6 +233,7 @@ impl<'a> Reader<'a> {
                     (Some(false), Some(1)) => Some(Key::Integer((word as i64).into())),
                     _ => None,
                 };
+                let key = key.filter(|&key| entry.kind.is_some_and(|kind| kind.admits(key)));
                 let expected = dictionary.code_count();
                 self.require(
                     name,

@@ -59,7 +59,7 @@ fn first_rows_by_hash(keys: &Keys, texts: &dyn Texts) -> Result<Vec<u32>> {
         Partition::build(0..len, parts, len, |range, staging: &mut Staging<Hashed>| {
             let mut block = [&[][..]; BLOCK];
             for rows in blocks(range) {
-                texts.read(rows.start, &mut block[..rows.len()]);
+                texts.read(rows.start, &mut block[..rows.len()])?;
                 for (row, text) in rows.zip(&block).filter(|(row, _)| !is_missing(*row)) {
                     let hash = text_id(text, 0);
                     staging.push(part_of(hash, parts as u32), Hashed { hash, row: row as u32 });
@@ -96,16 +96,19 @@ fn first_rows_by_hash(keys: &Keys, texts: &dyn Texts) -> Result<Vec<u32>> {
 fn all_match(texts: &dyn Texts, codes: &[u32]) -> Result<bool> {
     let matches = threads::map(threads::spans(codes.len(), GRAIN), |range| {
         let (mut own, mut firsts) = ([&[][..]; BLOCK], [&[][..]; BLOCK]);
-        Ok(blocks(range).all(|rows| {
+        for rows in blocks(range) {
             let (own, firsts) = (&mut own[..rows.len()], &mut firsts[..rows.len()]);
-            texts.read(rows.start, own);
+            texts.read(rows.start, own)?;
             // Finding the first rows is a loop of its own, so that the cache misses overlap.
             for ((first, &own), &code) in firsts.iter_mut().zip(&*own).zip(&codes[rows]) {
                 *first = code.checked_sub(FIRST_VALUE).map_or(own, |row| texts.text(row as usize));
                 memory::prefetch(first, 0);
             }
-            own.iter().zip(&*firsts).all(|(own, first)| same_text(own, first))
-        }))
+            if !own.iter().zip(&*firsts).all(|(own, first)| same_text(own, first)) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     })?;
     Ok(!matches.contains(&false))
 }

@@ -70,10 +70,10 @@ impl Effects {
     }
 }
 
-/// An array of `count` rows of finite numbers.
+/// An array of `count` rows of numbers whose sums and products cannot overflow.
 fn table<T: Pod>(file: &Reader, name: &str, count: usize) -> Result<Vec<T>> {
     let rows = file.get::<f64, T>(name)?;
-    let is_finite = bytemuck::cast_slice::<T, f64>(&rows).iter().all(|x| x.is_finite());
-    file.require(name, rows.len() == count && is_finite)?;
+    let is_modest = bytemuck::cast_slice::<T, f64>(&rows).iter().all(|x| x.abs() <= 1e100);
+    file.require(name, rows.len() == count && is_modest)?;
     Ok(rows)
 }

@@ -1,0 +1,1 @@
+"""Fuzzers of the readers of files and of Arrow columns. `make fuzz` runs them."""
