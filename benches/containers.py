@@ -39,10 +39,10 @@ def _back(column: Any, like: Any) -> Any:
     """The quickest way found to what the rivals take."""
     if not isinstance(like, np.ndarray):
         return pl.Series(column)
+    if like.dtype.kind in "mM" and isinstance(column, list | pa.Array):
+        return pa.array(column).to_numpy(zero_copy_only=False)
     if not isinstance(column, list):
         return column.to_numpy()
-    if like.dtype.kind in "mM":
-        return pa.array(column).to_numpy(zero_copy_only=False)
     return np.fromiter(column, like.dtype, len(column))
 
 

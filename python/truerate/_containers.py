@@ -4,9 +4,10 @@ No library is imported here: an object of pandas can only exist once pandas has 
 """
 
 import datetime as dt
+import functools
 import numbers
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from . import _native
 _POLARS_ONLY = ("Object", "Int128", "UInt128")
 _EPOCH = dt.datetime(1970, 1, 1)
 EPOCHS = (_EPOCH, _EPOCH.replace(tzinfo=dt.UTC))
+USUAL_SCALARS = (np.float32, np.int32, np.int64)
 _MICROSECOND = dt.timedelta(microseconds=1)
 _NOT_A_TIME = -(2**63)
 _NANOSECONDS = {
@@ -33,6 +35,35 @@ class Unwrapped(NamedTuple):
     """The column in which the values are positions."""
     clock: tuple[int, bool] | None = None
     """For times: the nanoseconds in one tick, and whether they have a zone."""
+
+
+@functools.lru_cache(maxsize=64)
+def opener(kind: type) -> Callable[[Any], Any] | None:
+    """For the usual types of column, a shortcut that saves a request several microseconds.
+
+    It gives the column's NumPy array, or an exporter of its Arrow data, or `None` for a column that
+    must go through `unwrap`.
+    """
+    pandas, polars, arrow = map(sys.modules.get, ("pandas", "polars", "pyarrow"))
+    if pandas is not None and kind is pandas.Series:
+        return _open_pandas
+    if polars is not None and kind is polars.Series:
+        return _open_polars
+    if arrow is not None and issubclass(kind, (arrow.Array, arrow.ChunkedArray)):
+        return lambda column: column
+    return None
+
+
+def _open_pandas(column: Any) -> Any:
+    # The public `to_numpy` takes ten times as long, to make a read-only view of this.
+    values = getattr(column, "_values", None)
+    if type(values) is np.ndarray:
+        return values
+    return column.to_numpy() if isinstance(column.dtype, np.dtype) else None
+
+
+def _open_polars(column: Any) -> Any:
+    return None if type(column.dtype).__name__ in _POLARS_ONLY else column
 
 
 def unwrap(column: Any, argument: str, as_keys: bool) -> Unwrapped:
@@ -82,7 +113,7 @@ def _readable_arrow(column: Any) -> Any:
         return column
     if isinstance(column, polars.DataFrame) and column.width == 1:
         column = column.to_series()
-    is_private = isinstance(column, polars.Series) and str(column.dtype) in _POLARS_ONLY
+    is_private = isinstance(column, polars.Series) and _open_polars(column) is None
     return column.to_list() if is_private else column
 
 
@@ -136,8 +167,8 @@ def is_duration(value: object) -> bool:
     return isinstance(value, (str, dt.timedelta, np.timedelta64, arrow))
 
 
-def duration_ticks(column: Any, argument: str) -> tuple[Any, int]:
-    """A column of durations as whole ticks, and the nanoseconds in one."""
+def duration_ticks(column: Any, argument: str) -> tuple[Any, int | None]:
+    """A column of durations as whole ticks, and the nanoseconds in one; or as objects, and None."""
     array = np.asanyarray(column, object if isinstance(column, Sequence) else None)
     if array.dtype.kind == "m" and array.ndim and np.datetime_data(array.dtype)[0] in _NANOSECONDS:
         ticks, _, _, clock = _unwrap_times(np.asarray(array), argument)
@@ -148,7 +179,7 @@ def duration_ticks(column: Any, argument: str) -> tuple[Any, int]:
         raise TypeError(
             f'{argument} must hold timedeltas, or text such as "24h"; got {array.dtype}'
         )
-    return [_ticks(item, argument, row) for row, item in enumerate(array.ravel().tolist())], 1000
+    return array.ravel().tolist(), None
 
 
 def _ticks(duration: object, argument: str, row: int) -> int:
@@ -160,6 +191,8 @@ def _ticks(duration: object, argument: str, row: int) -> int:
         raise TypeError(
             f"{argument}: row {row} is {duration!r:.80}; it must be a timedelta or text"
         )
+    if abs(ticks) >= -_NOT_A_TIME:
+        raise ValueError(f"{argument}: row {row} is {duration!r}; the most is 290,000 years")
     return ticks
 
 
@@ -262,8 +295,11 @@ def column_names(frame: Any) -> list[Any] | None:
 def named_columns(frame: Any, wanted: Sequence[str] | None) -> dict[Any, Any] | None:
     """A frame's columns, or those that are `wanted`; `None` if it is not a frame."""
     names = column_names(frame)
-    if names is None:
-        return None
+    return None if names is None else columns_among(frame, names, wanted)
+
+
+def columns_among(frame: Any, names: list[Any], wanted: Sequence[str] | None) -> dict[Any, Any]:
+    """`named_columns` of a frame whose `names` are known."""
     names = [name for name in names if wanted is None or name in wanted]
     if len(set(names)) < len(names):
         raise ValueError(f"the frame has two columns of the same name among {names}")

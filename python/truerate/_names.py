@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from ._containers import column_names, named_columns
+from ._containers import column_names, columns_among
 from ._types import Column, Frame
 
 OneOrMore: TypeAlias = str | Sequence[str] | None
@@ -88,7 +88,7 @@ def pick(data: Frame, named: list[tuple[str, str]]) -> dict[str | None, Column]:
     for argument, name in named:
         if _name(argument, name) not in available:
             raise ValueError(f"{argument}: there is no column {name!r}; data has {available}")
-    return named_columns(data, [name for _, name in named]) or {}
+    return columns_among(data, available, [name for _, name in named])
 
 
 def apart_from(figures: Collection[str], keys: dict[str, Any]) -> dict[str, Any]:

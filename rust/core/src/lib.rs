@@ -59,6 +59,7 @@ pub use error::{Error, Result};
 pub use keys::Keys;
 pub use model::Model;
 pub use simd::detect as detect_instruction_set;
+pub use simd::memory::with_capacity as large_buffer;
 pub use store::{Release, Store, require_same_schema};
 
 /// A size at which an algorithm changes method. The crate's own tests use the small one, so that

@@ -37,9 +37,9 @@ impl Chunks {
 
     pub fn import(argument: &str, exporter: &Bound<PyAny>) -> PyResult<Self> {
         let py = exporter.py();
-        let arrays = if let Some(export) = exporter.getattr_opt(intern!(py, "__arrow_c_array__"))? {
+        let arrays = if exports_one_array(exporter)? {
             let (schema, array): (Bound<PyCapsule>, Bound<PyCapsule>) =
-                export.call0()?.extract()?;
+                exporter.call_method0(intern!(py, "__arrow_c_array__"))?.extract()?;
             let schema = schema.pointer_checked(Some(c"arrow_schema"))?.cast::<FFI_ArrowSchema>();
             let array = array.pointer_checked(Some(c"arrow_array"))?.cast::<FFI_ArrowArray>();
             // SAFETY: capsules of these names hold these structures. Moving the array out marks the
@@ -90,6 +90,13 @@ impl Chunks {
             rows.into_iter().map(move |row| start + row)
         })
     }
+}
+
+/// The type is asked, since a Polars column is slow to say that it lacks an attribute.
+fn exports_one_array(exporter: &Bound<PyAny>) -> PyResult<bool> {
+    let py = exporter.py();
+    let (array, stream) = (intern!(py, "__arrow_c_array__"), intern!(py, "__arrow_c_stream__"));
+    Ok(exporter.get_type().hasattr(array)? || !exporter.hasattr(stream)?)
 }
 
 fn type_of(schema: &FFI_ArrowSchema) -> Result<DataType, ArrowError> {

@@ -48,10 +48,7 @@ impl<'py> KeyColumn<'py> {
     #[inline]
     pub fn or_constant(argument: Cow<'static, str>, given: &Bound<'py, PyAny>) -> PyResult<Self> {
         if let Some(source) = Source::plain(given) {
-            return Self::of_unwrapped(
-                argument,
-                Unwrapped { source, missing: None, categories: None, clock: None },
-            );
+            return Self::of_unwrapped(argument, source.into());
         }
         match Scalar::new(given.clone())? {
             Scalar::Other(_) => Self::new(argument, given),
@@ -138,13 +135,7 @@ fn of_arrow<'py>(
         }
         Dictionary(..) => {
             let (positions, categories) = split_dictionaries(&chunks.arrays);
-            let unwrapped = Unwrapped {
-                source: Source::Arrow(categories),
-                missing: None,
-                categories: None,
-                clock: None,
-            };
-            let categories = KeyColumn::of_unwrapped(argument, unwrapped)?;
+            let categories = KeyColumn::of_unwrapped(argument, Source::Arrow(categories).into())?;
             (categories.kind, Held::Coded(positions, Box::new(categories)))
         }
         _ if arrow::values(&chunks.arrays[0]).is_some() => {

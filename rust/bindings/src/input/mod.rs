@@ -5,6 +5,7 @@
 
 mod arrow;
 mod arrow_texts;
+mod builtins;
 mod keys;
 mod log;
 mod numbers;
@@ -15,6 +16,7 @@ mod scalar;
 mod segments;
 mod times;
 
+use ::numpy::PyUntypedArray;
 pub use keys::KeyColumn;
 pub use log::Log;
 pub use numbers::{Numbers, is_float32};
@@ -36,6 +38,26 @@ fn adapters(py: Python<'_>) -> PyResult<&Bound<'_, PyModule>> {
     Ok(MODULE
         .get_or_try_init(py, || py.import("truerate._containers").map(Bound::unbind))?
         .bind(py))
+}
+
+/// For a column of one of the usual types of pandas, Polars or Arrow, `opener` of `truerate._containers`.
+fn opener<'py>(column: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyAny>>> {
+    static OPENER: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    let py = column.py();
+    let opener =
+        OPENER.get_or_try_init(py, || adapters(py)?.getattr("opener").map(Bound::unbind))?;
+    opener.bind(py).call1((column.get_type(),))?.extract().map_err(Into::into)
+}
+
+/// Whether `object` is surely a column.
+fn is_column(object: &Bound<PyAny>) -> PyResult<bool> {
+    Ok(opener(object)?.is_some())
+}
+
+/// The NumPy array or the exporter of Arrow data in `column`, if it can be had quickly.
+fn opened<'py>(column: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyAny>>> {
+    let Some(open) = opener(column)? else { return Ok(None) };
+    Ok(Some(open.call1((column,))?).filter(|values| !values.is_none()))
 }
 
 /// What errors call the categories of `argument`, whose positions are not its rows.
@@ -79,17 +101,32 @@ struct Unwrapped<'py> {
     clock: Option<(i64, bool)>,
 }
 
+impl<'py> From<Source<'py>> for Unwrapped<'py> {
+    #[inline]
+    fn from(source: Source<'py>) -> Self {
+        Self { source, missing: None, categories: None, clock: None }
+    }
+}
+
 impl<'py> Unwrapped<'py> {
     #[inline]
     fn new(argument: &str, column: &Bound<'py, PyAny>, as_keys: bool) -> PyResult<Self> {
         match Source::plain(column) {
-            Some(source) => Ok(Self { source, missing: None, categories: None, clock: None }),
+            Some(source) => Ok(source.into()),
             None => Self::adapt(argument, column, as_keys),
         }
     }
 
     fn adapt(argument: &str, column: &Bound<'py, PyAny>, as_keys: bool) -> PyResult<Self> {
         let py = column.py();
+        if let Some(values) = opened(column)? {
+            if !values.is_instance_of::<PyUntypedArray>() {
+                return Ok(Source::Arrow(Chunks::import(argument, &values)?).into());
+            }
+            if let Some(source) = Source::plain(&values) {
+                return Ok(source.into());
+            }
+        }
         let unwrapped =
             adapters(py)?.call_method1(pyo3::intern!(py, "unwrap"), (column, argument, as_keys))?;
         let (values, missing, categories, clock): (Bound<PyAny>, Bound<PyAny>, _, _) =

@@ -61,9 +61,9 @@ impl<'py> Numbers<'py> {
         Ok(Self { argument, storage })
     }
 
-    /// An array that is known to hold numbers.
-    pub(super) fn of_array(argument: &'static str, array: Array<'py>) -> Self {
-        Self { argument, storage: Storage::Array(array) }
+    /// Values that are known to be numbers.
+    pub(super) fn of(argument: &'static str, storage: Storage<'py>) -> Self {
+        Self { argument, storage }
     }
 
     #[inline]

@@ -4,11 +4,12 @@ use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 use truerate::keys::{Key, KeyKind, Missing, TextList};
 
+use super::builtins;
 use super::keys::Held;
 use super::numbers::{Storage, missing_number};
 use super::numpy::Array;
 use super::scalar::{Scalar, exact_double};
-use crate::call::breathe;
+use crate::call::{SHORT_CALL_ROWS, breathe};
 use crate::errors::{bad_type, bad_value};
 
 pub enum Objects<'py> {
@@ -79,24 +80,49 @@ impl<'py> Objects<'py> {
         Scalar::new(object)
     }
 
+    /// Has `take` read the items from `start` on until it gives up, or until it is time to let other threads in.
+    /// Returns the row that is next.
+    #[inline(always)]
+    fn take_while(
+        &self,
+        start: usize,
+        len: usize,
+        mut take: impl FnMut(usize) -> Option<()>,
+    ) -> usize {
+        let end = len.min(start | (SHORT_CALL_ROWS - 1));
+        (start..end).find(|&row| take(row).is_none()).unwrap_or(end)
+    }
+
     /// The objects as integers if they all are, so that large ones rank exactly; otherwise as
     /// doubles.
     pub fn numbers(&self, argument: &str) -> PyResult<Storage<'py>> {
         let len = self.len();
-        let mut integers = Integers { words: Vec::with_capacity(len), ..Integers::default() };
-        for row in 0..len {
+        let mut integers = Integers { words: truerate::large_buffer(len), ..Integers::default() };
+        loop {
+            let row = self.take_while(integers.words.len(), len, |row| {
+                integers.try_push(builtins::integer(self, row, true)?.into()).then_some(())
+            });
+            if row == len {
+                return Ok(integers.finish());
+            }
             match self.scalar(row)? {
                 Scalar::Bool(flag) if integers.try_push(flag.into()) => {}
                 Scalar::Integer(value) if integers.try_push(value) => {}
-                _ => return self.doubles(argument),
+                _ => return self.doubles(argument, len, integers.words),
             }
         }
-        Ok(integers.finish())
     }
 
-    fn doubles(&self, argument: &str) -> PyResult<Storage<'py>> {
-        let mut doubles = Vec::with_capacity(self.len());
-        for row in 0..self.len() {
+    fn doubles(&self, argument: &str, len: usize, buffer: Vec<u64>) -> PyResult<Storage<'py>> {
+        let mut doubles: Vec<f64> = bytemuck::cast_vec(buffer);
+        doubles.clear();
+        loop {
+            let row = self.take_while(doubles.len(), len, |row| {
+                builtins::float(self, row).map(|value| doubles.push(value))
+            });
+            if row == len {
+                return Ok(Storage::Doubles(doubles));
+            }
             doubles.push(match self.scalar(row)? {
                 Scalar::Float(value, _) => value,
                 Scalar::Bool(flag) => flag.into(),
@@ -112,7 +138,6 @@ impl<'py> Objects<'py> {
                 }
             });
         }
-        Ok(Storage::Doubles(doubles))
     }
 
     /// The objects as keys of one type. Rows in `missing` are skipped, and missing keys are added
@@ -125,7 +150,21 @@ impl<'py> Objects<'py> {
         let (len, any_masked) = (self.len(), missing.count() > 0);
         let (mut kind, mut integers, mut texts) =
             (None::<KeyKind>, Integers::default(), TextList::default());
-        for row in 0..len {
+        let mut next = 0;
+        loop {
+            let row = match kind.filter(|_| !any_masked) {
+                Some(KeyKind::Text) => {
+                    self.take_while(next, len, |row| builtins::push_text(self, row, &mut texts))
+                }
+                Some(KeyKind::Integer) => self.take_while(next, len, |row| {
+                    integers.try_push(builtins::integer(self, row, false)?.into()).then_some(())
+                }),
+                _ => next,
+            };
+            if row == len {
+                break;
+            }
+            next = row + 1;
             let scalar = if any_masked && missing.contains(row) {
                 Scalar::Missing
             } else {
@@ -150,7 +189,8 @@ impl<'py> Objects<'py> {
                         texts = TextList::with_capacity(len);
                         (0..row).for_each(|_| texts.push(&[]));
                     } else {
-                        integers.words.reserve_exact(len - row);
+                        integers.words = truerate::large_buffer(len);
+                        integers.words.resize(row, 0);
                     }
                 }
                 _ => {}

@@ -2,10 +2,11 @@
 
 use pyo3::intern;
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyString};
 use truerate::keys::{Key, KeyKind, TypedKey, whole_key};
 
-use super::adapters;
+use super::{adapters, is_column};
 use crate::errors::{bad_type, bad_value, shown, wrong_type};
 
 pub const KEY_TYPES: &str = "keys must be integers, strings, bytes, bools or dates";
@@ -43,9 +44,16 @@ impl<'py> Scalar<'py> {
     }
 
     fn less_common(object: Bound<'py, PyAny>) -> PyResult<Self> {
-        let py = object.py();
+        static NUMPY_TYPES: PyOnceLock<[Py<PyAny>; 3]> = PyOnceLock::new();
+        let (py, class) = (object.py(), object.get_type());
+        let [float32, int32, int64] = NUMPY_TYPES
+            .get_or_try_init(py, || adapters(py)?.getattr("USUAL_SCALARS")?.extract())?;
         Ok(if object.is_none() {
             Self::Missing
+        } else if class.is(float32) {
+            Self::Float(object.extract()?, f32::MANTISSA_DIGITS)
+        } else if class.is(int32) || class.is(int64) {
+            Self::integer(object)
         } else if let Ok(flag) = object.cast::<PyBool>() {
             Self::Bool(flag.is_true())
         } else if let Ok(text) = object.cast::<PyString>() {
@@ -54,6 +62,8 @@ impl<'py> Scalar<'py> {
             Self::Bytes(bytes.clone())
         } else if let Ok(float) = object.cast::<PyFloat>() {
             Self::Float(float.value(), f64::MANTISSA_DIGITS)
+        } else if is_column(&object)? {
+            Self::Other(object)
         } else {
             let described = adapters(py)?.call_method1(intern!(py, "describe"), (&object,))?;
             let (kind, value): (Bound<PyString>, Bound<PyAny>) = described.extract()?;

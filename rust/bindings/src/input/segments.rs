@@ -7,7 +7,7 @@ use pyo3::sync::critical_section::with_critical_section;
 use pyo3::types::{PyDict, PyString};
 use truerate::Keys;
 
-use super::{KeyColumn, Source, adapters};
+use super::{KeyColumn, Source, adapters, is_column};
 use crate::errors::shown;
 
 /// The field that a bare column stands for.
@@ -95,7 +95,7 @@ impl<'py> Segments<'py> {
         if let Ok(columns) = segments.cast_exact::<PyDict>() {
             return Ok(Some(columns.clone()));
         }
-        if Source::plain(segments).is_some() {
+        if Source::plain(segments).is_some() || is_column(segments)? {
             return Ok(None);
         }
         let py = segments.py();

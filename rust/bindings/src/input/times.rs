@@ -17,7 +17,7 @@ use super::arrow::{self, Chunks};
 use super::numbers::{Numbers, Storage};
 use super::numpy::Array;
 use super::objects::Objects;
-use super::{Scalar, Source, Unwrapped, adapters};
+use super::{Scalar, Source, Unwrapped, adapters, opened};
 use crate::call::breathe;
 use crate::errors::{bad_type, bad_value, raise, shown, wrong_type};
 
@@ -52,7 +52,7 @@ impl<'py> TimeColumn<'py> {
     }
 
     fn read(argument: &'static str, given: &Bound<'py, PyAny>, gaps: bool) -> PyResult<Self> {
-        if let Some((array, tick)) = Array::borrow_ticks(given, b'M') {
+        if let Some((array, tick)) = ticks_in_place(given, b'M')? {
             let (held, ticks) = (Held::Column(Storage::Array(array)), datetime((tick, false)));
             return Ok(Self { argument, held, ticks, presence: None });
         }
@@ -88,6 +88,14 @@ impl<'py> TimeColumn<'py> {
             Held::Constant(seconds) => Times::constant(self.argument, seconds, self.ticks),
         }
     }
+}
+
+/// [`Array::borrow_ticks`] of an array, or of that in a pandas column.
+fn ticks_in_place<'py>(given: &Bound<'py, PyAny>, kind: u8) -> PyResult<Option<(Array<'py>, i64)>> {
+    Ok(match Array::borrow_ticks(given, kind) {
+        None => opened(given)?.and_then(|values| Array::borrow_ticks(&values, kind)),
+        found => found,
+    })
 }
 
 fn datetime((nanoseconds, zoned): (i64, bool)) -> Ticks {
@@ -203,10 +211,19 @@ fn plain_datetime(object: &Bound<PyAny>) -> PyResult<Option<(f64, Ticks)>> {
     if !object.get_type().is(epochs[0].bind(py).get_type()) {
         return Ok(None);
     }
-    let zoned = !object.call_method0(intern!(py, "utcoffset"))?.is_none();
-    let elapsed = object.sub(&epochs[usize::from(zoned)])?;
-    let seconds = elapsed.call_method0(intern!(py, "total_seconds"))?.extract()?;
-    Ok(Some((seconds, datetime((SECOND, zoned)))))
+    let zoned = !object.getattr(intern!(py, "tzinfo"))?.is_none()
+        && !object.call_method0(intern!(py, "utcoffset"))?.is_none();
+    let elapsed = timedelta_ticks(&object.sub(&epochs[usize::from(zoned)])?)?;
+    Ok(elapsed.map(|microseconds| (microseconds as f64 / 1e6, datetime((SECOND, zoned)))))
+}
+
+/// The microseconds of a `datetime.timedelta`, if they fit.
+fn timedelta_ticks(delta: &Bound<PyAny>) -> PyResult<Option<i64>> {
+    let py = delta.py();
+    let part = |name| delta.getattr(name)?.extract::<i64>();
+    let seconds = part(intern!(py, "days"))? * 86_400 + part(intern!(py, "seconds"))?;
+    let microseconds = part(intern!(py, "microseconds"))?;
+    Ok(seconds.checked_mul(1_000_000).and_then(|whole| whole.checked_add(microseconds)))
 }
 
 /// A scalar as seconds since 1970. Errors show the `object` that it was read from.
@@ -262,14 +279,41 @@ pub struct DurationColumn<'py> {
 
 impl<'py> DurationColumn<'py> {
     pub fn new(argument: &'static str, given: &Bound<'py, PyAny>) -> PyResult<Self> {
-        if let Some((array, nanoseconds)) = Array::borrow_ticks(given, b'm') {
-            return Ok(Self { ticks: Numbers::of_array(argument, array), nanoseconds });
+        if let Some((array, nanoseconds)) = ticks_in_place(given, b'm')? {
+            return Ok(Self { ticks: Numbers::of(argument, Storage::Array(array)), nanoseconds });
         }
         let py = given.py();
-        let (ticks, nanoseconds) = adapters(py)?
+        if let Some(Source::Objects(objects)) = Source::plain(given) {
+            return Self::of_objects(py, argument, &objects);
+        }
+        let (values, nanoseconds): (Bound<PyAny>, _) = adapters(py)?
             .call_method1(intern!(py, "duration_ticks"), (given, argument))?
             .extract()?;
-        Ok(Self { ticks: Numbers::new(argument, &ticks)?, nanoseconds })
+        match nanoseconds {
+            Some(nanoseconds) => Ok(Self { ticks: Numbers::new(argument, &values)?, nanoseconds }),
+            None => Self::of_objects(py, argument, &Objects::List(values.cast_into()?)),
+        }
+    }
+
+    fn of_objects(
+        py: Python<'py>,
+        argument: &'static str,
+        objects: &Objects<'py>,
+    ) -> PyResult<Self> {
+        let timedelta =
+            adapters(py)?.getattr(intern!(py, "dt"))?.getattr(intern!(py, "timedelta"))?;
+        let ticks = (0..objects.len()).map(|row| {
+            let object = objects.get(row)?;
+            breathe(py, row)?;
+            if object.get_type().is(&timedelta)
+                && let Some(ticks) = timedelta_ticks(&object)?
+            {
+                return Ok(ticks);
+            }
+            adapters(py)?.call_method1(intern!(py, "_ticks"), (object, argument, row))?.extract()
+        });
+        let ticks = Storage::Signed(ticks.collect::<PyResult<_>>()?);
+        Ok(Self { ticks: Numbers::of(argument, ticks), nanoseconds: 1000 })
     }
 
     pub fn durations(&self) -> Durations<'_> {

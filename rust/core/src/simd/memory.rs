@@ -10,8 +10,8 @@ const HUGE_PAGE: usize = 2 << 20;
 /// From this size the allocator maps fresh pages, which are zero without being touched.
 const ALWAYS_MAPPED: usize = 32 << 20;
 
-/// An empty vector with room for `capacity` items.
-pub(crate) fn with_capacity<T>(capacity: usize) -> Vec<T> {
+/// An empty vector with room for `capacity` items, in huge pages if they are many.
+pub fn with_capacity<T>(capacity: usize) -> Vec<T> {
     let mut buffer = Vec::with_capacity(capacity);
     ask_for_huge_pages(&mut buffer);
     buffer
