@@ -156,6 +156,29 @@ def test_the_ledger_forgets_and_still_counts_nothing_twice():
     assert counted() == 1800
 
 
+@pytest.mark.parametrize("name", ["logs/all.csv", "logs/archive.csv"])
+def test_forgotten_rows_do_not_count_again_beside_newer_ones(name):
+    days = [hour(24 * day, rows=600) for day in (0, 20, 40, 41)]
+    for end in (1, 2, 3):
+        saved("logs/all.csv", as_csv(joined(*days[:end])))
+        refit()
+    saved(name, as_csv(joined(*days)))
+    result = refit()
+    assert (result["rows"], counted()) == (600, 2400)
+    assert "over 30 days old" in result["errors"]
+
+
+def test_shards_that_differ_only_in_their_weights_all_count():
+    """Each server sums its hour into a weighted row for each label and bucket of scores."""
+    scores, labels = np.repeat(np.arange(1, 41) / 100, 2), np.tile([0, 1], 40)
+    for server in range(3):
+        shown = np.random.default_rng(server).integers(500, 1500, 80)
+        log = {"time": FIRST["time"][[0] * 80], "media": [server] * 80, "pctr": scores}
+        weights = (shown * np.where(labels, scores, 1 - scores)).round()
+        saved(f"logs/{server}.parquet", log | {"click": labels, "count": weights})
+    assert refit("--weight", "count")["rows"] == 240
+
+
 def test_the_hash_is_splitmix64():
     """The first output of the generator from the seed 0."""
     assert ledger.hashed([np.zeros(1)]).tolist() == [0xE220A8397B1DCDAF]

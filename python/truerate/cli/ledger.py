@@ -90,6 +90,10 @@ class Ledger:
         for chunk in self.chunks:
             chunk.is_counted = chunk.digest in digests
 
+    def has_forgotten(self, time: float) -> bool:
+        """Whether rows of that time may have been counted, in a chunk that has since gone."""
+        return self.forgotten_until > 0 and time <= self.forgotten_until
+
     def forget_the_old(self) -> None:
         horizon = max((chunk.newest for chunk in self.chunks), default=0) - KEPT_DAYS * 86_400
         old = [chunk.newest for chunk in self.chunks if chunk.newest < horizon]

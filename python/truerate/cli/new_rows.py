@@ -128,6 +128,8 @@ class NewRows(Log):
         source = self._sources[batch.file.path]
         is_new = np.ones(len(batch), bool)
         is_new[: bisect_right(batch.places, source.survey.known_through)] = False
+        if self._ledger.has_forgotten(source.survey.rest.oldest):
+            is_new &= seconds(batch.columns[self._time]) > self._ledger.forgotten_until
         for chunk in source.repeated:
             if chunk.is_counted or chunk in self.chunks.values():
                 times = seconds(batch.columns[self._time])
@@ -160,8 +162,8 @@ class NewRows(Log):
                     cause = f"the column {self._time!r} is in the future; if it is not in seconds, "
                     cause += "give its unit, as in --time-format epoch-ms"
                     raise file.error(cause, batch.places[int(times.argmax())])
-                features = _rounded(batch, self._score, outcome.impressions, outcome.exposure)
-                unlabelled = hashed([times, *features])
+                features = self._score, outcome.weight, outcome.impressions, outcome.exposure
+                unlabelled = hashed([times, *_rounded(batch, *features)])
                 whole = hashed(_rounded(batch, outcome.label), unlabelled)
                 survey.add(batch.places, times, unlabelled, whole)
         return survey
@@ -171,8 +173,10 @@ class NewRows(Log):
             self._ledger.stamps[survey.rest.path] = _stamp(status)
         if not survey.rest.rows:
             return
-        if survey.rest.newest <= self._ledger.forgotten_until:
-            warn(f"{file.path} is skipped: rows over {KEPT_DAYS} days old may have been counted")
+        if self._ledger.has_forgotten(survey.rest.oldest):
+            old = f"rows over {KEPT_DAYS} days old"
+            warn(f"{file.path}: its {old} may have been counted, and are skipped")
+        if self._ledger.has_forgotten(survey.rest.newest):
             return
         self._ledger.chunks.append(survey.rest)
         self._sources[file.path] = _Source(file, status, survey)
