@@ -7,6 +7,9 @@ from typing import Any
 
 from .table import Table, format_value
 
+LEVEL = 0.05
+"""A finding is beyond chance if its p-value is under this."""
+
 
 class Result(ABC):
     """Findings that show as text in a terminal, and as HTML in a notebook."""

@@ -35,7 +35,7 @@ class Segmented(Forgetting):
         with different tags cannot be mixed.
         """
         options = (
-            _checked(segments, y_score),
+            checked_segments(segments, y_score),
             impressions,
             log_negative_rate,
             exposure,
@@ -60,7 +60,7 @@ class Segmented(Forgetting):
     ) -> Self:
         """Add a batch: all of it, or on an error none. The fit is solved when it is next used."""
         options = (
-            _checked(segments, y_score),
+            checked_segments(segments, y_score),
             impressions,
             log_negative_rate,
             exposure,
@@ -79,7 +79,7 @@ def is_list_of_names(names: object) -> bool:
     return isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)
 
 
-def _checked(segments: Segments, y_score: Column) -> Segments:
+def checked_segments(segments: Segments, y_score: Column) -> Segments:
     """`evaluate` takes the names of columns, so they are easily given here too."""
     is_short_list = isinstance(segments, list | tuple) and 0 < len(segments) <= _MOST_FIELDS
     may_be_names = is_short_list and is_list_of_names(segments)

@@ -1,5 +1,6 @@
 """Checks of settings that never reach the core."""
 
+import math
 from numbers import Integral, Real
 
 
@@ -15,3 +16,12 @@ def require_integer(name: str, value: object, *, least: int) -> None:
         raise TypeError(f"{name} must be an integer; got {value!r}")
     if value < least:
         raise ValueError(f"{name} must be at least {least}; got {value!r}")
+
+
+def require_number(name: str, value: object, *, positive: bool = False) -> None:
+    """An option that is finite and not negative, nor zero if it must be `positive`."""
+    if not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number; got {value!r}")
+    if not 0 <= float(value) < math.inf or (positive and value == 0):
+        least = "above 0" if positive else "at least 0"
+        raise ValueError(f"{name} must be finite and {least}; got {value!r}")

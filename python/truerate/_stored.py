@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Self
 
 from ._files import write_atomically
 from ._types import Path
-from .errors import NotFittedError
+from .errors import not_fitted
 
 
 class Stored:
@@ -16,7 +16,7 @@ class Stored:
 
     def _fitted(self) -> Any:
         if self._core is None:
-            raise NotFittedError(f"this {type(self).__name__} has seen no rows yet; call fit first")
+            raise not_fitted(self)
         return self._core
 
     @classmethod

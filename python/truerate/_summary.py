@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from ._result import counted, span, table_of
+from ._result import LEVEL, counted, span, table_of
 from .table import Table, format_value
 
 if TYPE_CHECKING:
     from .report import Report
 
-LEVEL = 0.05
 # With enough rows every error is certain, so one must also be this large to count.
 _TOLERANCE = 0.05
 # The share of the predicted positives that wrong segments may misplace.

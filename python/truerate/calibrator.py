@@ -12,7 +12,7 @@ import numpy as np
 from . import _native
 from ._files import write_atomically
 from ._types import Path
-from .errors import ModelFileError, NotFittedError
+from .errors import ModelFileError, not_fitted
 from .model import Model
 
 # The other classes that a file may hold, which are imported only then.
@@ -54,7 +54,7 @@ class Calibrator:
     def _solved(self) -> _native.Model:
         model = self._model()
         if model is None:
-            raise NotFittedError(f"this {type(self).__name__} has seen no rows yet; call fit first")
+            raise not_fitted(self)
         return model
 
     def save(self, path: Path, *, state: bool = False) -> None:
@@ -205,3 +205,12 @@ def load(path: Path) -> Any:
     except ModelFileError as error:
         raise ModelFileError(f"{path}: {error}") from None
     return Model(model)
+
+
+def model_of(model: object) -> Model:
+    """`model` itself, or the present fit of a calibrator."""
+    if isinstance(model, Calibrator):
+        model = model.model_
+    if not isinstance(model, Model):
+        raise TypeError(f"model must be a Model or a fitted calibrator; got {model!r:.80}")
+    return model

@@ -7,8 +7,7 @@ import numpy as np
 
 from . import _native
 from ._names import Names, OneOrMore, pick, several
-from ._result import Result, counted, span, table_of
-from ._summary import LEVEL
+from ._result import LEVEL, Result, counted, span, table_of
 from ._types import Frame
 from .metrics import warn_undefined
 from .report import undefined_figures

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from . import _native
 from ._types import Column, Segments
-from .metrics import Strategy, _warn_ungrouped, warn_undefined
+from .metrics import Strategy, warn_undefined, warn_ungrouped
 
 
 class Ecce(NamedTuple):
@@ -66,7 +66,7 @@ def gc_n(
     """
     value, ungrouped = _native.gc_n(y_true, y_score, sample_weight, groups, bins)
     if ungrouped:
-        _warn_ungrouped(ungrouped)
+        warn_ungrouped(ungrouped)
     if value != value:
         warn_undefined("gc_n")
     return value

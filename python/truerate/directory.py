@@ -18,10 +18,9 @@ import numpy as np
 from ._files import write_atomically
 from ._folders import names_in, new_folder, read_record, remove_folder, writing
 from ._types import Path
-from .calibrator import Calibrator, load
+from .calibrator import Calibrator, load, model_of
 from .errors import ModelFileError
 from .model import Model
-from .store import model_of
 from .table import Table
 
 LOG = logging.getLogger("truerate")

@@ -23,3 +23,8 @@ class ExperimentWarning(UserWarning):
 
 class ConvergenceWarning(UserWarning):
     """A fit stopped before it reached its optimum."""
+
+
+def not_fitted(owner: object) -> NotFittedError:
+    """The error for using `owner` before its fit."""
+    return NotFittedError(f"this {type(owner).__name__} has seen no rows yet; call fit first")

@@ -6,8 +6,7 @@ from typing import Any
 
 from . import _native
 from ._names import Names, OneOrMore, apart_from, pick, several
-from ._result import Result, span, table_of
-from ._summary import LEVEL
+from ._result import LEVEL, Result, span, table_of
 from ._types import Frame
 from .errors import ExperimentWarning, UndefinedMetricWarning
 from .table import Table, format_value

@@ -9,12 +9,11 @@ from typing import Any, Literal, TypeAlias
 from ._names import Names, pick, several
 from ._result import counted, span
 from ._types import Frame
-from .calibrator import Calibrator
+from .calibrator import Calibrator, model_of
 from .comparison import compare
 from .evaluator import Evaluator
 from .model import Model
 from .report import Report
-from .store import model_of
 from .table import format_value
 
 Kind: TypeAlias = Literal["passed", "broken", "silent", "shifted", "worse"]

@@ -35,7 +35,8 @@ def warn_undefined(*names: str) -> None:
     warnings.warn("; ".join(reasons), UndefinedMetricWarning, stacklevel=3)
 
 
-def _warn_ungrouped(rows: int) -> None:
+def warn_ungrouped(rows: int) -> None:
+    """Tell the caller of a public function how many rows had no group."""
     message = f"groups is missing in {rows:,} of the rows, which are left out"
     warnings.warn(message, MissingGroupWarning, stacklevel=3)
 
@@ -73,7 +74,7 @@ def gauc(
     """
     value, ungrouped = _native.gauc(y_true, y_score, sample_weight, groups, weighting)
     if ungrouped:
-        _warn_ungrouped(ungrouped)
+        warn_ungrouped(ungrouped)
     if value != value:
         warn_undefined("gauc")
     return value
@@ -91,7 +92,7 @@ def auc_by_group(
     """
     columns, is_defined, ungrouped = _native.auc_by_group(y_true, y_score, sample_weight, groups)
     if ungrouped:
-        _warn_ungrouped(ungrouped)
+        warn_ungrouped(ungrouped)
     if not is_defined:
         warn_undefined("auc_by_group")
     return Table._adopt(columns)

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 from . import __version__
 from ._extras import needs_extra
-from ._result import counted
-from ._summary import LEVEL
+from ._result import LEVEL, counted
 from .report import Report
 from .table import Table
 

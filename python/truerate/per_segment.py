@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 from . import _native
-from ._segmented import _checked
+from ._segmented import checked_segments
 from ._types import Column, Floats, Segments
 from .calibrator import Calibrator
 
@@ -54,7 +54,7 @@ class PerSegment(Calibrator):
                 "calibrator must be an instance of one of truerate's own, such as Platt(); "
                 f"got {self.calibrator!r:.80}"
             )
-        rows = y_score, y_true, sample_weight, _checked(segments, y_score)
+        rows = y_score, y_true, sample_weight, checked_segments(segments, y_score)
         _native.fit_per_segment(self._fit, *self.calibrator._recipe(), self.min_positives, *rows)
         return self
 

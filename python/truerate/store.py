@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from . import _native
 from ._types import Column, Duration, Floats, Path, Segments
-from .calibrator import Calibrator
+from .calibrator import Calibrator, model_of
 from .model import Model
 
 if TYPE_CHECKING:
@@ -119,12 +119,3 @@ class CalibratorStore:
 
     def __repr__(self) -> str:
         return f"<CalibratorStore serving {self.snapshot()!r}>"
-
-
-def model_of(model: object) -> Model:
-    """`model` itself, or the present fit of a calibrator."""
-    if isinstance(model, Calibrator):
-        model = model.model_
-    if not isinstance(model, Model):
-        raise TypeError(f"model must be a Model or a fitted calibrator; got {model!r:.80}")
-    return model

@@ -2,7 +2,6 @@
 
 import datetime as dt
 
-from .. import _native
 from ..calibrator import Calibrator, load
 from ..model import Model
 
@@ -25,7 +24,7 @@ def load_model(path: str) -> tuple[Model, Calibrator | None]:
 
 def key_kinds(model: Model) -> dict[str, str | None]:
     """The type of each field's keys; `None` if it saw only missing ones."""
-    return dict(zip(model.fields, _native.key_kinds(model._core), strict=True))
+    return dict(zip(model.fields, model._core.key_kinds, strict=True))
 
 
 def unseen_key(kind: str | None) -> object:

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
-from .._summary import LEVEL
+from .._result import LEVEL
 from .._types import Floats
 from ..report import Report
 from ._axes import AT_EDGE, NEUTRAL, TOO_HIGH, TOO_LOW, Range, add_legend, axes_or_new, set_axis

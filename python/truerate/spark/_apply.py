@@ -6,9 +6,8 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql import DataFrame, functions
 
-from ..calibrator import Calibrator
+from ..calibrator import Calibrator, model_of
 from ..model import Model
-from ..store import model_of
 from ._columns import Selection, column
 from ._tasks import in_task
 

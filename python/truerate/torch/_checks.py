@@ -1,7 +1,4 @@
-"""Checks of tensors and options. Errors name the argument, the first bad row and its value."""
-
-import math
-from numbers import Real
+"""Checks of tensors. Errors name the argument, the first bad row and its value."""
 
 import torch
 from torch import Tensor
@@ -55,12 +52,3 @@ def require(name: str, values: Tensor, is_valid: Tensor, rule: str) -> None:
     if not is_valid.all():
         row = int((~is_valid).nonzero()[0])
         raise ValueError(f"{name}: row {row} is {values[row].item():g}; {rule}")
-
-
-def require_number(name: str, value: object, *, positive: bool = False) -> None:
-    """An option that is finite and not negative, nor zero if it must be `positive`."""
-    if not isinstance(value, Real):
-        raise TypeError(f"{name} must be a number; got {value!r}")
-    if not 0 <= float(value) < math.inf or (positive and value == 0):
-        least = "above 0" if positive else "at least 0"
-        raise ValueError(f"{name} must be finite and {least}; got {value!r}")

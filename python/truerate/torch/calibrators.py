@@ -13,13 +13,12 @@ from torch import Tensor
 from .. import _native
 from .._files import write_atomically
 from .._native import Codebook
-from .._segmented import _checked
-from .._settings import require_integer
+from .._segmented import checked_segments
+from .._settings import require_integer, require_number
 from .._types import Column, Floats, Path, Segments
 from ..calibrator import Calibrator
 from ..curves import PriorCorrection
-from ..errors import ModelFileError, NotFittedError
-from ._checks import require_number
+from ..errors import ModelFileError, not_fitted
 from ._networks import FOLDS, AdaptiveNetwork, FieldNetwork, Rows
 from ._training import Schedule, own_settings, predict_logits, train
 
@@ -73,7 +72,7 @@ class _Network(Calibrator):
         # Single precision could not hold a smaller share, and it would count for nothing.
         weights = weights / weights.max()
         kept = weights > _LEAST_WEIGHT
-        codebook = Codebook(_checked(segments, y_score), kept)
+        codebook = Codebook(checked_segments(segments, y_score), kept)
         if not codebook.fields:
             raise ValueError("segments must have at least one field; without any, use ILPS")
         codes = _codes(codebook, segments, scores)
@@ -113,7 +112,7 @@ class _Network(Calibrator):
 
     def _fitted(self) -> _Fitted:
         if not self.rows_seen:
-            raise NotFittedError(f"this {type(self).__name__} has seen no rows yet; call fit first")
+            raise not_fitted(self)
         return self._last_fitted
 
     @property

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from .._settings import require_integer
-from ._checks import as_logits, as_whole_numbers, require_number
+from .._settings import require_integer, require_number
+from ._checks import as_logits, as_whole_numbers
 from ._log_space import logit_of_product
 
 # Adam moves a parameter by about its learning rate each step. A tower has thousands that move its

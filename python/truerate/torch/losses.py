@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from ._checks import as_amounts, as_column, as_labels, as_logits, require, require_number
+from .._settings import require_number
+from ._checks import as_amounts, as_column, as_labels, as_logits, require
 from ._log_space import cross_entropy, logit_of_product
 
 Reduction: TypeAlias = Literal["mean", "sum", "none"]

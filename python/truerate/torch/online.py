@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
-from .._settings import require_integer
-from ._checks import as_whole_numbers, require_number
+from .._settings import require_integer, require_number
+from ._checks import as_whole_numbers
 
 _LAST_HOUR = 23
 

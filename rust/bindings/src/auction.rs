@@ -8,11 +8,10 @@ use truerate::auction::{self, Auction, Awards, Bids, Winnings};
 
 use crate::Any;
 use crate::call::run;
-use crate::errors::{raise, wrong_type};
+use crate::errors::raise;
 use crate::input::numpy::Fresh;
 use crate::input::{KeyColumn, NumberOrColumn, Numbers, Scalar, Segments};
-use crate::output::{by_row, put_array};
-use crate::report::table;
+use crate::output::{by_row, put_array, table};
 
 #[pyfunction]
 #[pyo3(signature = (bid, pctr, pcvr, pricing, value, /))]
@@ -47,11 +46,7 @@ pub fn run_auction<'py>(
     slots: &Any<'py>,
     floor: &Any<'py>,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let slots = match Scalar::new(slots.clone())? {
-        // The core refuses a count of zero, and says which it takes.
-        Scalar::Integer(count) => count.try_into().unwrap_or(0),
-        _ => return Err(wrong_type("slots", "an integer", slots)),
-    };
+    let slots = Scalar::count("slots", slots)?;
     let (py, ecpm) = (ecpm.py(), Numbers::new("ecpm", ecpm)?);
     let (bid, floor) =
         (NumberOrColumn::optional("bid", bid)?, NumberOrColumn::new("floor", floor)?);

@@ -7,11 +7,9 @@ use truerate::uncertainty::Uncertain;
 
 use crate::Any;
 use crate::call::run;
-use crate::input::{Numbers, Scalar};
-use crate::output::{key_array, put_array};
-use crate::report::{Picked, overall, table};
-
-type Columns<'py> = Bound<'py, PyDict>;
+use crate::input::{Numbers, Picked, Scalar};
+use crate::output::{Columns, key_array, put_array, table};
+use crate::report::overall;
 
 /// Each score's overall figures; what each difference is of; and the differences.
 #[pyfunction]

@@ -4,17 +4,9 @@ use pyo3::prelude::*;
 use truerate::metrics::{self, Loss};
 
 use crate::Any;
-use crate::errors::{choose, raise, wrong_type};
+use crate::errors::{choose, raise};
 use crate::input::{KeyColumn, Log, Scalar, Segments};
 use crate::metrics::binning;
-
-fn bin_count(bins: &Any) -> PyResult<usize> {
-    match Scalar::new(bins.clone())? {
-        // The core refuses a count of zero, and says which it takes.
-        Scalar::Integer(count) => Ok(count.try_into().unwrap_or(0)),
-        _ => Err(wrong_type("bins", "an integer", bins)),
-    }
-}
 
 #[pyfunction]
 #[pyo3(signature = (y_true, y_score, weight, bins, /))]
@@ -24,7 +16,7 @@ pub fn cal_n<'py>(
     weight: Option<&Any<'py>>,
     bins: &Any<'py>,
 ) -> PyResult<f64> {
-    let bins = bin_count(bins)?;
+    let bins = Scalar::count("bins", bins)?;
     Log::new(y_true, y_score, weight)?.measure(|rows| metrics::cal_n(rows, bins))
 }
 
@@ -38,7 +30,7 @@ pub fn gc_n<'py>(
     groups: &Any<'py>,
     bins: &Any<'py>,
 ) -> PyResult<(f64, usize)> {
-    let bins = bin_count(bins)?;
+    let bins = Scalar::count("bins", bins)?;
     let (log, groups) = (Log::new(y_true, y_score, weight)?, KeyColumn::new("groups", groups)?);
     let groups = groups.keys("groups")?;
     let (gc_n, ungrouped) = log.measure(|rows| metrics::gc_n(rows, &groups, bins))?;

@@ -12,7 +12,7 @@ use crate::Any;
 use crate::call::run;
 use crate::errors::raise;
 use crate::input::numpy::filled;
-use crate::input::{Log, Numbers, is_float32};
+use crate::input::{Log, Numbers};
 use crate::model::{Model, parse_out_of_bounds};
 
 type Pair<'py> = (Any<'py>, Any<'py>);
@@ -61,7 +61,7 @@ pub fn split_by_label<'py>(
     }
     let (labels, pairs) = (Numbers::new("y_true", y_true)?, Numbers::new("y_proba", pairs)?);
     let (labels, pairs) = (labels.column(), pairs.column());
-    let split = if is_float32(&pairs) { split::<f32> } else { split::<f64> };
+    let split = if pairs.is_float32() { split::<f32> } else { split::<f64> };
     split(y_true.py(), (&labels, &pairs), tolerance)
 }
 
@@ -108,7 +108,7 @@ pub fn precision_recall_curve<'py>(
 ) -> PyResult<Curve<'py>> {
     use metrics::precision_recall_curve as points;
     let (py, log) = (y_true.py(), Log::new(y_true, y_score, weight)?);
-    Ok(if is_float32(&log.scores()) {
+    Ok(if log.scores().is_float32() {
         curve(py, log.measure(|rows| points::<f32>(rows, corners_only))?)
     } else {
         curve(py, log.measure(|rows| points::<f64>(rows, corners_only))?)
@@ -158,7 +158,7 @@ pub fn isotonic_knots<'py>(
     }
     let settings = Isotonic { increasing, y_min, y_max, ..Isotonic::default() };
     let log = Log::new(y_true, y_score, weight)?;
-    let knots = if is_float32(&log.scores()) { knots::<f32> } else { knots::<f64> };
+    let knots = if log.scores().is_float32() { knots::<f32> } else { knots::<f64> };
     knots(y_score.py(), &log, settings)
 }
 

@@ -10,19 +10,19 @@ use crate::Any;
 use crate::call::{SHORT_CALL_ROWS, run, run_long};
 use crate::errors::raise;
 
-use crate::input::Scalar;
-use crate::report::{Parts, Picked, parts};
+use crate::input::{Picked, Scalar};
+use crate::report::{Parts, parts};
 use crate::shared::Shared;
 
 #[pyclass(frozen, module = "truerate._native")]
 pub struct Evaluator {
     keep_rows: bool,
-    state: Shared<report::Evaluator>,
+    state: Shared<Arc<report::Evaluator>>,
 }
 
 impl Evaluator {
     fn of(evaluator: report::Evaluator) -> Self {
-        Self { keep_rows: evaluator.keeps_rows(), state: Shared::new(evaluator) }
+        Self { keep_rows: evaluator.keeps_rows(), state: Shared::new(evaluator.into()) }
     }
 }
 

@@ -1,9 +1,6 @@
 //! What a calibrator has learned: its tally, and the model solved from it.
-//!
-//! Long work happens outside the lock, and its result is put in place at once. So a change is all
-//! or nothing, and no thread waits for the GIL while it holds the lock.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use pyo3::exceptions::PyValueError;
@@ -15,9 +12,9 @@ use truerate::time::HalfLives;
 use crate::Any;
 use crate::call::{SHORT_CALL_ROWS, run_long};
 use crate::errors::{choose, raise, warn_unless_converged, wrong_type};
-use crate::fork::without_forks;
 use crate::input::{Log, Scalar, Segments, TimeColumn};
 use crate::model::{Model, parse_out_of_bounds, with_key};
+use crate::shared::Shared;
 
 type Step = (String, f64, f64, f64, f64);
 
@@ -48,26 +45,14 @@ impl State {
 
 #[pyclass(frozen, module = "truerate._native")]
 #[derive(Default)]
-pub struct Fit(Mutex<State>);
+pub struct Fit(Shared<State>);
 
 impl Fit {
-    fn locked<T>(&self, job: impl FnOnce(&mut State) -> T) -> T {
-        without_forks(|| job(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner)))
-    }
-
-    /// [`Self::locked`] for a short job, which keeps the GIL unless it has to wait.
-    fn briefly<T: Send>(&self, py: Python, job: impl FnOnce(&mut State) -> T + Send) -> T {
-        match self.0.try_lock() {
-            Ok(mut state) => job(&mut state),
-            Err(_) => py.detach(|| self.locked(job)),
-        }
-    }
-
     /// Puts in place the model of a calibrator that keeps no tally.
     pub fn install(&self, py: Python, model: truerate::Model, rows: usize) -> PyResult<()> {
         warn_unless_converged(py, &model)?;
         let state = State { learner: None, model: Some(model.into()), rows_seen: rows as u64 };
-        self.briefly(py, |old| *old = state);
+        self.0.locked(py, true, |old| *old = state);
         Ok(())
     }
 
@@ -77,7 +62,7 @@ impl Fit {
         warn_unless_converged(py, &model)?;
         let rows_seen = learner.rows_seen();
         let state = State { learner: Some(learner.into()), model: Some(model.into()), rows_seen };
-        py.detach(|| drop(self.locked(|old| std::mem::replace(old, state))));
+        py.detach(|| drop(self.0.locked_detached(|old| std::mem::replace(old, state))));
         Ok(())
     }
 }
@@ -182,28 +167,26 @@ impl Fit {
                 state.learn(&settings, |learner| learner.update(rows, segments, source))
             };
             if rows.len() <= SHORT_CALL_ROWS {
-                return self.briefly(py, update).map_err(raise);
+                return self.0.locked(py, true, update).map_err(raise);
             }
             if settings.method().updates_in_place(rows.len()) {
-                return py.detach(|| self.locked(update)).map_err(raise);
+                return self.0.locked(py, false, update).map_err(raise);
             }
             let batch =
                 run_long(py, || Learner::of_rows(settings.clone(), rows, segments, source))?;
-            py.detach(move || {
-                self.locked(|state| {
-                    state.learn(&settings, |learner| learner.append(batch, "y_score"))
-                })
-            })
-            .map_err(raise)
+            let append = |state: &mut State| {
+                state.learn(&settings, |learner| learner.append(batch, "y_score"))
+            };
+            self.0.locked(py, false, append).map_err(raise)
         })
     }
 
     #[pyo3(signature = (other, /))]
     fn merge(&self, py: Python, other: &Self) -> PyResult<()> {
-        let merged = py.detach(|| match other.locked(|state| state.learner.clone()) {
-            Some(other) => {
-                self.locked(|state| state.learn(other.settings(), |learner| learner.merge(&other)))
-            }
+        let merged = py.detach(|| match other.0.locked_detached(|state| state.learner.clone()) {
+            Some(other) => self.0.locked_detached(|state| {
+                state.learn(other.settings(), |learner| learner.merge(&other))
+            }),
             None => Ok(()),
         });
         merged.map_err(raise)
@@ -211,8 +194,9 @@ impl Fit {
 
     /// The model of every row so far, solved if need be; `None` if no row had weight.
     fn model(&self, py: Python) -> PyResult<Option<Model>> {
-        let solved =
-            self.briefly(py, |state| state.model.clone().ok_or_else(|| state.learner.clone()));
+        let solved = self
+            .0
+            .locked(py, true, |state| state.model.clone().ok_or_else(|| state.learner.clone()));
         let learner = match solved {
             Ok(model) => return Ok(Some(Model::new(model))),
             Err(Some(learner)) if !learner.is_empty() => learner,
@@ -220,7 +204,7 @@ impl Fit {
         };
         let model = Arc::new(run_long(py, || learner.solve())?);
         warn_unless_converged(py, &model)?;
-        self.briefly(py, |state| {
+        self.0.locked(py, true, |state| {
             // An update during the solve works on a copy of the learner, which this model does not
             // match.
             if state.learner.as_ref().is_some_and(|current| Arc::ptr_eq(current, &learner)) {
@@ -241,7 +225,7 @@ impl Fit {
     ) -> PyResult<(f64, Vec<Step>)> {
         let (py, model) = (key.py(), &**model.core());
         let score = score.map(|score| Scalar::number("score", score)).transpose()?;
-        let learner = self.briefly(py, |state| state.learner.clone());
+        let learner = self.0.locked(py, true, |state| state.learner.clone());
         let learner =
             learner.ok_or_else(|| PyValueError::new_err("this fit keeps no rows to explain"))?;
         let (score, steps) =
@@ -254,14 +238,14 @@ impl Fit {
 
     #[getter]
     fn rows_seen(&self, py: Python) -> u64 {
-        self.briefly(py, |state| state.rows_seen)
+        self.0.locked(py, true, |state| state.rows_seen)
     }
 
     /// A file's contents, with `settings` kept as they are.
     #[pyo3(signature = (settings, /))]
     fn to_bytes<'py>(&self, py: Python<'py>, settings: String) -> Bound<'py, PyBytes> {
         let content = py.detach(|| {
-            let State { learner, model, .. } = self.locked(|state| state.clone());
+            let State { learner, model, .. } = self.0.locked_detached(|state| state.clone());
             Saved { settings: Some(settings), learner, model }.to_bytes()
         });
         PyBytes::new(py, &content)
@@ -273,12 +257,12 @@ impl Fit {
     fn from_bytes(py: Python, content: &[u8]) -> PyResult<(Self, Option<String>)> {
         let Saved { settings, learner, model } = run_long(py, || Saved::from_bytes(content))?;
         let rows_seen = learner.as_ref().map_or(0, |learner| learner.rows_seen());
-        Ok((Self(Mutex::new(State { learner, model, rows_seen })), settings))
+        Ok((Self(Shared::new(State { learner, model, rows_seen })), settings))
     }
 
     /// Restores the count of a fit that keeps no tally.
     #[pyo3(signature = (rows_seen, /))]
     fn restore_rows_seen(&self, py: Python, rows_seen: u64) {
-        self.briefly(py, |state| state.rows_seen = rows_seen);
+        self.0.locked(py, true, |state| state.rows_seen = rows_seen);
     }
 }

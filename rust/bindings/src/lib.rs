@@ -10,7 +10,6 @@ mod drop_in;
 mod errors;
 mod evaluator;
 mod fit;
-mod fit_share;
 mod fork;
 mod input;
 mod metrics;
@@ -21,7 +20,7 @@ mod output;
 mod passes;
 mod position;
 mod report;
-mod schema;
+mod share;
 mod shared;
 mod single;
 mod store;
@@ -51,7 +50,6 @@ mod _native {
         },
         evaluator::Evaluator,
         fit::Fit,
-        fit_share::{Share, pack_targets},
         input::duration_in_microseconds,
         metrics::{
             auc, auc_by_group, brier, ece, gauc, log_loss, normalized_entropy, pava, pcoc,
@@ -63,7 +61,7 @@ mod _native {
         passes::{Draft, Guide, gauc_spread, merge_group_sums, merge_range_sums},
         position::{PositionBias, examined},
         report::evaluate,
-        schema::key_kinds,
+        share::{Share, pack_targets},
         single::{fit_per_segment, fit_single, prior_correction},
         store::Store,
     };

@@ -10,7 +10,7 @@ use crate::Any;
 use crate::call::run;
 use crate::errors::{choose, raise, wrong_type};
 use crate::input::numpy::filled;
-use crate::input::{KeyColumn, Log, Numbers, Scalar, is_float32};
+use crate::input::{KeyColumn, Log, Numbers, Scalar};
 use crate::output::{key_array, put, put_array};
 
 #[pyfunction]
@@ -181,7 +181,7 @@ pub fn pava<'py>(
     let (py, increasing) = (y.py(), Scalar::flag("increasing", increasing)?);
     let (y, weight) = (Numbers::new("y", y)?, Numbers::optional("sample_weight", weight)?);
     let (y, weight) = (y.column(), weight.as_ref().map(Numbers::column));
-    if is_float32(&y) {
+    if y.is_float32() {
         filled::<f32>(py, y.len(), |output| {
             run(py, y.len(), || pava(&y, weight.as_ref(), increasing, output))
         })

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList, PyTuple};
 use smallvec::SmallVec;
-use truerate::keys::TypedKey;
+use truerate::keys::{KeyKind, TypedKey};
 use truerate::model::OutOfBounds;
 use truerate::{Error, Release};
 
@@ -13,7 +13,7 @@ use crate::Any;
 use crate::call::{run, run_long};
 use crate::errors::{choose, raise, wrong_type};
 use crate::input::numpy::filled;
-use crate::input::{Numbers, Scalar, Segments, is_float32};
+use crate::input::{Numbers, Scalar, Segments};
 
 enum Owner {
     Own(Arc<truerate::Model>),
@@ -56,6 +56,12 @@ impl Model {
     #[getter]
     fn fields<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
         PyTuple::new(py, self.core().field_names())
+    }
+
+    /// For each field, the type of its keys; `None` if it saw only missing ones.
+    #[getter]
+    fn key_kinds(&self) -> Vec<Option<&'static str>> {
+        self.core().schema().map(|(_, kind)| kind.map(KeyKind::name)).collect()
     }
 
     #[getter]
@@ -114,7 +120,7 @@ pub fn predict<'py>(
         (Numbers::new("y_score", y_score)?, Segments::among(segments, model.field_names())?);
     let (scores, segments) = (scores.column(), segments.keys()?);
     let len = scores.len();
-    if is_float32(&scores) {
+    if scores.is_float32() {
         filled::<f32>(py, len, |output| run(py, len, || model.predict(&scores, &segments, output)))
     } else {
         filled::<f64>(py, len, |output| run(py, len, || model.predict(&scores, &segments, output)))

@@ -81,12 +81,12 @@ fn describe<'py>(
 #[pyclass(frozen, module = "truerate._native")]
 pub struct Monitor {
     settings: Settings,
-    state: Shared<monitor::Monitor>,
+    state: Shared<Arc<monitor::Monitor>>,
 }
 
 impl Monitor {
     fn of(state: monitor::Monitor) -> Self {
-        Self { settings: state.settings(), state: Shared::new(state) }
+        Self { settings: state.settings(), state: Shared::new(state.into()) }
     }
 }
 

@@ -6,12 +6,30 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyString};
 use pyo3::{IntoPyObjectExt, intern};
 use truerate::keys::{Key, KeyKind};
-use truerate::{Operand, Output};
+use truerate::{Column, Operand, Output};
 
 use crate::call::{breathe, run};
 use crate::errors::raise;
-use crate::input::is_float32;
 use crate::input::numpy::{filled, freeze};
+
+/// Arrays or figures by name.
+pub type Columns<'py> = Bound<'py, PyDict>;
+
+/// A column's name, and its value in a row.
+type TableColumn<T> = (&'static str, fn(&T) -> f64);
+
+/// The columns of a table of `rows`.
+pub fn table<'py, 'r, T: 'r>(
+    py: Python<'py>,
+    rows: impl ExactSizeIterator<Item = &'r T> + Clone,
+    columns: &[TableColumn<T>],
+) -> PyResult<Bound<'py, PyDict>> {
+    let table = PyDict::new(py);
+    for (name, value) in columns {
+        put(&table, &PyString::new(py, name), rows.clone().map(value))?;
+    }
+    Ok(table)
+}
 
 /// Adds a column of doubles to `table`.
 pub fn put(
@@ -111,7 +129,7 @@ pub fn by_row<'py, 'o, 'a: 'o>(
         return value[0].into_bound_py_any(py);
     };
     let mut columns = like.into_iter().filter_map(Operand::column).peekable();
-    if columns.peek().is_some() && columns.all(is_float32) {
+    if columns.peek().is_some() && columns.all(Column::is_float32) {
         filled(py, rows, |output| run(py, rows, || formula(Output::F32(output))))
     } else {
         filled(py, rows, |output| run(py, rows, || formula(Output::F64(output))))

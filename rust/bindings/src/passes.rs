@@ -7,7 +7,8 @@ use truerate::report::Evaluator;
 use truerate::report::passes::{self, GaucCentre, GroupSums, RangeSums, Ranked};
 
 use crate::call::run_long;
-use crate::report::{Parts, Picked, parts};
+use crate::input::Picked;
+use crate::report::{Parts, parts};
 
 pub fn slices(contents: &[PyBackedBytes]) -> Vec<&[u8]> {
     contents.iter().map(|content| &**content).collect()

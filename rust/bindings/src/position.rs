@@ -9,10 +9,7 @@ use crate::call::{run, run_long};
 use crate::errors::{choose, name_of};
 use crate::input::numpy::{Fresh, filled};
 use crate::input::{Log, Numbers, Segments};
-use crate::output::{key_array, put_array};
-use crate::report::table;
-
-type Columns<'py> = Bound<'py, PyDict>;
+use crate::output::{Columns, key_array, put_array, table};
 
 const METHODS: [(&str, PositionMethod); 4] = [
     ("em", PositionMethod::Em),

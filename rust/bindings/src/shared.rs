@@ -1,17 +1,20 @@
-//! State that Python threads share. Long work happens outside the lock, and no thread waits for the
-//! GIL while it holds the lock.
+//! State that Python threads share.
+//!
+//! Long work happens outside the lock, and its result is put in place at once. So a change is all
+//! or nothing, and no thread waits for the GIL while it holds the lock.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use pyo3::prelude::*;
 
 use crate::fork::without_forks;
 
-pub struct Shared<T>(Mutex<Arc<T>>);
+#[derive(Default)]
+pub struct Shared<T>(Mutex<T>);
 
-impl<T: Send + Sync> Shared<T> {
+impl<T: Send> Shared<T> {
     pub fn new(state: T) -> Self {
-        Self(Mutex::new(state.into()))
+        Self(Mutex::new(state))
     }
 
     /// Runs `job` under the lock. A short one keeps the GIL unless it has to wait.
@@ -19,16 +22,24 @@ impl<T: Send + Sync> Shared<T> {
         &self,
         py: Python,
         short: bool,
-        job: impl FnOnce(&mut Arc<T>) -> R + Send,
+        job: impl FnOnce(&mut T) -> R + Send,
     ) -> R {
         if short && let Ok(mut state) = self.0.try_lock() {
             return job(&mut state);
         }
-        let lock = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        py.detach(|| without_forks(|| job(&mut lock())))
+        py.detach(|| self.locked_detached(job))
     }
 
-    pub fn snapshot(&self, py: Python) -> Arc<T> {
-        self.locked(py, true, |state| Arc::clone(state))
+    /// The same, for a caller that has released the GIL.
+    pub fn locked_detached<R>(&self, job: impl FnOnce(&mut T) -> R) -> R {
+        without_forks(|| job(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner)))
+    }
+
+    /// A copy to work on outside the lock, which must be quick to make.
+    pub fn snapshot(&self, py: Python) -> T
+    where
+        T: Clone,
+    {
+        self.locked(py, true, |state| state.clone())
     }
 }

@@ -60,6 +60,11 @@ impl Error {
             rule: rule.into(),
         }
     }
+
+    /// For asking a result of something that learns in batches, before any had weight.
+    pub(crate) fn nothing_seen() -> Self {
+        Self::Empty("no row with weight has been seen".into())
+    }
 }
 
 /// Refuses columns of unequal length; each is given as its name and length.

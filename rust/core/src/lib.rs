@@ -17,12 +17,13 @@
 //! # Ok::<(), truerate::Error>(())
 //! ```
 //!
-//! Each layer uses only those before it:
+//! Each module uses only those before it:
 //!
-//! 1. `simd`, [`threads`], `columns`, [`keys`]
-//! 2. `ranking`, [`pava`], [`time`], `tally`, [`bins`], [`model`]
-//! 3. [`metrics`], [`calibrators`], [`bias`], [`auction`], `store`
-//! 4. [`uncertainty`], [`report`], [`comparison`], [`monitor`], [`compat`]
+//! 1. Input and machine: `error`, `simd`, [`threads`], `columns`, [`keys`]
+//! 2. Building blocks: `ranking`, [`pava`], [`model`], [`time`], `tally`, [`bins`]
+//! 3. Features: [`metrics`], [`calibrators`], [`bias`], [`auction`], `store`
+//! 4. Summaries: [`uncertainty`], [`report`], [`comparison`], [`monitor`]
+//! 5. Conventions: [`compat`]
 #![warn(missing_docs)]
 #![allow(
     clippy::redundant_locals,

@@ -11,14 +11,16 @@ mod numbers;
 pub mod numpy;
 mod objects;
 mod operands;
+mod picked;
 mod scalar;
 mod segments;
 mod times;
 
 pub use keys::KeyColumn;
 pub use log::Log;
-pub use numbers::{Numbers, is_float32};
+pub use numbers::Numbers;
 pub use operands::NumberOrColumn;
+pub use picked::Picked;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyList, PyTuple};

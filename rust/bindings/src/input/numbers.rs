@@ -2,7 +2,7 @@
 
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use truerate::{Column, Values};
+use truerate::Column;
 
 use super::arrow::{self, Chunks};
 use super::numpy::Array;
@@ -109,9 +109,4 @@ impl<'py> Numbers<'py> {
     pub fn column(&self) -> Column<'_> {
         self.storage.column(self.argument)
     }
-}
-
-/// Whether results for `column` are float32.
-pub fn is_float32(column: &Column) -> bool {
-    matches!(column.first_chunk(), Values::F32(_))
 }

@@ -92,6 +92,15 @@ impl<'py> Scalar<'py> {
         object.map_or(Ok(default), |object| Self::number(argument, object))
     }
 
+    /// A count, such as of bins. One that is out of range becomes 0, which the core refuses by
+    /// saying which counts it takes.
+    pub fn count(argument: &str, object: &Bound<'py, PyAny>) -> PyResult<usize> {
+        match Self::new(object.clone())? {
+            Self::Integer(count) => Ok(count.try_into().unwrap_or(0)),
+            _ => Err(wrong_type(argument, "an integer", object)),
+        }
+    }
+
     pub fn flag(argument: &str, object: &Bound<'py, PyAny>) -> PyResult<bool> {
         object.extract().map_err(|_| wrong_type(argument, "True or False", object))
     }

@@ -314,7 +314,7 @@ impl Learner {
             (State::Pooled(Some(state)), _) if !state.is_empty() => {
                 state.require_possible().and_then(|()| bayes_sir::fit(state))
             }
-            _ => Err(Error::Empty("no row with weight has been seen".into())),
+            _ => Err(Error::nothing_seen()),
         };
         Ok(model?.with_source(self.manifest.source.clone()))
     }

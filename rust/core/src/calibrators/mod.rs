@@ -34,3 +34,6 @@ pub use single::Single;
 
 /// Rows that a task tallies. Each task fills a table of its own, which must then be merged.
 const TALLY_GRAIN: usize = crate::tuned(1 << 20, 24);
+/// How far, in log odds, a curve still moves on its way out to fitted scores of 0 or 1. Any rise
+/// keeps the order, and a steep one would give those rows a rate of 0 or 1.
+const CERTAINTY_RISE: f64 = 1e-3;

@@ -118,15 +118,9 @@ impl PerSegment {
     ) -> Result<(Part, bool)> {
         let (score, label) = (Column::new("y_score", scores), Column::new("y_true", labels));
         let weight = weights.map(|weights| Column::new("sample_weight", weights));
-        match self.calibrator.fit_part(&Rows::new(&label, &score).with_weights(weight.as_ref())) {
-            // The whole log did not look swapped. A row without weight clears this segment too.
-            Err(Error::Swapped { .. }) => {
-                let weights = weights.map_or_else(|| vec![1.0; scores.len()], <[f64]>::to_vec);
-                let and = |values: &[f64], last: f64| [values, &[last]].concat();
-                self.fit_alone(&and(scores, 0.5), &and(labels, 0.0), Some(&and(&weights, 0.0)))
-            }
-            fit => fit,
-        }
+        // Whether the arguments were swapped has been judged on the whole log.
+        let rows = Rows::new(&label, &score).with_weights(weight.as_ref()).never_swapped();
+        self.calibrator.fit_part(&rows)
     }
 }
 

@@ -78,7 +78,7 @@ impl Share {
     pub fn fit_isotonic(&self, settings: &Isotonic) -> Result<Model> {
         match self.learner.pools().map(Presorted::pooled) {
             Some((pools, factor)) if !pools.is_empty() => settings.of_pools(&pools, factor),
-            _ => Err(Error::Empty("no row with weight has been seen".into())),
+            _ => Err(Error::nothing_seen()),
         }
     }
 

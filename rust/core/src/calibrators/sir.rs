@@ -1,6 +1,7 @@
 //! Smoothed isotonic regression (Deng et al. 2020): bins of equal size, pooled until their rates
 //! rise, and straight lines between the middles of their ranges.
 
+use super::CERTAINTY_RISE;
 use crate::columns::{Domain, Rows};
 use crate::metrics::totals;
 use crate::model::{Form, Part};
@@ -8,9 +9,6 @@ use crate::pava::{Pool, pool_all};
 use crate::ranking::{Span, Survey, walk};
 use crate::simd::math::power_of_two;
 use crate::{Error, Result};
-
-/// Between an end knot and fitted scores of 0 or 1, the odds move by only this share.
-const CERTAINTY_RISE: f64 = 1e-3;
 
 pub(super) fn fit(bin_size: f64, rows: &Rows) -> Result<Part> {
     if !(bin_size > 0.0 && bin_size.is_finite()) {

@@ -236,6 +236,11 @@ impl<'a> Column<'a> {
         self.first
     }
 
+    /// Whether it holds float32, as results made from it then do.
+    pub fn is_float32(&self) -> bool {
+        matches!(self.first, Values::F32(_))
+    }
+
     pub(crate) fn is_float(&self) -> bool {
         matches!(self.first, Values::F32(_) | Values::F64(_))
     }

@@ -29,6 +29,8 @@ pub struct Rows<'a> {
     residuals: bool,
     /// Whether a block's labels are left unread.
     skips_labels: bool,
+    /// Whether scores of only 0 and 1 may be labels that were given in the wrong place.
+    may_be_swapped: bool,
     label_domain: Domain,
     score_domain: Domain,
     pub(crate) label_scale: Scale,
@@ -164,6 +166,7 @@ impl<'a> Rows<'a> {
             filter: None,
             residuals: false,
             skips_labels: false,
+            may_be_swapped: true,
             label_domain: Domain::Label,
             score_domain: Domain::Probability,
             label_scale: Scale::ORDINARY,
@@ -225,6 +228,11 @@ impl<'a> Rows<'a> {
         Self { skips_labels: true, ..self }
     }
 
+    /// The same rows, whose scores are the scores even if all are 0 or 1.
+    pub(crate) fn never_swapped(self) -> Self {
+        Self { may_be_swapped: false, ..self }
+    }
+
     /// The number of rows.
     pub fn len(&self) -> usize {
         self.score.len()
@@ -272,7 +280,9 @@ impl<'a> Rows<'a> {
             return Err(Error::Invalid(format!("this method does not take {}", exposure.name())));
         }
         self.check_lengths()?;
-        self.refuse_swapped(label_domain)?;
+        if self.may_be_swapped {
+            self.refuse_swapped(label_domain)?;
+        }
         let target = (label_domain == Domain::Real && !self.is_adjusted()).then_some(self.label);
         Scale::settle([target, self.weight], |[label_scale, weight_scale]| {
             kernel(&Rows {

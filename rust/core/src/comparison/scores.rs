@@ -6,7 +6,7 @@ use crate::columns::{BLOCK, Block, Column, Domain, Exposed, Rows};
 use crate::error::same_length;
 use crate::keys::{GroupIds, Keys};
 use crate::metrics::class_losses;
-use crate::report::{Log, Ranked, Report, measure_whole, with_scores};
+use crate::report::{Log, Rankings, Report, measure_whole, with_scores};
 use crate::uncertainty::{Errors, Influence, Spread, Uncertain, correct_for_number};
 
 /// A figure whose difference is tested.
@@ -75,8 +75,8 @@ pub fn compare(rows: &Rows, challengers: &[Column], groups: &[Keys]) -> Result<C
 fn differences_of(
     rows: &Rows,
     ids: Option<&GroupIds>,
-    old: &Ranked,
-    (scores, new): (&Column, &Ranked),
+    old: &Rankings,
+    (scores, new): (&Column, &Rankings),
 ) -> Result<Vec<(Figure, Uncertain)>> {
     let (sums, entropy) = (old.totals.sample.sums, old.totals.base_entropy());
     let (rate, per_weight, per_positive) =

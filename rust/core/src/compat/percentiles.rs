@@ -1,6 +1,6 @@
 //! Percentiles as NumPy interpolates them, sorting only the cells that hold one.
 
-use crate::columns::{Column, Domain, Rows, Values};
+use crate::columns::{Column, Domain, Rows};
 use crate::ranking::{Span, Survey, walk};
 use crate::{Error, Result};
 
@@ -18,7 +18,7 @@ pub fn percentiles(scores: &Column, shares: &[f64]) -> Result<Vec<f64>> {
     let mut ranks: Vec<f64> = shares.iter().flat_map(|&share| neighbours(share)).collect();
     ranks.sort_by(f64::total_cmp);
     let scores = rows.run(Domain::Label, Domain::Probability, |rows| scores_at(rows, &ranks))?;
-    let is_float32 = matches!(rows.score.first_chunk(), Values::F32(_));
+    let is_float32 = rows.score.is_float32();
     let interpolate = |&share: &f64| {
         let [low, high] =
             neighbours(share).map(|rank| scores[ranks.partition_point(|&r| r < rank)]);

@@ -1,6 +1,8 @@
 //! Segments: combinations of one key from each field.
 
-use super::{Coder, Dictionary, Key, KeyReader, Keys, Tuples, TypedKey, UNSEEN, number_rows};
+use super::{
+    Coder, Dictionary, Key, KeyKind, KeyReader, Keys, Tuples, TypedKey, UNSEEN, number_rows,
+};
 use crate::columns::{BLOCK, Column};
 use crate::{Error, Result};
 
@@ -33,6 +35,11 @@ impl Fields {
 
     pub fn len(&self) -> usize {
         self.names.len()
+    }
+
+    /// Each name, with the type of its keys.
+    pub fn schema(&self) -> impl Iterator<Item = (&str, Option<KeyKind>)> {
+        self.names.iter().map(String::as_str).zip(self.dictionaries.iter().map(Dictionary::kind))
     }
 
     /// The error for segments that lack one of these fields.
@@ -157,12 +164,17 @@ impl Segments {
         Ok(positions)
     }
 
+    /// No segments, with these fields and types of key.
+    pub fn emptied(&self) -> Self {
+        let Fields { names, dictionaries } = &self.fields;
+        let dictionaries = dictionaries.iter().map(Dictionary::emptied).collect();
+        Self::new(Fields { names: names.clone(), dictionaries })
+    }
+
     /// The segments whose numbers `is_kept` marks, with just the keys that they use; and the new
     /// number for each old one.
     pub fn select(&self, is_kept: &[bool]) -> (Self, Vec<u32>) {
-        let Fields { names, dictionaries } = &self.fields;
-        let emptied = dictionaries.iter().map(Dictionary::emptied).collect();
-        let mut kept = Self::new(Fields { names: names.clone(), dictionaries: emptied });
+        let mut kept = self.emptied();
         let mut numbers = vec![UNSEEN; is_kept.len()];
         for number in (1..is_kept.len()).filter(|&number| is_kept[number]) {
             numbers[number] = kept.add(|field| self.key(number as u32, field));

@@ -116,8 +116,7 @@ impl Model {
 
     /// Each field's name and the type of its keys, which is `None` if it saw only missing ones.
     pub fn schema(&self) -> impl Iterator<Item = (&str, Option<KeyKind>)> {
-        let Fields { names, dictionaries } = self.fields();
-        names.iter().zip(dictionaries).map(|(name, dictionary)| (name.as_str(), dictionary.kind()))
+        self.fields().schema()
     }
 
     /// The error for segments that lack the field `name`.

@@ -4,7 +4,7 @@
 
 use super::curve::between;
 use super::{Coefficients, Curve, Curves, Effects, Form, Formula, Model, Shape};
-use crate::keys::{Fields, Segments};
+use crate::keys::Segments;
 use crate::{Error, Result};
 
 /// One function from score to prediction.
@@ -54,22 +54,13 @@ impl Model {
         fallback: Part,
         own: impl IntoIterator<Item = (u32, Part)>,
     ) -> Result<Self> {
-        let Fields { names, dictionaries } = &segments.fields;
-        if names.is_empty() {
+        if segments.fields.len() == 0 {
             return Self::of_part(own.into_iter().next().map_or(fallback, |(_, part)| part));
         }
-        let mut kept = Segments::new(Fields::new(names.iter().map(String::as_str))?);
-        for ((name, all), kept) in names.iter().zip(dictionaries).zip(&mut kept.fields.dictionaries)
-        {
-            kept.accept(name, all.kind())?;
-        }
-        let (mut shape, mut codes) = (Shape::without_parts_like(&fallback), vec![0; names.len()]);
+        let (mut kept, mut shape) = (segments.emptied(), Shape::without_parts_like(&fallback));
         shape.push(fallback)?;
         for (number, part) in own {
-            for (field, dictionary) in kept.fields.dictionaries.iter_mut().enumerate() {
-                codes[field] = dictionary.add(segments.key(number, field));
-            }
-            if kept.tuples.add(|field| codes[field]).is_multiple_of(1 << 12) {
+            if kept.add(|field| segments.key(number, field)).is_multiple_of(1 << 12) {
                 crate::threads::checkpoint()?;
             }
             shape.push(part)?;

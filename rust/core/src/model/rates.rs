@@ -2,10 +2,14 @@
 
 use crate::simd::math::{at_least, at_most, power_of_two};
 
-/// `rate`, held to what float32 can tell from 0 and 1. An ad predicted at 0 never wins again.
+/// The rates that float32 can tell from 0 and 1. An ad predicted at 0 never wins again.
+pub(super) const LEAST_RATE: f64 = f32::MIN_POSITIVE as f64;
+pub(super) const GREATEST_RATE: f64 = 1.0 - power_of_two(-24);
+
+/// `rate`, held between those.
 #[inline(always)]
 pub(super) fn inside(rate: f64) -> f64 {
-    at_most(at_least(rate, f32::MIN_POSITIVE as f64), 1.0 - power_of_two(-24))
+    at_most(at_least(rate, LEAST_RATE), GREATEST_RATE)
 }
 
 /// The rate for `score`, where a rising curve with these `ends` has `value`. Beyond an end, the

@@ -21,7 +21,7 @@ pub fn evaluate(log: &Log) -> Result<Report> {
 }
 
 /// How the rows and the groups of a log rank.
-pub(crate) struct Ranked {
+pub(crate) struct Rankings {
     pub totals: Totals,
     pub placements: Placements,
     /// Empty without groups.
@@ -30,7 +30,7 @@ pub(crate) struct Ranked {
 
 /// The report on `rows`, which are being run, without segments; and what a comparison needs
 /// besides.
-pub(crate) fn measure_whole(rows: &Rows, ids: Option<&GroupIds>) -> Result<(Report, Ranked)> {
+pub(crate) fn measure_whole(rows: &Rows, ids: Option<&GroupIds>) -> Result<(Report, Rankings)> {
     let segments = Numbered::new(&[], rows.score)?;
     let (findings, ranked, _) =
         find_overall(rows, ids, &segments, &Totals::by_segment(rows, &segments)?)?;
@@ -74,7 +74,7 @@ fn find_overall(
     ids: Option<&GroupIds>,
     segments: &Numbered,
     by_segment: &[Totals],
-) -> Result<(Findings, Ranked, Vec<Moments>)> {
+) -> Result<(Findings, Rankings, Vec<Moments>)> {
     let totals = Totals::sum(by_segment);
     rows.require_weight(totals.weight())?;
     let bins = Bins::new(rows, &Binning::Quantile(ECE_BINS))?;
@@ -131,7 +131,7 @@ fn find_overall(
         segments: Vec::new(),
         gc_n: Vec::new(),
     };
-    Ok((findings, Ranked { totals, placements, groups }, segment_moments))
+    Ok((findings, Rankings { totals, placements, groups }, segment_moments))
 }
 
 /// Each row's bin.

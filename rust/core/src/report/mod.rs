@@ -10,7 +10,7 @@ mod totals;
 
 pub use evaluator::{Batch, Evaluator, passes};
 pub use exact::evaluate;
-pub(crate) use exact::{Ranked, measure_whole};
+pub(crate) use exact::{Rankings, measure_whole};
 pub use log::Log;
 pub(crate) use log::{Numbered, with_scores};
 pub(crate) use totals::Totals;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytemuck::Zeroable;
 
-use crate::columns::{BLOCK, Column, Domain, Rows, Values, blocks};
+use crate::columns::{BLOCK, Column, Domain, Rows, blocks};
 use crate::keys::GroupIds;
 use crate::simd::{memory, vectorized};
 use crate::{Result, threads, tuned};
@@ -146,7 +146,7 @@ impl Order<'_> {
             Source::Flags(column) => {
                 Sorted::Flags(self.numbers_as(column, |label| u8::from(label > 0.0))?)
             }
-            Source::Numbers(column) if matches!(column.first_chunk(), Values::F32(_)) => {
+            Source::Numbers(column) if column.is_float32() => {
                 Sorted::Floats(self.numbers_as(column, |value| value as f32)?)
             }
             Source::Numbers(column) => Sorted::Doubles(self.numbers_as(column, |value| value)?),

@@ -169,12 +169,7 @@ impl PositionBias {
 
     /// The names of the fields that name an item, each with the type of its keys.
     pub fn item_fields(&self) -> impl Iterator<Item = (&str, Option<KeyKind>)> {
-        let fields = &self.items.fields;
-        fields
-            .names
-            .iter()
-            .map(String::as_str)
-            .zip(fields.dictionaries.iter().map(|keys| keys.kind()))
+        self.items.fields.schema()
     }
 
     /// The items in order of key.

@@ -16,6 +16,7 @@ use super::prior::{Families, Family};
 use super::solver::{ROUGH, SETTLED, Solver};
 use super::term::Term;
 use crate::Result;
+use crate::calibrators::CERTAINTY_RISE;
 use crate::model::{Curve, MIN_SLOPE, not_finite};
 use crate::pava::{Pool, pool_all};
 use crate::simd::math::{at_least, at_most, logit, sigmoid};
@@ -24,8 +25,6 @@ use crate::tally::{Cells, SampleSums, Tallied, Tally, total};
 /// Scores of exactly 0 and 1 are fitted this far outside the others. At their own logits a few of
 /// them would decide the slope alone.
 const CERTAINTY_GAP: f64 = 1.0;
-/// From there to their own logits the curve moves by only this much.
-const CERTAINTY_RISE: f64 = 1e-3;
 /// Centres nearer than this are joined. Near-equal scores on both sides of a cell's edge would
 /// otherwise get a cliff between them.
 const MIN_KNOT_GAP: f64 = 1e-3;

@@ -6,10 +6,11 @@ use std::ops::{Add, AddAssign};
 
 use bytemuck::{Pod, Zeroable};
 
+use super::rates::{GREATEST_RATE, LEAST_RATE};
 use crate::columns::BLOCK;
 use crate::keys::{Fields, Tuples};
 use crate::simd;
-use crate::simd::math::{at_least, at_most, exp, power_of_two};
+use crate::simd::math::{at_least, at_most, exp};
 
 /// The least total slope. A higher score must give a higher rate in every segment, or ads would
 /// tie.
@@ -71,13 +72,10 @@ impl Effect {
         Self { slopes, ..self }
     }
 
-    /// An ad predicted at 0 never wins again, so the range is squeezed to what float32 can tell
-    /// from 0 and 1. Squeezing, unlike clipping, keeps the order.
+    /// The rate, squeezed away from 0 and 1. Squeezing, unlike clipping, keeps the order.
     #[inline(always)]
     pub fn rate_at_odds_against(odds: f64) -> f64 {
-        const LEAST: f64 = f32::MIN_POSITIVE as f64;
-        const GREATEST: f64 = 1.0 - power_of_two(-24);
-        LEAST + GREATEST / (1.0 + odds)
+        LEAST_RATE + GREATEST_RATE / (1.0 + odds)
     }
 }
 

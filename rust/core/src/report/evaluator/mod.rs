@@ -166,7 +166,9 @@ impl Evaluator {
     pub fn report(&self) -> Result<Report> {
         if let State::Kept(kept) = &self.state {
             let is_empty = |error: &Error| matches!(error, Error::Empty(_));
-            return kept.report().map_err(|error| if is_empty(&error) { unseen() } else { error });
+            return kept
+                .report()
+                .map_err(|error| if is_empty(&error) { Error::nothing_seen() } else { error });
         }
         let (tallies, exposed) = self.tallies()?;
         tallies.findings(exposed).map(Findings::report)
@@ -176,7 +178,7 @@ impl Evaluator {
     fn tallies(&self) -> Result<(&Tallies, bool)> {
         match (&self.state, self.manifest.layout) {
             (State::Tallied(own), Some(layout)) if !own.is_empty() => Ok((own, layout.exposure)),
-            _ => Err(unseen()),
+            _ => Err(Error::nothing_seen()),
         }
     }
 
@@ -215,8 +217,4 @@ impl State {
         }
         Ok(())
     }
-}
-
-fn unseen() -> Error {
-    Error::Empty("no row with weight has been seen".into())
 }

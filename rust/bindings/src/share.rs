@@ -9,9 +9,8 @@ use truerate::calibrators::{self, Single};
 use crate::Any;
 use crate::call::run_long;
 use crate::fit::{Fit, parse_settings, parse_source};
-use crate::input::TimeColumn;
+use crate::input::{Picked, TimeColumn};
 use crate::passes::slices;
-use crate::report::Picked;
 use crate::single::parse;
 
 /// It belongs to one task, and so to one thread.
