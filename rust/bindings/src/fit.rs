@@ -132,7 +132,11 @@ impl Fit {
     }
 
     /// Learns from a batch: `afresh` for `fit`, and otherwise on top of what was learned before.
-    #[pyo3(signature = (settings, afresh, y_score, y_true, weight, /, segments=None, impressions=None, log_negative_rate=None, exposure=None, source=None, time=None))]
+    #[pyo3(signature = (
+        settings, afresh, y_score, y_true, weight, /,
+        segments=None, impressions=None, log_negative_rate=None, exposure=None, source=None,
+        time=None,
+    ))]
     #[allow(clippy::too_many_arguments)]
     fn learn<'py>(
         &self,

@@ -138,7 +138,9 @@ pub fn ece<'py>(
 }
 
 #[pyfunction]
-#[pyo3(signature = (y_true, y_score, weight, bins, strategy, impressions, log_negative_rate, exposure, /))]
+#[pyo3(signature = (
+    y_true, y_score, weight, bins, strategy, impressions, log_negative_rate, exposure, /
+))]
 #[allow(clippy::too_many_arguments)]
 pub fn reliability<'py>(
     y_true: &Any<'py>,

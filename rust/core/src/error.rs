@@ -40,7 +40,8 @@ pub enum Error {
     #[error("interrupted")]
     Interrupted,
 
-    /// A pass met a number whose sums could overflow; `Rows::run` repeats it rescaled.
+    /// A pass met a value beyond what a sample led it to expect, and is repeated with room for it.
+    /// It gets out only if an input changes between passes.
     #[doc(hidden)]
     #[error("an input changed during the call")]
     OutOfScale,

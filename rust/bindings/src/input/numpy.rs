@@ -45,8 +45,8 @@ impl<'py> Array<'py> {
         }
     }
 
-    /// `object` as integers if it is such an array of datetimes (`kind` M) or of durations (m) in a usual
-    /// unit; and the nanoseconds in one tick.
+    /// `object` as integers if it is such an array of datetimes (`kind` M) or of durations (m) in a
+    /// usual unit; and the nanoseconds in one tick.
     pub fn borrow_ticks(object: &Bound<'py, PyAny>, kind: u8) -> Option<(Self, i64)> {
         fn has<U: Unit>(dtype: &Bound<PyArrayDescr>, kind: u8) -> bool {
             let py = dtype.py();

@@ -99,8 +99,8 @@ impl Plan {
         Self::new(is_open, per_group, (open_weight / weight * rows as f64) as usize)
     }
 
-    /// Stages the rows that lie in open cells. Many can share a score, so a row joins the entry that
-    /// `recent`, a power of two in length, has for its hash (after more bits of that hash), if
+    /// Stages the rows that lie in open cells. Many can share a score, so a row joins the entry
+    /// that `recent`, a power of two in length, has for its hash (after more bits of that hash), if
     /// that entry is its own.
     fn collect<T: BinSums>(
         &self,

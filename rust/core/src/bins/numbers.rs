@@ -171,7 +171,9 @@ pub(crate) fn read_own(column: &Column, start: usize, most: u32, numbers: &mut [
     }
     let mut are_small = true;
     column.fill(start, numbers, |chunk, rows, numbers| {
-        are_small &= with_slice!(chunk, rows, keys => read(keys, |key| key as i64 as u64, most, numbers));
+        are_small &= with_slice!(chunk, rows, keys => {
+            read(keys, |key| key as i64 as u64, most, numbers)
+        });
     });
     are_small
 }

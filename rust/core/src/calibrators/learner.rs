@@ -371,7 +371,8 @@ impl Manifest {
             && own != new
         {
             return Err(Error::Invalid(format!(
-                "source is {new:?}, but the rows so far were scored by {own:?}; a new base model needs a new calibrator"
+                "source is {new:?}, but the rows so far were scored by {own:?}; a new base model \
+                 needs a new calibrator"
             )));
         }
         let source = self.source.as_deref().or(source).map(String::from);

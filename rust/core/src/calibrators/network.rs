@@ -1,5 +1,5 @@
-//! What a calibrator that is trained elsewhere, such as a neural network, takes from this crate: its
-//! rows checked, its keys as codes, and its file.
+//! What a calibrator that is trained elsewhere, such as a neural network, takes from this crate:
+//! its rows checked, its keys as codes, and its file.
 
 use std::collections::BTreeMap;
 
@@ -14,8 +14,8 @@ const WEIGHTS: &str = "weights.";
 /// A network's arrays, flattened, by name.
 pub type Weights = BTreeMap<String, Vec<f32>>;
 
-/// The scores, labels and weights of `rows`, which are checked as for any calibrator. The weights may
-/// all have been scaled.
+/// The scores, labels and weights of `rows`, which are checked as for any calibrator. The weights
+/// may all have been scaled.
 pub fn read_rows(rows: &Rows) -> Result<[Vec<f64>; 3]> {
     rows.run(Domain::Label, Domain::Probability, |rows| {
         let mut columns = [(); 3].map(|()| Vec::with_capacity(rows.len()));

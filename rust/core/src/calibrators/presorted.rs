@@ -155,7 +155,8 @@ impl Presorted {
             (Some(own), Some(theirs)) if theirs.0 < own.1 => {
                 if own.0 < theirs.1 {
                     return Err(Error::Invalid(format!(
-                        "with presorted=True merged score ranges must not overlap; got {own:?} and {theirs:?}"
+                        "with presorted=True merged score ranges must not overlap; got {own:?} and \
+                         {theirs:?}"
                     )));
                 }
                 let later = std::mem::replace(self, other.clone());

@@ -86,10 +86,10 @@ fn estimate(rows: &Rows, observed: [f64; 2], start: f64) -> Result<f64> {
     Ok(log_rate.exp().clamp(LEAST_RATE, GREATEST_RATE))
 }
 
-/// Four sums by lane, less the rows whose score is 0 or 1, which no rate moves. The last two are the
-/// predicted negatives and positives. As the scores are, the first two are the observed ones. Once
-/// they are `CORRECTED`, the sweep itself sums how fast the predicted positives rise with the log
-/// rate, and the first is how fast that slope does.
+/// Four sums by lane, less the rows whose score is 0 or 1, which no rate moves. The last two are
+/// the predicted negatives and positives. As the scores are, the first two are the observed ones.
+/// Once they are `CORRECTED`, the sweep itself sums how fast the predicted positives rise with the
+/// log rate, and the first is how fast that slope does.
 struct Sums<const CORRECTED: bool> {
     rate: f64,
     sums: [[f64; LANES]; 4],

@@ -92,8 +92,8 @@ impl SegmentTally {
             return Ok(());
         }
         Err(Error::Invalid(format!(
-            "the labels hold {:.1} times as many positives as their exposure would give at a rate of 1; \
-             a row that is fed again must have only its new positives",
+            "the labels hold {:.1} times as many positives as their exposure would give at a rate \
+             of 1; a row that is fed again must have only its new positives",
             sums.observed()
         )))
     }

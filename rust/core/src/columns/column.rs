@@ -85,7 +85,9 @@ pub(crate) fn slice(self, rows: Range<usize>) -> Self {
         })*
     };
 }
-numeric_values!(U8 u8, U16 u16, U32 u32, U64 u64, I8 i8, I16 i16, I32 i32, I64 i64, F32 f32, F64 f64);
+numeric_values!(
+    U8 u8, U16 u16, U32 u32, U64 u64, I8 i8, I16 i16, I32 i32, I64 i64, F32 f32, F64 f64
+);
 
 impl Values<'_> {
     /// Booleans as bytes of 0 and 1.
@@ -158,8 +160,8 @@ impl Domain {
                 "labels must be bools or lie in [0, 1]; for labels of -1 and 1, pass `labels > 0`"
             }
             Self::Label if value > 1.0 => {
-                "labels must be bools or lie in [0, 1]; pass `labels > 0` if a row can count several \
-                 positives, or give `impressions` if rows are aggregated"
+                "labels must be bools or lie in [0, 1]; pass `labels > 0` if a row can count \
+                 several positives, or give `impressions` if rows are aggregated"
             }
             Self::Label => "labels must be bools or lie in [0, 1]; drop the rows that have none",
             Self::Probability if value.is_finite() => {
@@ -177,7 +179,8 @@ impl Domain {
                 "drop the rows whose chance to show a positive is not known"
             }
             Self::Exposure => {
-                "an exposure is a chance from 0 to 1, or at most 10 if it is relative to the top position's"
+                "an exposure is a chance from 0 to 1, or at most 10 if it is relative to the top \
+                 position's"
             }
         }
     }

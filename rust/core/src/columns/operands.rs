@@ -45,7 +45,8 @@ impl<'a> Operand<'a> {
         Self { needed: Some((levels, least)), ..self.clone() }
     }
 
-    /// Mends the `values` whose read gave `error`, if all that is wrong is a NaN that is not needed.
+    /// Mends the `values` whose read gave `error`, if all that is wrong is a NaN that is not
+    /// needed.
     #[cold]
     fn excuse(&self, start: usize, values: &mut [f64], domain: Domain, error: Error) -> Result<()> {
         let Some((levels, least)) = self.needed else { return Err(error) };

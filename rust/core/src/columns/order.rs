@@ -95,9 +95,16 @@ impl Ordinal for u64 {
         column.fill(start, output, |chunk, rows, output| match chunk {
             Values::U64(scores) => output.copy_from_slice(&scores[rows]),
             Values::I64(scores) => simd::map(&scores[rows], output, |score| score as u64 ^ 1 << 63),
-            Values::F64(scores) => finite &= convert(&scores[rows], output, Self::of, |score| score.abs() <= f64::MAX),
-            Values::F32(scores) => finite &= convert(&scores[rows], output, |score| Self::of(score.into()), f32::is_finite),
-            _ => with_slice!(chunk, rows, scores => simd::map(scores, output, |score| Self::of(score as f64))),
+            Values::F64(scores) => {
+                finite &= convert(&scores[rows], output, Self::of, |score| score.abs() <= f64::MAX)
+            }
+            Values::F32(scores) => {
+                finite &=
+                    convert(&scores[rows], output, |score| Self::of(score.into()), f32::is_finite)
+            }
+            _ => with_slice!(chunk, rows, scores => {
+                simd::map(scores, output, |score| Self::of(score as f64))
+            }),
         });
         if finite { Ok(()) } else { find_fault(column, start, output.len()) }
     }

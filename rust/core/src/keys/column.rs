@@ -141,12 +141,16 @@ impl<'a> Keys<'a> {
         let mut any_absent = self.read_absent(start, absent);
         let Some(digits) = float_digits(column) else {
             column.fill(start, words, |chunk, rows, words| {
-                with_slice!(chunk, rows, values => extend(values, words, |value| value as i128 as u64));
+                with_slice!(chunk, rows, values => {
+                    extend(values, words, |value| value as i128 as u64)
+                });
             });
             return Ok(any_absent);
         };
         column.fill(start, words, |chunk, rows, words| {
-            with_slice!(chunk, rows, values => extend(values, words, |value| (value as f64).to_bits()));
+            with_slice!(chunk, rows, values => {
+                extend(values, words, |value| (value as f64).to_bits())
+            });
         });
         for (i, (word, absent)) in words.iter_mut().zip(absent).enumerate() {
             let value = if *absent { f64::NAN } else { f64::from_bits(*word) };

@@ -112,9 +112,8 @@ pub fn whole_key(value: f64, digits: u32) -> Result<Option<i64>, &'static str> {
     if value.is_nan() {
         Ok(None)
     } else if whole.unsigned_abs() >= 1 << digits {
-        Err(
-            "floats this large have already merged distinct ids; pass the keys as integers or strings",
-        )
+        Err("floats this large have already merged distinct ids; pass the keys as integers or \
+             strings")
     } else if whole as f64 != value {
         Err("a float key must be a whole number")
     } else {

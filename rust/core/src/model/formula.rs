@@ -64,7 +64,9 @@ macro_rules! with_step {
             // In this order, no rounding makes it fall.
             OddsFactor: |p, k| 1.0 / (1.0 + (1.0 - p) / (k.a * p)))
     };
-    (@ $formula:expr, $step:ident, $body:expr, $($name:ident: |$x:ident, $k:ident| $value:expr),*) => {
+    (@ $formula:expr, $step:ident, $body:expr,
+        $($name:ident: |$x:ident, $k:ident| $value:expr),*
+    ) => {
         match $formula {
             $(Formula::$name => {
                 #[inline(always)]

@@ -10,8 +10,8 @@ use crate::keys::{Dictionary, Fields, Segments};
 use crate::model::file::{Reader, Writer};
 use crate::tally::{SampleSums, Sampling, Summary, Tallied};
 
-/// A level's budget goes by each series' share of the predicted positives, up to this share. A larger
-/// series gathers evidence too quickly for more to matter.
+/// A level's budget goes by each series' share of the predicted positives, up to this share. A
+/// larger series gathers evidence too quickly for more to matter.
 const FULL_SHARE: f64 = 0.02;
 /// This much of the budget is shared equally, so that a series whose scores are 0 has some.
 const EQUAL_SHARE: f64 = 0.02;
@@ -96,8 +96,8 @@ impl Level {
         }
     }
 
-    /// Calls `visit` on each of `series` at `positions`, which must have rows in the open period, with its
-    /// number.
+    /// Calls `visit` on each of `series` at `positions`, which must have rows in the open period,
+    /// with its number.
     fn judge(
         series: &mut [Series],
         positions: &[u32],

@@ -54,7 +54,8 @@ impl Settings {
             )
         } else if !(budget > 0.0 && budget * self.days() < 1.0) {
             format!(
-                "false_alarms_per_day must be above 0, and come to less than one in a period; got {budget:?}"
+                "false_alarms_per_day must be above 0, and come to less than one in a period; got \
+                 {budget:?}"
             )
         } else {
             return Ok(());

@@ -1,11 +1,11 @@
 //! Which period is open, and when rows of another one end it.
 //!
-//! Each period should be one step of the tests. If misdated or late rows could end it, slices of one
-//! period would pass for several, hide its wobble, and raise false alarms. So rows of other periods
-//! join the open one unless they show that time has moved.
+//! Each period should be one step of the tests. If misdated or late rows could end it, slices of
+//! one period would pass for several, hide its wobble, and raise false alarms. So rows of other
+//! periods join the open one unless they show that time has moved.
 
-/// The shares of a period's weight that end it if they are dated later: where they are most of their
-/// update, where they are of the next period, and otherwise.
+/// The shares of a period's weight that end it if they are dated later: where they are most of
+/// their update, where they are of the next period, and otherwise.
 const LEADING: f64 = 0.01;
 const NEXT: f64 = 0.1;
 const STRAY: f64 = 0.5;
@@ -27,7 +27,8 @@ pub(super) struct Progress {
     /// The weight of the open period, and of the one before.
     weight: f64,
     last_weight: f64,
-    /// How much of the first is dated later; and how much earlier, since the last rows that were not.
+    /// How much of the first is dated later; and how much earlier, since the last rows that were
+    /// not.
     ahead: f64,
     behind: f64,
 }
@@ -49,8 +50,8 @@ impl Progress {
         self.factor = factor;
     }
 
-    /// Whether rows of this `weight` in `period` end the open one. `leads` says that at least half of
-    /// their update is dated no earlier.
+    /// Whether rows of this `weight` in `period` end the open one. `leads` says that at least half
+    /// of their update is dated no earlier.
     pub fn is_ended_by(&mut self, period: f64, weight: f64, leads: bool) -> bool {
         let usual = self.weight.max(self.last_weight);
         if period < self.period {

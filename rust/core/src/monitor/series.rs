@@ -138,7 +138,8 @@ impl Run {
         }
     }
 
-    /// Whether the drift is as bad as need be told. Without positives, it would seem to grow for ever.
+    /// Whether the drift is as bad as need be told. Without positives, it would seem to grow for
+    /// ever.
     fn is_total(&self) -> bool {
         self.predicted.max(self.observed) >= 8.0 * self.predicted.min(self.observed)
     }

@@ -1,9 +1,9 @@
-//! How much true rates vary from one period to the next: the *dispersion*, or squared coefficient of
-//! variation, of a period's rate.
+//! How much true rates vary from one period to the next: the *dispersion*, or squared coefficient
+//! of variation, of a period's rate.
 //!
-//! It is learned from how the positives of two successive periods split between them. A lasting shift
-//! spoils just one such pair, so drift is not mistaken for wobble. Wobble that lasts a few periods, such
-//! as a daily cycle, hides from those pairs, so pairs of longer spans are read too.
+//! It is learned from how the positives of two successive periods split between them. A lasting
+//! shift spoils just one such pair, so drift is not mistaken for wobble. Wobble that lasts a few
+//! periods, such as a daily cycle, hides from those pairs, so pairs of longer spans are read too.
 
 use std::array::from_fn;
 
@@ -18,7 +18,8 @@ const POOL_MEMORY: f64 = 0.97;
 const OWN_MEMORY: f64 = 0.99;
 /// A series differs from its level by about the level's dispersion, plus this.
 const LEAST_DIFFERENCE: f64 = 0.002;
-/// The standard errors by which a dispersion is overstated, since too low a one raises false alarms.
+/// The standard errors by which a dispersion is overstated, since too low a one raises false
+/// alarms.
 const CAUTION: f64 = 0.5;
 /// A pair counts as at most this many times as uneven as expected.
 const MOST_SURPRISE: f64 = 16.0;
@@ -88,8 +89,8 @@ impl Shown {
         Self(from_fn(|span| self.0[span].aged_with(1.0, more.0[span])))
     }
 
-    /// A level's estimates after the period `step`, in which its series showed `all`. They may wobble
-    /// together, so however many they are, they count as at most one pair.
+    /// A level's estimates after the period `step`, in which its series showed `all`. They may
+    /// wobble together, so however many they are, they count as at most one pair.
     pub fn pool_after(self, all: Self, step: f64) -> Self {
         Self(from_fn(|span| {
             let (own, Estimates { sum, information }) = (self.0[span], all.0[span]);

@@ -1,9 +1,9 @@
 //! Rows as few bytes, for sending each range of scores to the machine that will put it in order.
 //!
-//! A sender sorts its rows, pools those of one score and segment into a point, and writes a block for
-//! each range. A point is its score's distance from the last, then its segment and which of its sums
-//! are 0 or 1, then the other sums. A float32 row without a weight takes between two and three bytes.
-//! The receiver merges the blocks as they lie.
+//! A sender sorts its rows, pools those of one score and segment into a point, and writes a block
+//! for each range. A point is its score's distance from the last, then its segment and which of its
+//! sums are 0 or 1, then the other sums. A float32 row without a weight takes between two and three
+//! bytes. The receiver merges the blocks as they lie.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;

@@ -84,13 +84,15 @@ proptest! {
         let expected = log.with_rows(auc).unwrap();
         let curve = log.with_rows(|rows| roc_curve(rows, true)).unwrap().unwrap();
         let strips = curve.x.windows(2).zip(curve.y.windows(2));
-        assert_within(strips.map(|(x, y)| (x[1] - x[0]) * (y[0] + y[1]) / 2.0).sum(), expected, 1e-13);
+        let area = strips.map(|(x, y)| (x[1] - x[0]) * (y[0] + y[1]) / 2.0).sum();
+        assert_within(area, expected, 1e-13);
         assert_within(log.with_rows(|rows| partial_auc(rows, 1.0)).unwrap(), expected, 1e-13);
     }
 
     #[test]
     fn precision_is_that_of_the_rows_above_each_score(log in clicks()) {
-        let curve = log.with_rows(|rows| precision_recall_curve::<f64>(rows, false)).unwrap().unwrap();
+        let curve =
+            log.with_rows(|rows| precision_recall_curve::<f64>(rows, false)).unwrap().unwrap();
         assert_eq!(curve.thresholds, log.rising_thresholds());
         for (point, &threshold) in curve.thresholds.iter().enumerate() {
             assert_eq!(curve.x[point], log.rate(1.0, threshold));
@@ -144,7 +146,8 @@ proptest! {
         let mut pairs: Vec<_> = log.score.iter().flat_map(|&score| [1.0 - score, score]).collect();
         let (mut own, mut other) = (log.score.clone(), log.score.clone());
         let label = Column::new("label", &log.label[..]);
-        split_by_label(&label, &Column::new("pairs", &pairs[..]), 1e-9, [&mut own, &mut other]).unwrap();
+        split_by_label(&label, &Column::new("pairs", &pairs[..]), 1e-9, [&mut own, &mut other])
+            .unwrap();
         for (row, pair) in pairs.chunks(2).enumerate() {
             let class = log.label[row] as usize;
             assert_eq!([own[row], other[row]], [pair[class], pair[1 - class]]);

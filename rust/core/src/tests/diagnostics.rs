@@ -55,7 +55,8 @@ proptest! {
 
     #[test]
     fn cal_n_is_that_of_the_quantile_bins(log in click_logs(), bins in 1..8usize) {
-        assert_near(log.with_rows(|rows| metrics::cal_n(rows, bins)).unwrap(), cal_n(&log.rows, bins));
+        let found = log.with_rows(|rows| metrics::cal_n(rows, bins)).unwrap();
+        assert_near(found, cal_n(&log.rows, bins));
     }
 
     #[test]
@@ -80,7 +81,8 @@ proptest! {
 
     #[test]
     fn ecce_is_the_range_of_the_running_gap(log in click_logs()) {
-        let up_to = |score| total(&log.rows, |row| f64::from(row.score <= score) * (row.label - row.score));
+        let up_to =
+            |score| total(&log.rows, |row| f64::from(row.score <= score) * (row.label - row.score));
         let gaps = oracle::distinct_scores(&log.rows).into_iter().map(up_to);
         let range = gaps.clone().fold(0.0, f64::max) - gaps.fold(0.0, f64::min);
         let test = log.with_rows(metrics::ecce).unwrap();
@@ -93,7 +95,8 @@ proptest! {
         let mut edges = oracle::quantile_edges(&log.rows, bins);
         edges[0] = -1.0;
         edges.dedup();
-        let floor = |binning| log.with_rows(|rows| metrics::ece_noise_floor(rows, &binning)).unwrap();
+        let floor =
+            |binning| log.with_rows(|rows| metrics::ece_noise_floor(rows, &binning)).unwrap();
         let found = floor(Binning::Quantile(bins));
         assert_within(found, floor(Binning::Edges(edges)), 1e-6 * found + 1e-12);
         assert!((0.0..=1.0).contains(&found), "{found}");

@@ -58,7 +58,9 @@ proptest! {
         for range in [0..cut, cut..len].into_iter().filter(|range| !range.is_empty()) {
             let keys = select_all(&fields, range.clone());
             log.select(range)
-                .with_rows(|rows| evaluator.update(&Log { segments: &named(&keys), ..Log::new(rows) }))
+                .with_rows(|rows| {
+                    evaluator.update(&Log { segments: &named(&keys), ..Log::new(rows) })
+                })
                 .unwrap();
             evaluator = Evaluator::from_bytes(&evaluator.to_bytes()).unwrap();
         }

@@ -58,7 +58,7 @@ pub(super) fn periods(rows: &Rows, times: &Times, silence: f64) -> Result<Vec<Pe
     Ok(joined(periods.collect(), silence))
 }
 
-/// `periods` in order of time, with those that no longer `silence` parts as one.
+/// `periods` in order of time, with those that lie within `silence` of each other joined.
 pub(super) fn joined(mut periods: Vec<Period>, silence: f64) -> Vec<Period> {
     periods.sort_unstable_by(|a, b| a.earliest.total_cmp(&b.earliest));
     periods.dedup_by(|later, earlier| {

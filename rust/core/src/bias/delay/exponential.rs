@@ -121,8 +121,9 @@ pub(super) fn fit(gathered: &Gathered, renumbered: &[u32], segments: usize) -> R
     let seen = share_by(overall.exp(), gathered.all.age_reached(0.01));
     if seen < LEAST_SEEN {
         return Err(Error::Invalid(format!(
-            "the oldest clicks have had only {:.0}% of their conversions by the best fit, too little \
-             to tell slow conversions from rare ones; give a longer log or a shorter window",
+            "the oldest clicks have had only {:.0}% of their conversions by the best fit, too \
+             little to tell slow conversions from rare ones; give a longer log or a shorter \
+             window",
             100.0 * seen
         )));
     }

@@ -33,7 +33,8 @@ impl Event {
     }
 }
 
-/// The latest conversions of clicks that are not mature, which all came `ago` microseconds before now.
+/// The latest conversions of clicks that are not mature, which all came `ago` microseconds before
+/// now.
 #[derive(Clone, Copy)]
 struct Latest {
     ago: i64,
@@ -91,7 +92,8 @@ impl Totals {
         }
     }
 
-    /// The age that the clicks of this `share` of the conversions have reached, or of enough of them.
+    /// The age that the clicks of this `share` of the conversions have reached, or of enough of
+    /// them.
     pub fn age_reached(&self, share: f64) -> f64 {
         const ENOUGH: f64 = 30.0;
         let (wanted, mut found) = ((share * self.weight).min(ENOUGH * self.unit()), 0.0);
@@ -112,8 +114,8 @@ impl Totals {
         }
         let unit = humantime::format_duration(unit);
         Err(Error::Invalid(format!(
-            "the times seem to be rounded to {unit}, and no conversion is dated now; now must be the \
-             last such time whose conversions are all in, so pass one that is {unit} earlier"
+            "the times seem to be rounded to {unit}, and no conversion is dated now; now must be \
+             the last such time whose conversions are all in, so pass one that is {unit} earlier"
         )))
     }
 
@@ -127,8 +129,8 @@ pub(super) struct Gathered {
     pub all: Totals,
     /// Kept only where there are segments.
     pub events: Vec<Event>,
-    /// The clicks that have not converted, if they were asked for. The high half of an id is a segment,
-    /// and the rows of one have nearly the same age, which is their score.
+    /// The clicks that have not converted, if they were asked for. The high half of an id is a
+    /// segment, and the rows of one have nearly the same age, which is their score.
     pub waiting: IdTable<Sums>,
 }
 
@@ -230,7 +232,8 @@ impl Gathered {
     ) {
         let (ages, ids) = (clicked, &mut [0; BLOCK][..now.len()]);
         vectorized!({
-            // Without segments, neighbouring rows go to different copies, and do not wait for each other.
+            // Without segments, neighbouring rows go to different copies, and do not wait for each
+            // other.
             let (per_second, copies) = (per_second, if segments.is_some() { 0 } else { 3 });
             let rows = ages.iter_mut().zip(now).zip(segments.unwrap_or(&[0; BLOCK]));
             for (i, (id, ((age, &now), &segment))) in ids.iter_mut().zip(rows).enumerate() {
@@ -264,8 +267,8 @@ impl Gathered {
         self
     }
 
-    /// Numbers the events' segments, which are below `count`, from 1. Returns the old number for each
-    /// new one, and the new one, or 0, for each old.
+    /// Numbers the events' segments, which are below `count`, from 1. Returns the old number for
+    /// each new one, and the new one, or 0, for each old.
     pub fn renumber(&mut self, count: usize) -> (Vec<u32>, Vec<u32>) {
         let (mut used, mut renumbered) = (Vec::new(), vec![0; count]);
         for event in &mut self.events {

@@ -39,9 +39,9 @@ struct Line {
 pub(super) struct Steps {
     /// The overall curve at each point, and its last value again.
     curve: Box<[f64; POINTS + 1]>,
-    /// For the step that ends at each point, how far through it the curve starts to rise, and how many
-    /// times as fast as evenly. It rises just where delays were seen, which is at a jump if times are
-    /// rounded to the day.
+    /// For the step that ends at each point, how far through it the curve starts to rise, and how
+    /// many times as fast as evenly. It rises just where delays were seen, which is at a jump if
+    /// times are rounded to the day.
     rises: Box<[[f64; 2]; POINTS + 1]>,
     /// The zone of that step.
     zones: Box<[u8; POINTS + 1]>,
@@ -55,14 +55,14 @@ impl Steps {
         let unit = gathered.all.unit();
         let [arrivals, exits] = [0, 1]
             .map(|end| gathered.all.ends.iter().map(|ends| ends[end] / unit).collect::<Vec<_>>());
-        // A log of just one window's length comes within a step of its end. A stray old click must not
-        // vouch for a young log.
+        // A log of just one window's length comes within a step of its end. A stray old click must
+        // not vouch for a young log.
         let (few, many) = (gathered.all.age_reached(0.01), gathered.all.age_reached(0.2));
         if few < grid::share(LAST - 1) || many < 0.5 {
             return Err(Error::Invalid(format!(
-                "few of the clicks that converted have lived through more than {:.0}% of the window, \
-                 so nothing shows how many conversions are still to come; give a longer log or a \
-                 shorter window, or assume exponential delays",
+                "few of the clicks that converted have lived through more than {:.0}% of the \
+                 window, so nothing shows how many conversions are still to come; give a longer \
+                 log or a shorter window, or assume exponential delays",
                 100.0 * if many < 0.5 { many } else { few }
             )));
         }

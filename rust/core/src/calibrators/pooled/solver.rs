@@ -18,8 +18,8 @@ pub(super) const SETTLED: f64 = 0.005;
 /// Near enough for the next stage to start from.
 pub(super) const ROUGH: f64 = 0.1;
 const MAX_ROUNDS: usize = 200;
-/// Priors that still move after this many rounds are circling a point that they cannot rest on. Each
-/// later round shortens their steps by this factor, which draws them in to it.
+/// Priors that still move after this many rounds are circling a point that they cannot rest on.
+/// Each later round shortens their steps by this factor, which draws them in to it.
 const PATIENT_ROUNDS: usize = 20;
 const COOLING: f64 = 0.85;
 const MAX_HALVINGS: usize = 40;

@@ -37,7 +37,8 @@ proptest! {
         let evidence = Evidence::new(Sampling::of(&[sums_of(10.0)]), &sums_of(120.0));
         for group_of in [|s: u32| s / 4, |s| s % 4, |s| s] {
             let groups = (0..12).map(group_of).collect();
-            solver.terms.push(Term::new(groups, &[sums_of(10.0); 12], evidence, [None; 4], variances));
+            let term = Term::new(groups, &[sums_of(10.0); 12], evidence, [None; 4], variances);
+            solver.terms.push(term);
         }
         solver.chains = vec![vec![0, 2], vec![1, 2]];
         prop_assert!(solver.settle(1e-7).unwrap());
@@ -47,7 +48,8 @@ proptest! {
                 for part in 0..PARTS {
                     let mut unit = Vector::default();
                     unit[part] = 1.0;
-                    let own = cells.iter().enumerate().filter(|(i, _)| term.group_of_segment[i / 5] == number);
+                    let is_own = |i: &usize| term.group_of_segment[i / 5] == number;
+                    let own = cells.iter().enumerate().filter(|(i, _)| is_own(i));
                     let gradient = own.map(|(i, &(value, rows, rate))| {
                         let logit = basis.effect(solver.totals[i / 5]).at(basis.zones, value) - 0.5;
                         let height = basis.effect(unit).at(basis.zones, value);

@@ -1,8 +1,9 @@
-//! Further passes over a log that lies on many machines, for what an evaluator's tallies cannot tell.
+//! Further passes over a log that lies on many machines, for what an evaluator's tallies cannot
+//! tell.
 //!
-//! The merged tallies make a [`Draft`] of the report. Its [`Guide`] goes to every machine, and turns
-//! ranges of score into [`RangeSums`], or whole groups into [`GroupSums`]. Those merge, and complete
-//! the draft.
+//! The merged tallies make a [`Draft`] of the report. Its [`Guide`] goes to every machine, and
+//! turns ranges of score into [`RangeSums`], or whole groups into [`GroupSums`]. Those merge, and
+//! complete the draft.
 
 mod groups;
 mod guide;

@@ -122,7 +122,8 @@ impl Guide {
         let (range, whole) = (PackedRange::<SampleSums>::new(blocks)?, &self.whole);
         let (totals, centre) = (whole.step(&whole.sample.sums), whole.aucs[ranked as usize]);
         let ranks = Ranks::new(ECE_BINS, whole.sample.sums.weight);
-        // Partly exposed rows have negatives of either sign, whose total says little of their sizes.
+        // Partly exposed rows have negatives of either sign, whose total says little of their
+        // sizes.
         let negatives = if whole.exposed == 0 { totals[0] } else { whole.sample.sums.weight };
         let per_class = [negatives, totals[1]].map(|all| if all > 0.0 { 1.0 / all } else { 0.0 });
         let mut overall = Overall { rows: range.rows, ..Overall::zeroed() };
