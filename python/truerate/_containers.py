@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from . import _native
 
 _POLARS_ONLY = ("Object", "Int128", "UInt128")
+_POLARS_NUMBERS = {"Float32", "Float64"} | {f"{u}Int{8 << n}" for u in ("", "U") for n in range(4)}
 _EPOCH = dt.datetime(1970, 1, 1)
 EPOCHS = (_EPOCH, _EPOCH.replace(tzinfo=dt.UTC))
 USUAL_SCALARS = (np.float32, np.int32, np.int64)
@@ -59,11 +60,16 @@ def _open_pandas(column: Any) -> Any:
     values = getattr(column, "_values", None)
     if type(values) is np.ndarray:
         return values
-    return column.to_numpy() if isinstance(column.dtype, np.dtype) else None
+    is_time = isinstance(column.dtype, np.dtype) and values is not None
+    return np.asarray(values) if is_time else None
 
 
 def _open_polars(column: Any) -> Any:
-    return None if type(column.dtype).__name__ in _POLARS_ONLY else column
+    kind = type(column.dtype).__name__
+    # Polars gives NumPy a view several times as quickly as it exports to Arrow.
+    if kind in _POLARS_NUMBERS and column.n_chunks() == 1 and not column.has_nulls():
+        return column.to_numpy()
+    return None if kind in _POLARS_ONLY else column
 
 
 def unwrap(column: Any, argument: str, as_keys: bool) -> Unwrapped:
@@ -279,7 +285,7 @@ def microseconds(duration: object, argument: str) -> int | None:
 
 def column_names(frame: Any) -> list[Any] | None:
     """The names of a frame's columns, or `None` if it is not a frame."""
-    if isinstance(frame, Mapping):
+    if type(frame) is dict or isinstance(frame, Mapping):
         return list(frame)
     if isinstance(frame, np.ndarray):
         return list(frame.dtype.names) if frame.dtype.names else None

@@ -96,7 +96,7 @@ pub fn replay(rows: &Rows, price: &Column, bid: &Operand, budget: f64) -> Result
                     total_price,
                     worth: simd::dot(bids, block.labels()),
                 };
-                threads::checkpoint()
+                if block.start % (64 * BLOCK) < BLOCK { threads::checkpoint() } else { Ok(()) }
             })?;
             Ok(all)
         };

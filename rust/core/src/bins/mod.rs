@@ -13,7 +13,7 @@ use std::ops::{AddAssign, Range};
 use bytemuck::Zeroable;
 use fearless_simd::{f64x8, i64x8, prelude::*};
 pub(crate) use grouped::{Cut, for_each_group};
-pub(crate) use numbers::{KeyNumbers, read_own};
+pub(crate) use numbers::KeyNumbers;
 pub(crate) use quantile::{Quantiles, Ranks, quantile_bins};
 pub(crate) use sums::{BinSums, sum_tables};
 pub(crate) use uniform::uniform_gaps;

@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bytemuck::Zeroable;
 
-use crate::columns::{BLOCK, Column, Values, blocks, with_slice};
+use crate::columns::{BLOCK, Column, Values, blocks};
 use crate::keys::{Key, KeyValues, Keys, Segments};
-use crate::simd::{memory, vectorized};
+use crate::simd::memory;
 use crate::{Error, Result, threads, tuned};
 
 enum Source<'a> {
@@ -60,7 +60,7 @@ impl<'a> KeyNumbers<'a> {
         let numbers = &mut [0; BLOCK][..len.min(BLOCK)];
         let (samples, last) = (len.div_ceil(BLOCK).min(SAMPLED_BLOCKS), len - numbers.len());
         for sample in 0..samples {
-            read_own(column, last * sample / (samples - 1).max(1), most, numbers).then_some(())?;
+            column.read_small(last * sample / (samples - 1).max(1), most, numbers).then_some(())?;
             largest = numbers.iter().fold(largest, |largest, &number| number.max(largest));
         }
         let margin =
@@ -140,7 +140,7 @@ impl<'a> KeyNumbers<'a> {
         match &self.source {
             Source::Listed(all, _) => numbers.copy_from_slice(&all[start..][..numbers.len()]),
             Source::Own { column, too_large } => {
-                if !read_own(column, start, self.count as u32 - 1, numbers) {
+                if !column.read_small(start, self.count as u32 - 1, numbers) {
                     too_large.store(true, Relaxed);
                     return Err(Error::Invalid("a key is larger than the sampled ones".into()));
                 }
@@ -148,32 +148,4 @@ impl<'a> KeyNumbers<'a> {
         }
         Ok(())
     }
-}
-
-/// Reads integers from `start` on, and tells whether all lie from 0 to `most`.
-pub(crate) fn read_own(column: &Column, start: usize, most: u32, numbers: &mut [u32]) -> bool {
-    fn read<T: Copy>(keys: &[T], word: impl Fn(T) -> u64, most: u32, numbers: &mut [u32]) -> bool {
-        vectorized!({
-            const STEP: usize = 64;
-            let (most, mut faults) = (u64::from(most), 0);
-            for (numbers, keys) in numbers.chunks_mut(STEP).zip(keys.chunks(STEP)) {
-                for line in 0..STEP * size_of::<T>() / 64 {
-                    memory::prefetch(keys, 2 * BLOCK + line * 64 / size_of::<T>());
-                }
-                for (number, &key) in numbers.iter_mut().zip(keys) {
-                    *number = word(key) as u32;
-                    // Either a sign or a borrow sets the top bit.
-                    faults |= word(key) | most.wrapping_sub(word(key));
-                }
-            }
-            faults >> 63 == 0
-        })
-    }
-    let mut are_small = true;
-    column.fill(start, numbers, |chunk, rows, numbers| {
-        are_small &= with_slice!(chunk, rows, keys => {
-            read(keys, |key| key as i64 as u64, most, numbers)
-        });
-    });
-    are_small
 }

@@ -8,7 +8,7 @@ use super::TALLY_GRAIN;
 use crate::columns::{BLOCK, Domain, Exposed, Factors, Rows};
 use crate::keys::{Keys, SegmentReader, Segments};
 use crate::model::file::{Reader, Writer};
-use crate::tally::{Ages, Cells, Crowd, SampleSums, Sampling, Tallied, Tally};
+use crate::tally::{Ages, Cells, Crowd, SampleSums, Sampling, Sheet, Tallied, Tally};
 use crate::time::{Ageing, Fade, Paces, Step};
 use crate::{Error, Result, threads, tuned};
 
@@ -113,7 +113,7 @@ impl SegmentTally {
         })
     }
 
-    /// This empty tally with `rows`, by merging a hash table for each part of them; or `None` as
+    /// This empty tally with `rows`, by merging a tally of each part of them; or `None` as
     /// soon as a part has too many cells for that.
     fn with_few_cells(
         &self,
@@ -123,51 +123,53 @@ impl SegmentTally {
     ) -> Result<Option<Self>> {
         // The other way takes a few bytes for each row, which fewer cells would not repay.
         let most_cells = MANY_CELLS.max(rows.len() / 128);
-        let is_small = |tally: &Self| tally.by_segment.len() <= most_cells;
-        let tally_range = |(range, room): (Range<usize>, usize)| -> Result<Self> {
+        let tally_range = |range: Range<usize>| -> Result<Self> {
             let mut part = self.clone();
-            part.by_segment.reserve(room);
+            let sheet = |empty: &Tally<SampleSums>| Sheet::new(empty.clone(), rows, range.clone());
+            let mut by_score = sheet(&self.by_score);
+            let mut by_segment = (!columns.is_empty()).then(|| sheet(&self.by_segment));
+            let mut recent: Vec<_> =
+                self.recent.iter().map(sheet).zip(recent_ageings(ageing).map(Ages::new)).collect();
             let (mut reader, mut numbers) = (SegmentReader::new(columns.iter()), [1; BLOCK]);
             let mut slow = ageing.slow.map(Ages::new);
-            let mut fast: Vec<Ages> = recent_ageings(ageing).map(Ages::new).collect();
             for start in range.clone().step_by(MANY_CELLS / 4) {
                 rows.for_each_block(start..range.end.min(start + MANY_CELLS / 4), |block| {
-                    slow.iter_mut().chain(&mut fast).try_for_each(|ages| ages.read(rows, block))?;
-                    part.by_score.add_aged(block, None, slow.as_ref());
+                    slow.iter_mut().try_for_each(|ages| ages.read(rows, block))?;
+                    by_score.add(block, None, slow.as_ref());
                     part.aged_twice += slow.as_ref().map_or(0.0, |ages| ages.weigh_twice(block));
-                    if !columns.is_empty() {
+                    if let Some(by_segment) = &mut by_segment {
                         reader.number(
                             &mut part.segments,
                             block.start,
                             &mut numbers[..block.len],
                         )?;
-                        part.by_segment.add_aged(block, Some(&numbers), slow.as_ref());
+                        by_segment.add(block, Some(&numbers), slow.as_ref());
                     }
-                    for (recent, ages) in part.recent.iter_mut().zip(&fast) {
-                        recent.add_aged(block, Some(&numbers), Some(ages));
+                    for (recent, ages) in &mut recent {
+                        ages.read(rows, block)?;
+                        recent.add(block, Some(&numbers), Some(ages));
                     }
                     Ok(())
                 })?;
-                if !is_small(&part) {
+                if by_segment.as_ref().is_some_and(|sheet| sheet.overflow() > most_cells) {
                     break;
                 }
             }
-            Ok(part)
+            let by_segment = by_segment.map_or(part.by_segment, Sheet::finish);
+            let recent = recent.into_iter().map(|(sheet, _)| sheet.finish()).collect();
+            Ok(Self { by_score: by_score.finish(), by_segment, recent, ..part })
         };
         let grain = if columns.is_empty() { TALLY_GRAIN.div_ceil(32) } else { TALLY_GRAIN };
         let parts = threads::spans(rows.len(), grain.max(rows.len() / 16).min(4 * TALLY_GRAIN));
         let (mut total, fits) = (None::<Self>, Cell::new(true));
-        // Parts are alike, so the last one shows how large a table the next will need.
-        let room = Cell::new(0);
-        let parts = parts.take_while(|_| fits.get()).map(|range| (range, room.get()));
+        let parts = parts.take_while(|_| fits.get());
         let take = |part: Result<Self>| {
             // A part that stopped early may hold a bad row before this part's.
             if !fits.get() {
                 return Ok(());
             }
             let part = part?;
-            fits.set(is_small(&part));
-            room.set(part.by_segment.len());
+            fits.set(part.by_segment.len() <= most_cells);
             match &mut total {
                 Some(total) if fits.get() => total.merge(&part, Paces::default())?,
                 _ => total = Some(part),
@@ -175,7 +177,14 @@ impl SegmentTally {
             Ok(())
         };
         threads::for_each_ordered(parts, |part| Ok(tally_range(part)), take)?;
-        Ok(fits.get().then(|| total.unwrap_or_else(|| self.clone())))
+        Ok(fits.get().then(|| {
+            let mut total = total.unwrap_or_else(|| self.clone());
+            [&mut total.by_score, &mut total.by_segment]
+                .into_iter()
+                .chain(&mut total.recent)
+                .for_each(Tally::tidy);
+            total
+        }))
     }
 
     /// This empty tally with `rows`, by numbering all their segments first.

@@ -1,6 +1,7 @@
 //! Isotonic regression of rows in any order, exact on the cells of a tally.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use super::TALLY_GRAIN;
 use super::isotonic::step_curve;
@@ -9,7 +10,7 @@ use crate::model::file::{Reader, Writer};
 use crate::model::{Form, OutOfBounds};
 use crate::pava::pool_all;
 use crate::ranking::Span;
-use crate::tally::{Cells, Sums, Tallied, Tally};
+use crate::tally::{Ages, Cells, Sheet, Sums, Tallied, Tally};
 use crate::time::{Ageing, Fade, Step};
 use crate::{Model, Result, threads, tuned};
 
@@ -65,9 +66,15 @@ impl Streaming {
 
     pub fn of_rows(rows: &Rows, ageing: Option<Ageing>) -> Result<Self> {
         rows.run(Domain::Real, Domain::Real, |rows| {
-            let tally_range = |range| {
-                let mut tally = Tally::new(CELLS, rows.factors());
-                tally.add_aged_rows(rows, range, ageing).map(|()| tally)
+            let tally_range = |range: Range<usize>| {
+                let mut sheet = Sheet::new(Tally::new(CELLS, rows.factors()), rows, range.clone());
+                let mut ages = ageing.map(Ages::new);
+                rows.for_each_block(range, |block| {
+                    ages.iter_mut().try_for_each(|ages| ages.read(rows, block))?;
+                    sheet.add(block, None, ages.as_ref());
+                    Ok(())
+                })?;
+                Ok(sheet.finish())
             };
             let mut total = Tally::new(CELLS, rows.factors());
             threads::for_each_ordered(
@@ -82,6 +89,7 @@ impl Streaming {
                     Ok(())
                 },
             )?;
+            total.tidy();
             Ok(Self::of_tally(total))
         })
     }

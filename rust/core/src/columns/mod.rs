@@ -11,6 +11,7 @@ mod operands;
 mod order;
 mod rows;
 mod scale;
+mod small;
 mod sweep;
 mod times;
 

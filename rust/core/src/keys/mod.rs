@@ -5,6 +5,7 @@ mod dictionary;
 mod groups;
 mod numbering;
 mod segments;
+mod shortcut;
 mod table;
 mod texts;
 mod tuples;

@@ -1,5 +1,6 @@
 //! Segments: combinations of one key from each field.
 
+use super::shortcut::Shortcut;
 use super::{
     Coder, Dictionary, Key, KeyKind, KeyReader, Keys, Tuples, TypedKey, UNSEEN, number_rows,
 };
@@ -219,13 +220,14 @@ impl Segments {
 pub(crate) struct SegmentReader<'k> {
     readers: Vec<KeyReader<'k>>,
     codes: Vec<[u32; BLOCK]>,
+    shortcut: Option<Shortcut<'k>>,
 }
 
 impl<'k> SegmentReader<'k> {
     /// A reader of one column for each field, in the fields' order.
-    pub fn new(columns: impl Iterator<Item = &'k Keys<'k>>) -> Self {
-        let readers: Vec<_> = columns.map(KeyReader::new).collect();
-        Self { codes: vec![[0; BLOCK]; readers.len()], readers }
+    pub fn new(columns: impl Iterator<Item = &'k Keys<'k>> + Clone) -> Self {
+        let readers: Vec<_> = columns.clone().map(KeyReader::new).collect();
+        Self { codes: vec![[0; BLOCK]; readers.len()], readers, shortcut: Shortcut::new(columns) }
     }
 
     /// The codes of `len` rows from `start` on, by field.
@@ -251,18 +253,59 @@ impl<'k> SegmentReader<'k> {
     }
 
     /// Fills `numbers` with the segments of the rows from `start` on, adding those that are new.
+    /// `segments` must be the same in every call.
     pub fn number(
         &mut self,
         segments: &mut Segments,
         start: usize,
         numbers: &mut [u32],
     ) -> Result<()> {
-        let dictionaries = &mut segments.fields.dictionaries;
-        for ((reader, codes), dictionary) in
-            self.readers.iter_mut().zip(&mut self.codes).zip(dictionaries)
-        {
-            reader.read(start, &mut codes[..numbers.len()], &mut Coder::Growing(dictionary))?;
+        let Some(mut shortcut) = self.shortcut.take() else {
+            return self.number_by_codes(segments, start, numbers);
+        };
+        let places = &mut [0; BLOCK][..numbers.len()];
+        if !shortcut.locate(start, places) {
+            return self.number_by_codes(segments, start, numbers);
         }
+        let (known, mut unseen) = (&mut shortcut.numbers[..], 0);
+        for (number, &place) in numbers.iter_mut().zip(&*places) {
+            *number = known[place as usize];
+            unseen += usize::from(*number == UNSEEN);
+        }
+        if unseen > numbers.len() / 16 {
+            self.number_by_codes(segments, start, numbers)?;
+            numbers
+                .iter()
+                .zip(&*places)
+                .for_each(|(&number, &place)| known[place as usize] = number);
+        } else if unseen > 0 {
+            for i in (0..numbers.len()).filter(|&i| numbers[i] == UNSEEN).collect::<Vec<_>>() {
+                self.add_keys(&mut segments.fields, start + i, 1)?;
+                numbers[i] = segments.tuples.add(|field| self.codes[field][0]);
+                known[places[i] as usize] = numbers[i];
+            }
+        }
+        self.shortcut = Some(shortcut);
+        Ok(())
+    }
+
+    /// Reads the codes of `len` rows from `start` on, adding the keys that are new.
+    fn add_keys(&mut self, fields: &mut Fields, start: usize, len: usize) -> Result<()> {
+        for ((reader, codes), dictionary) in
+            self.readers.iter_mut().zip(&mut self.codes).zip(&mut fields.dictionaries)
+        {
+            reader.read(start, &mut codes[..len], &mut Coder::Growing(dictionary))?;
+        }
+        Ok(())
+    }
+
+    fn number_by_codes(
+        &mut self,
+        segments: &mut Segments,
+        start: usize,
+        numbers: &mut [u32],
+    ) -> Result<()> {
+        self.add_keys(&mut segments.fields, start, numbers.len())?;
         segments.tuples.look_up(|field| &self.codes[field], numbers);
         const STEP: usize = 16;
         for (step, numbers) in numbers.chunks_mut(STEP).enumerate() {

@@ -8,12 +8,14 @@ mod crowded;
 mod decay;
 mod packed;
 mod settled;
+mod sheet;
 mod sums;
 
 pub(crate) use cells::Cells;
 pub(crate) use crowded::Crowd;
 pub(crate) use decay::Ages;
 pub(crate) use packed::{PackedRange, pack};
+pub(crate) use sheet::Sheet;
 pub(crate) use sums::{SampleSums, Sampling, Summary, Sums, Z, poisson_interval};
 
 use crate::Result;
@@ -80,7 +82,7 @@ impl<S: Summary> Tally<S> {
     }
 
     /// Makes room for `cells` to be added.
-    pub fn reserve(&mut self, cells: usize) {
+    fn reserve(&mut self, cells: usize) {
         self.table.reserve(cells.min(self.table_limit()));
     }
 
@@ -141,7 +143,7 @@ impl<S: Summary> Tally<S> {
         }
     }
 
-    /// Adds `other`, whose segments have the numbers here that `renumber` gives.
+    /// Adds `other`, whose segments have the distinct numbers here that `renumber` gives.
     pub fn merge(&mut self, other: &Self, renumber: impl Fn(u32) -> u32) {
         self.merge_aged(other, Step::default(), renumber);
     }
@@ -160,13 +162,19 @@ impl<S: Summary> Tally<S> {
             self.factors.common(other.factors)
         });
         let change = self.factors.over(other.factors);
-        self.reserve(other.len());
-        let unsettled = other.table.iter().map(|(id, summary)| Tallied::of(id, summary));
-        for cell in other.settled.iter().copied().chain(unsettled) {
+        let moved = |cell: Tallied<S>| {
             let summary = cell.summary.rescaled(change);
             let summary = if step.other == 1.0 { summary } else { summary.decayed(step.other) };
-            self.add_cell(Tallied { segment: renumber(cell.segment), summary, ..cell });
-        }
+            Tallied { segment: renumber(cell.segment), summary, ..cell }
+        };
+        // Sorted cells that are not few beside these are best kept sorted.
+        let in_order =
+            if other.settled.len() >= self.settled.len() / 4 { other.settled.len() } else { 0 };
+        let (in_order, others) = other.settled.split_at(in_order);
+        self.insert_moved(in_order, moved);
+        self.reserve(others.len() + other.table.len());
+        let unsettled = other.table.iter().map(|(id, summary)| Tallied::of(id, summary));
+        others.iter().copied().chain(unsettled).for_each(|cell| self.add_cell(moved(cell)));
     }
 
     /// Brings the sums under other factors.

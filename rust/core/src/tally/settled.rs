@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 
-use super::{Summary, Tallied, Tally};
+use super::{Summary, Tallied, Tally, by_segment};
 use crate::keys::IdTable;
 use crate::simd::memory;
 use crate::tuned;
@@ -27,6 +27,34 @@ impl<S: Summary> Tally<S> {
             let fresh = sorted(&std::mem::take(&mut self.table));
             insert(&mut self.settled, fresh);
         }
+    }
+
+    /// Settles a table that holds only the few cells that a [`super::Sheet`] had no place for.
+    pub fn tidy(&mut self) {
+        if self.table.len() < self.settled.len() {
+            self.settle();
+        }
+    }
+
+    /// Adds sorted `cells` among the sorted ones, after `moved` has renumbered and rescaled them.
+    pub(super) fn insert_moved(
+        &mut self,
+        cells: &[Tallied<S>],
+        moved: impl Fn(Tallied<S>) -> Tallied<S>,
+    ) {
+        if cells.is_empty() {
+            return;
+        }
+        let mut segments: Vec<_> =
+            by_segment(cells).map(|own| (moved(own[0]).segment, own)).collect();
+        segments.sort_unstable_by_key(|&(segment, _)| segment);
+        let mut fresh = memory::with_capacity(cells.len());
+        for (_, own) in segments {
+            fresh.extend(
+                own.iter().map(|&cell| moved(cell)).filter(|cell| !cell.summary.is_vacant()),
+            );
+        }
+        insert(&mut self.settled, fresh);
     }
 
     /// How many cells the table may hold. Growing with the rest keeps the cost for each constant.

@@ -5,7 +5,7 @@ use std::ops::{AddAssign, Range};
 use bytemuck::Zeroable;
 
 use super::GRAIN;
-use crate::bins::{BinSums, KeyNumbers, read_own, sum_tables};
+use crate::bins::{BinSums, KeyNumbers, sum_tables};
 use crate::columns::{BLOCK, Block, Column, Domain, Rows, blocks, sample_rows};
 use crate::simd::math::round_small;
 use crate::simd::{self, NO_RANGE, memory, vectorized};
@@ -51,7 +51,7 @@ pub(super) fn read_positions(
     width: usize,
     positions: &mut [u32],
 ) -> Result<()> {
-    if !column.is_float() && read_own(column, start, width as u32 - 1, positions) {
+    if !column.is_float() && column.read_small(start, width as u32 - 1, positions) {
         return Ok(());
     }
     let values = &mut [0.0; BLOCK][..positions.len()];

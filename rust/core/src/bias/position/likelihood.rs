@@ -20,7 +20,7 @@ const STALE: f64 = 0.02;
 /// The furthest that Newton's step may move a ln θ.
 const MOST_STRIDE: f64 = 2.0;
 /// Cells that are worth a thread.
-const GRAIN: usize = tuned(1 << 14, 4);
+const GRAIN: usize = tuned(1 << 12, 4);
 
 /// The positions that can be compared with the top one: those that it reaches, and that reach it,
 /// where a position reaches all at which one of its clicked strata was shown. For any other, the

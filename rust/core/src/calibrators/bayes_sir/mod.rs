@@ -58,9 +58,18 @@ pub(super) fn fit(tally: &SegmentTally) -> Result<Model> {
     let posterior = Posterior::new(&bins, &groups, ranges)?;
 
     let model = |shifts: Option<&Shifts>| {
-        let own = segments.iter().enumerate().map(|(i, cells)| {
-            let (number, codes) = (cells[0].segment, tally.segments.tuples.codes(cells[0].segment));
+        let curve = |i: usize| {
+            let number = segments[i][0].segment;
+            let codes = tally.segments.tuples.codes(number);
             (number, posterior.curve(Some(i), shifts.map_or(0.0, |shifts| shifts.total(codes))))
+        };
+        // A wave at a time, since the model holds the curves in half the room.
+        let own = threads::spans(segments.len(), 64 * GRAIN).flat_map(|wave| {
+            let tasks = threads::split(wave.clone(), wave.len() / GRAIN);
+            let curves = threads::uninterrupted(|| {
+                threads::map(tasks, |task| Ok(task.map(curve).collect::<Vec<_>>()))
+            });
+            curves.expect("no task fails").into_iter().flatten()
         });
         let unseen = posterior.curve(None, shifts.map_or(0.0, |shifts| shifts.overall));
         Model::by_segment(&tally.segments, unseen, own)
