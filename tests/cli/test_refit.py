@@ -149,6 +149,14 @@ def test_tiny_batches_wait_for_a_positive_but_not_for_ever(begun):
     assert counted() == 5 * ROWS + 20
 
 
+def test_rows_that_waited_stay_with_the_positives_that_are_held_back(begun):
+    """Releasing the positives without them would raise the rate."""
+    before = counted()
+    assert story(refit_hour(1, 0, rows=20), refit_hour(2, 2.5)) == [(0, "waiting"), (3, "under")]
+    refit("--force")
+    assert counted() == before + 20 + ROWS
+
+
 def test_a_worse_candidate_is_held_and_its_rows_are_dropped(begun):
     def skewed_at_first(log):
         return np.where(log["time"] < START + 3600 + 2880, 0.3 + 1.4 * (log["media"] % 2), 1)

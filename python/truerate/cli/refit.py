@@ -243,7 +243,7 @@ class _Refit:
         if verdict and verdict.positives:
             if shift:
                 shift.is_settling = False
-            return verdict, None, hold is not None and hold.kind == "waiting"
+            return verdict, None, state.is_waiting
         if verdict:
             # Batches too small to show an outage one by one still show it together.
             earlier = hold.pcoc_low if hold and hold.kind in ("waiting", "broken") else 0
@@ -258,7 +258,7 @@ class _Refit:
         if verdict.kind == "broken":
             return verdict, "broken", False
         if shift and shift.is_settling and _is_within(verdict, shift.pcoc):
-            return verdict, None, False
+            return verdict, None, state.is_waiting
         kind = "over" if verdict.pcoc > 1 else "under"
         # Six hourly logs span a little under six hours.
         if hold and hold.kind == kind and self.newest - hold.oldest >= 0.99 * self.patience:
@@ -327,7 +327,11 @@ class _Refit:
     def _hold(self, fresh: Any, digests: list[int], kind: str, verdict: Verdict) -> None:
         state = self.state
         if state.hold is None or state.hold.kind != kind:
-            state.held, state.hold = None, Hold(kind, "", self.oldest, self.newest)
+            # Rows that waited for a positive share the fate of the batch that brings one.
+            waited = state.hold if state.is_waiting and kind != "broken" else None
+            state.held = state.held if waited else None
+            state.hold = Hold(kind, "", self.oldest, self.newest)
+            state.hold.digests = waited.digests if waited else []
         hold = state.hold
         state.held = _merged(state.held, fresh)
         hold.reason, hold.newest = verdict.reason, max(hold.newest, self.newest)

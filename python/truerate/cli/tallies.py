@@ -82,6 +82,11 @@ class Tallies:
             note(f"After the rollback, the tally is {which}.")
         return self
 
+    @property
+    def is_waiting(self) -> bool:
+        """Whether the rows that are held back lack only a positive."""
+        return self.hold is not None and self.hold.kind == "waiting"
+
     def read(self, number: int | None) -> Run | None:
         """An earlier run, if it has a tally."""
         if number is None or number not in self.runs.numbers():
