@@ -40,7 +40,8 @@ pub enum Error {
     #[error("interrupted")]
     Interrupted,
 
-    /// A pass met a number whose sums could overflow; `Rows::run` repeats it rescaled.
+    /// A pass met a value beyond what a sample led it to expect, and is repeated with room for it.
+    /// It gets out only if an input changes between passes.
     #[doc(hidden)]
     #[error("an input changed during the call")]
     OutOfScale,
@@ -59,6 +60,11 @@ impl Error {
             value: value.to_string(),
             rule: rule.into(),
         }
+    }
+
+    /// For asking a result of something that learns in batches, before any had weight.
+    pub(crate) fn nothing_seen() -> Self {
+        Self::Empty("no row with weight has been seen".into())
     }
 }
 

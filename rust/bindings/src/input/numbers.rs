@@ -2,7 +2,7 @@
 
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use truerate::{Column, Values};
+use truerate::Column;
 
 use super::arrow::{self, Chunks};
 use super::numpy::Array;
@@ -61,9 +61,9 @@ impl<'py> Numbers<'py> {
         Ok(Self { argument, storage })
     }
 
-    /// An array that is known to hold numbers.
-    pub(super) fn of_array(argument: &'static str, array: Array<'py>) -> Self {
-        Self { argument, storage: Storage::Array(array) }
+    /// Values that are known to be numbers.
+    pub(super) fn of(argument: &'static str, storage: Storage<'py>) -> Self {
+        Self { argument, storage }
     }
 
     #[inline]
@@ -103,9 +103,4 @@ impl<'py> Numbers<'py> {
     pub fn column(&self) -> Column<'_> {
         self.storage.column(self.argument)
     }
-}
-
-/// Whether results for `column` are float32.
-pub fn is_float32(column: &Column) -> bool {
-    matches!(column.first_chunk(), Values::F32(_))
 }

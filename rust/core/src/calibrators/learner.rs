@@ -314,7 +314,7 @@ impl Learner {
             (State::Pooled(Some(state)), _) if !state.is_empty() => {
                 state.require_possible().and_then(|()| bayes_sir::fit(state))
             }
-            _ => Err(Error::Empty("no row with weight has been seen".into())),
+            _ => Err(Error::nothing_seen()),
         };
         Ok(model?.with_source(self.manifest.source.clone()))
     }
@@ -371,7 +371,8 @@ impl Manifest {
             && own != new
         {
             return Err(Error::Invalid(format!(
-                "source is {new:?}, but the rows so far were scored by {own:?}; a new base model needs a new calibrator"
+                "source is {new:?}, but the rows so far were scored by {own:?}; a new base model \
+                 needs a new calibrator"
             )));
         }
         let source = self.source.as_deref().or(source).map(String::from);
