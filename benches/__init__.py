@@ -9,6 +9,7 @@
     python -m benches.growth         100 million rows against 10 million
     python -m benches.scale          a million segments
     python -m benches.command_line   `truerate report` against reading the file
+    python -m benches.commands       every command, on three sizes of Parquet and CSV
     python -m benches.faults         publishes and refits under kills, full disks and damage
     python -m benches.bidder         the example server under load, with a release every second
     python -m benches.publishes      memory over a million publishes
@@ -19,7 +20,8 @@
     python -m benches.spark_scale    a billion rows on Spark
     python -m benches.imports        the time to import
 
-`pytest benches` takes `--rows 300,100k,10M`, `--dtype float32,float64` and `--seed`. `-k gauc`
+`pytest benches` takes `--rows 300,100k,10M`, `--dtype float32,float64`, `--seed`, and
+`--containers`, which also gives truerate its columns in pandas, Polars, Arrow and lists. `-k gauc`
 selects the jobs whose names contain "gauc", `-k '[auc-'` the one job "auc", and `-v` adds
 pytest-benchmark's own statistics. `jobs.py` lists the jobs and their targets.
 """

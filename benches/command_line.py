@@ -54,7 +54,7 @@ READERS = {
 }
 
 
-def run(*arguments: object) -> tuple[float, int, str]:
+def run(*arguments: object, statuses: tuple[int, ...] = (0,)) -> tuple[float, int, str]:
     """A Python process's seconds, peak bytes and output."""
     start = time.perf_counter()
     command = [sys.executable, *map(str, arguments)]
@@ -62,7 +62,7 @@ def run(*arguments: object) -> tuple[float, int, str]:
         assert process.stdout is not None
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    if os.waitstatus_to_exitcode(status) not in statuses:
         sys.exit(f"{command} failed")
     unit = 1 if sys.platform == "darwin" else 1024
     return time.perf_counter() - start, usage.ru_maxrss * unit, output

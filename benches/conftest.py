@@ -8,8 +8,9 @@ import threadpoolctl
 
 import truerate as tr
 from benches import targets
+from benches.containers import CONTAINERS
 from benches.job import Case
-from benches.jobs import JOBS
+from benches.jobs import JOBS, REQUESTS
 from benches.text import markdown, parse_rows
 
 TIMES = pytest.StashKey[dict[Case, dict[str, float]]]()
@@ -21,6 +22,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--rows", default="300,100k,10M", help="sizes (default: %(default)s)")
     group.addoption("--dtype", default="float32,float64", help="types (default: %(default)s)")
     group.addoption("--seed", type=int, default=0, help="seed of the data (default: %(default)s)")
+    group.addoption("--containers", action="store_true", help="also in pandas, Polars and so on")
     group.addoption("--all-times", action="store_true", help="also print every rival's time")
 
 
@@ -34,7 +36,9 @@ def _cases(config: pytest.Config) -> Iterator[Case]:
     for job in JOBS:
         for rows in [job.rows] if job.rows else sizes:
             for dtype in config.getoption("dtype").split(","):
-                yield Case(job, rows, dtype, config.getoption("seed"))
+                is_held = config.getoption("containers") and job not in REQUESTS
+                containers = tuple(CONTAINERS) if is_held and dtype == "float32" else ()
+                yield Case(job, rows, dtype, config.getoption("seed"), containers)
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -63,6 +67,8 @@ def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> Non
     tables = []
     if times := config.stash[TIMES]:
         tables.append(targets.ratio_table(times))
+        if config.getoption("containers"):
+            tables.append(targets.container_table(times))
         if config.getoption("all_times"):
             tables.append(targets.rival_table(times))
     if rows := config.stash[LATENCIES]:

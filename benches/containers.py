@@ -1,5 +1,6 @@
 """The same jobs with their columns in pandas, Polars, Arrow or lists."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -53,8 +54,8 @@ class HeldLog(Log):
         self.recipe, self.rows, self.traits = plain.recipe, plain.rows, plain.traits
         self._plain, self._container = plain, container
         self._columns: dict[str, Any] = {}
-        #: By the `id` of each column that was handed out: its values, and how a caller reaches it.
-        self._handed: dict[int, tuple[Any, Callable[[], Any]]] = {}
+        #: By the `id` of each column handed out: its values, itself, and how a caller reaches it.
+        self._handed: dict[int, tuple[Any, Any, Callable[[], Any]]] = {}
 
     def __getattribute__(self, name: str) -> Any:
         if name not in COLUMNS:
@@ -72,23 +73,17 @@ class HeldLog(Log):
             columns = {name: self.hold(column) for name, column in values.items()}
             frame = self._container.frame(columns)
             for name, column in columns.items():
-                self._handed[id(column)] = (
-                    self._handed[id(column)][0],
-                    partial(_of, frame, name, column),
-                )
+                like, _, _ = self._handed[id(column)]
+                self._handed[id(column)] = like, column, partial(operator.getitem, frame, name)
             return frame
         if id(values) in self._handed or not isinstance(values, np.ndarray | pa.Array):
             return values
         column = self._container.column(values)
-        self._handed[id(column)] = values, lambda: column
+        self._handed[id(column)] = values, column, lambda: column
         return column
 
     def converted_back(self) -> list[Array]:
-        return [_back(reach(), like) for like, reach in self._handed.values()]
-
-
-def _of(frame: Any, name: str, _kept_alive: Any) -> Any:
-    return frame[name]
+        return [_back(reach(), like) for like, _, reach in self._handed.values()]
 
 
 def through(adapter: Adapter, container: Container, log: Log) -> Run:

@@ -38,7 +38,9 @@ def _columns(result: Any) -> Any:
 
 def _metric(name: str, two_columns: bool = False, **options: Any) -> Call:
     def call(module: ModuleType, log: Log) -> Run:
-        score = np.column_stack([1 - log.score, log.score]) if two_columns else log.score
+        score = (
+            np.column_stack([1 - log.plain.score, log.plain.score]) if two_columns else log.score
+        )
         weights = {} if log.weight is None else {"sample_weight": log.weight}
         function = getattr(module, name)
         return Run(partial(function, _labels(log), score, **weights, **options), _columns)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from benches import checks, reading
+from benches.containers import CONTAINERS, conversion, through
 from benches.data import Log, Recipe, Traits, make_log
 from benches.run import Adapter
 from benches.text import format_rows
@@ -16,6 +17,15 @@ SKLEARN = "sklearn"
 
 SMALL_ROWS = 100_000
 HEADLINE_ROWS = 10_000_000
+
+
+def ours_in(container: str) -> str:
+    return f"{OURS}_in_{container}"
+
+
+def out_of(container: str) -> str:
+    """The contender that only converts the columns, as a rival's caller must."""
+    return f"out_of_{container}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +62,8 @@ class Case:
     rows: int
     dtype: str
     seed: int
+    #: The containers, besides NumPy's, in which truerate is also given the columns.
+    containers: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return f"{self.job.name}-{format_rows(self.rows)}-{self.dtype}"
@@ -69,4 +81,7 @@ class Case:
         contenders = {OURS: self.job.ours, ONE_THREAD: self.job.ours, **self.rivals}
         if self.job.memory_bound and self.rows >= SMALL_ROWS:
             contenders[READ] = partial(reading.read, columns=self.job.columns)
+        for name in self.containers:
+            contenders[ours_in(name)] = partial(through, self.job.ours, CONTAINERS[name])
+            contenders[out_of(name)] = partial(conversion, self.job.ours, CONTAINERS[name])
         return contenders

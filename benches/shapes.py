@@ -102,6 +102,10 @@ def shapes(job: Job, log: Log) -> Iterator[tuple[str, Log]]:
     if "media" in job.columns:
         zeros = np.full(log.rows, 0)
         yield "one giant segment", log.with_columns(media=zeros, format=zeros.copy())
+        if "format" not in job.columns:
+            single = np.random.default_rng(log.recipe.seed).permutation(log.rows)
+            yield "keys of one row", log.with_columns(media=single)
+            yield "one giant key among them", log.with_columns(media=single * (single % 2))
     yield "chunked columns", _mapped(job, log, _chunked)
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from benches.job import HEADLINE_ROWS, ONE_THREAD, OURS, READ, SKLEARN, Case
+from benches.containers import CONTAINERS
+from benches.job import HEADLINE_ROWS, ONE_THREAD, OURS, READ, SKLEARN, Case, ours_in, out_of
 from benches.text import format_ratio, format_rows, format_time, markdown, verdict
 
 GENERAL_SPEEDUP = 2
@@ -85,6 +86,23 @@ def ratio_table(results: Mapping[Case, Times]) -> str:
     header = ["job", "rows", "dtype", "ours", "fastest rival", "ratio", "one thread"]
     rows = [_row(case, times) for case, times in results.items() if OURS in times]
     return markdown([*header, "scikit-learn", "target", "result"], rows)
+
+
+def container_table(results: Mapping[Case, Times]) -> str:
+    """For each container, the fastest rival's time and that to convert for it, over ours."""
+
+    def ratio(case: Case, times: Times, container: str) -> str:
+        rivals = [times[name] for name in case.rivals if name in times]
+        if not (rivals and {ours_in(container), out_of(container)} <= times.keys()):
+            return ""
+        return format_ratio((min(rivals) + times[out_of(container)]) / times[ours_in(container)])
+
+    rows = [
+        [case.job.name, format_rows(case.rows), *(ratio(case, times, c) for c in CONTAINERS)]
+        for case, times in results.items()
+        if case.containers
+    ]
+    return markdown(["job", "rows", *CONTAINERS], rows)
 
 
 def rival_table(results: Mapping[Case, Times]) -> str:

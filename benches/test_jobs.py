@@ -6,11 +6,11 @@ import pytest
 
 import truerate as tr
 from benches import timing
-from benches.job import ONE_THREAD, OURS, READ
+from benches.job import ONE_THREAD, OURS
 
 RIVAL_TOLERANCE = 1e-2
-#: A rival slower than this many seconds is timed only in the call that was checked.
-ONCE_SECONDS = 2
+#: A rival or a container slower than this many seconds is timed only in the call that was checked.
+ONCE_SECONDS = 1
 
 
 def first_call(adapter, log):
@@ -43,13 +43,13 @@ def test_job(request, times, case, contender):
     run, first_seconds, expected = reference(case)
     if job.oracle or contender != next(iter(case.rivals)):
         run, first_seconds, answer = first_call(case.contenders[contender], case.log)
-        if contender in (OURS, ONE_THREAD):
+        if contender.startswith(OURS):
             job.check(answer, expected, job.tolerance, case.log)
-        elif contender != READ:
+        elif contender in case.rivals:
             job.check(answer, expected, max(job.tolerance, RIVAL_TOLERANCE), case.log)
 
     best = first_seconds
-    if contender not in case.rivals or first_seconds <= ONCE_SECONDS:
+    if contender in (OURS, ONE_THREAD) or first_seconds <= ONCE_SECONDS:
         benchmark = request.getfixturevalue("benchmark")
         benchmark.group = str(case)
         timing.settle()
