@@ -11,7 +11,7 @@ SOURCES := pyproject.toml Cargo.toml Cargo.lock $(shell find rust)
 # maturin refuses to choose between a conda environment and ours.
 unexport CONDA_PREFIX
 
-.PHONY: demo test sklearn spark torch torch-lint lint bench wheel crate install-check free-threaded
+.PHONY: demo test sklearn spark torch torch-lint lint fuzz valgrind bench wheel crate install-check free-threaded
 .NOTPARALLEL:
 
 demo: $(VENV)/.built $(VENV)/.extra-cli
@@ -60,6 +60,24 @@ lint: $(VENV)/.built $(VENV)/.extra-cli $(VENV)/.extra-test $(VENV)/.extra-lint
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml truerate._native
 	cargo fmt --all --check
 	PYO3_PYTHON="$(CURDIR)/$(BIN)/python" cargo clippy --locked --workspace --all-targets -- -D warnings
+
+# Linux only. The extension is built apart, with coverage counters and overflow checks.
+FUZZERS ?= models states arrow
+COVERAGE := -Cpasses=sancov-module $(addprefix -Cllvm-args=-sanitizer-coverage-,level=3 inline-8bit-counters pc-table)
+HOST = $(shell rustc --print host-tuple)
+
+fuzz: $(VENV)/.created
+	$(BIN)/python -m pip install --quiet atheris numpy
+	RUSTFLAGS="$(COVERAGE)" PYO3_PYTHON="$(CURDIR)/$(BIN)/python" PYO3_BUILD_EXTENSION_MODULE=1 \
+		cargo build --locked --profile fuzz --target $(HOST) -p truerate-python
+	rm -rf target/fuzzing/truerate && mkdir -p target/fuzzing && cp -R python/truerate target/fuzzing
+	cp target/$(HOST)/fuzz/lib_native.so target/fuzzing/truerate/_native.abi3.so
+	for fuzzer in $(FUZZERS); do \
+		PYTHONPATH=target/fuzzing:tests $(BIN)/python -m fuzz $$fuzzer $(ARGS) || exit; done
+
+valgrind: $(VENV)/.built
+	@command -v valgrind >/dev/null || { echo "Valgrind is needed: see https://valgrind.org" >&2; exit 1; }
+	PYTHONPATH=tests $(BIN)/python -m programs.valgrind
 
 bench: $(VENV)/.built $(VENV)/.extra-cli $(VENV)/.extra-bench
 	$(BIN)/python -m pytest benches $(ARGS)

@@ -87,7 +87,7 @@ def main() -> None:
     campaign = Campaign(options.target, options.minutes)
 
     flags = [f"-timeout={HANG_SECONDS}", f"-artifact_prefix={campaign.findings}/", "-max_len=99999"]
-    flags += ["-print_funcs=0"]
+    flags += ["-print_funcs=0", "-entropic_scale_per_exec_time=1"]
     replays = any(not argument.startswith("-") for argument in passed_on)
     arguments = [sys.argv[0], *flags, *passed_on, *([] if replays else [str(campaign.corpus)])]
     # The extension reports its coverage to libFuzzer, which looks for a mutator as it is loaded.

@@ -48,6 +48,8 @@ class Files:
     def mutate(self, data: bytes, seed: int) -> bytes:
         rng = random.Random(seed)
         # Damage piles up in the corpus, and most of it is refused at once.
-        name, _, content = (data if data and rng.random() < 0.7 else rng.choice(self.seeds)).partition(b"\n")
+        name, _, content = (
+            data if data and rng.random() < 0.7 else rng.choice(self.seeds)
+        ).partition(b"\n")
         donor = rng.choice(self.seeds).partition(b"\n")[2]
         return name + b"\n" + mutations.mutate(content, donor, rng)

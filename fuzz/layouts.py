@@ -2,16 +2,15 @@
 
 import itertools
 import math
-import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from typing import Any, TypeVar
 
 import numpy as np
 
-from support.c_arrays import Node, bitmap, packed
+from support.c_arrays import Node, bitmap, packed, view
 
 T = TypeVar("T")
 INTEGERS = dict(zip("cCsSiIlL", ("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"), strict=True))
@@ -23,7 +22,16 @@ TIMES = {"tdD": ("i4", 86_400 * 10**9), "tdm": ("i8", 10**6)} | {
     for zone in ("", "UTC", "+05:30")
 }
 UNREAD = {"tts": 4, "ttn": 8, "tDs": 8, "tDn": 8, "tiM": 4, "tiD": 8, "tin": 16, "d:40,0,256": 32}
-TEXTS = ("", "a", "b", "a\0", "新闻", "twelve bytes", "thirteen byte", "thirteen bytes and more" * 3)
+TEXTS = (
+    "",
+    "a",
+    "b",
+    "a\0",
+    "新闻",
+    "twelve bytes",
+    "thirteen byte",
+    "thirteen bytes and more" * 3,
+)
 
 
 class Choices:
@@ -61,7 +69,9 @@ def _with_nulls(choose: Choices, format: str, fill: Filler, refused_as: Any = ()
         nulls = valid[offset:].count(False)
         validity = None if all(valid) and choose.one_in(2) else bitmap(valid)
         parts["buffers"] = [validity, *(own or choose.of((own, None)) for own in parts["buffers"])]
-        node = Node(format.encode(), rows, offset=offset, null_count=choose.of((nulls, -1)), **parts)
+        node = Node(
+            format.encode(), rows, offset=offset, null_count=choose.of((nulls, -1)), **parts
+        )
         return node, [v if own else None for v, own in zip(values, valid, strict=True)][offset:]
 
     return Type(build, frozenset(refused_as))
@@ -91,13 +101,17 @@ def _floats(choose: Choices) -> Type:
     format = choose.of(list(FLOATS))
     with np.errstate(over="ignore"):
         values = np.array([0, 1, 0.25, 3, -0.0, 1.7e9, 2.0**24, math.nan, math.inf], FLOATS[format])
-    return _plain(choose, format, [(own.tobytes(), own) for own in values], {"keys"} if format == "e" else ())
+    return _plain(
+        choose, format, [(own.tobytes(), own) for own in values], {"keys"} if format == "e" else ()
+    )
 
 
 def _decimals(choose: Choices) -> Type:
     (bits, digits), scale = choose.of(((32, 9), (64, 18), (128, 38))), choose.of((0, 0, 2, -2, 9))
     values = (0, 1, 25, 10**8, -3, 10 ** min(digits, 12) - 1)
-    pool = [(v.to_bytes(bits // 8, "little", signed=True), Decimal(v).scaleb(-scale)) for v in values]
+    pool = [
+        (v.to_bytes(bits // 8, "little", signed=True), Decimal(v).scaleb(-scale)) for v in values
+    ]
     return _plain(choose, f"d:{digits},{scale},{bits}", pool, {"keys"} if scale else ())
 
 
@@ -157,11 +171,11 @@ def _views(choose: Choices, texts: list[bytes], valid: list[bool]) -> list[bytes
         if not is_valid and choose.one_in(2):
             views += b"\x7f" * 16
         elif len(text) <= 12:
-            views += struct.pack("<i12s", len(text), text)
+            views += view(text, 0, 0)
         else:
             at = choose.of(range(len(data)))
             data[at] += b"" if text in data[at] else text
-            views += struct.pack("<i4sii", len(text), text, at, data[at].index(text))
+            views += view(text, at, data[at].index(text))
     return [views, *data, packed("i8", [*map(len, data)])]
 
 
@@ -238,7 +252,18 @@ def _runs(choose: Choices, inner: Type) -> Type:
     return Type(build, EVERY_ROLE)
 
 
-FLAT = (_integers, _floats, _texts, _texts, _times, _decimals, _bools, _nulls, _fixed_bytes, _unread)
+FLAT = (
+    _integers,
+    _floats,
+    _texts,
+    _texts,
+    _times,
+    _decimals,
+    _bools,
+    _nulls,
+    _fixed_bytes,
+    _unread,
+)
 NESTED = (*[_dictionary] * 6, _struct, _struct, _list, _union, _runs)
 
 

@@ -10,10 +10,27 @@ import numpy as np
 from support.arrays import NAMES, arrays_of, content_of, json_array, json_of
 
 TINY, HUGE = sys.float_info.min, sys.float_info.max
-FLOATS = (0.0, -0.0, 1.0, -1.0, 0.5, 2.0, 1 - 2**-53, 5e-324, TINY, 1e-300, 1e-150, 1e-20, 1e9, 2.0**32)
+FLOATS = (
+    0.0,
+    -0.0,
+    1.0,
+    -1.0,
+    0.5,
+    2.0,
+    1 - 2**-53,
+    5e-324,
+    TINY,
+    1e-300,
+    1e-150,
+    1e-20,
+    1e9,
+    2.0**32,
+)
 FLOATS += (2.0**53, 2.0**64, 1e150, 1e300, -1e300, HUGE, -HUGE, np.inf, -np.inf, np.nan)
 INTEGERS = (0, 1, 2, 3, 33, 255, 10**6, 10**9, 2**30, 2**31, 2**32 - 1, 2**53, 2**63, 2**64 - 1)
-WORDS = "text bytes integer bool date instant streaming presorted bayes_sir auto rate logistic line "
+WORDS = (
+    "text bytes integer bool date instant streaming presorted bayes_sir auto rate logistic line "
+)
 WORDS += "logit_line beta odds_factor clip nan raise exponential nonparametric em media format 1ns "
 WORDS += "Isotonic SegmentCalibrator StreamingIsotonic BayesSIR PriorCorrection PerSegment Platt"
 VALUES = (None, True, False, -1, [], {}, "", {"secs": 1, "nanos": 0}, {"pooled": "auto"})
@@ -41,7 +58,9 @@ def _change_bytes(content: bytes, rng: random.Random) -> bytes:
     return bytes(atheris.Mutate(content, len(content) + 64))
 
 
-def _change_file(arrays: dict[str, np.ndarray], donor: dict[str, np.ndarray], rng: random.Random) -> None:
+def _change_file(
+    arrays: dict[str, np.ndarray], donor: dict[str, np.ndarray], rng: random.Random
+) -> None:
     name, choice = rng.choice(list(arrays)), rng.random()
     array, stem = arrays[name], name.rpartition(".")[0] or name
     if choice < 0.03:

@@ -124,7 +124,7 @@ class Calibrator:
         return vars(self) | {"_fit": self._fit.to_bytes(self._settings())}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _fit=_read(state["_fit"])[0])
+        vars(self).update(state, _fit=_read(state["_fit"], checked=False)[0])
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._model() is not None
@@ -168,16 +168,29 @@ def _read_defaults(kind: type[Calibrator]) -> dict[str, Any]:
 _defaults: Callable[..., dict[str, Any]] = cache(_read_defaults)
 
 
-def _read(content: bytes) -> tuple[_native.Fit, Calibrator | None]:
-    """The fit in a file and, if the file keeps one, a blank calibrator of its kind."""
+def _read(content: bytes, *, checked: bool) -> tuple[_native.Fit, Calibrator | None]:
+    """The fit in a file and, if the file keeps one, a blank calibrator of its kind.
+
+    A pickle's parameters are not `checked`, since they need not be valid before a fit.
+    """
     fit, text = _native.Fit.from_bytes(content)
     if text is None:
         return fit, None
     try:
         settings = json.loads(text)
         fit.restore_rows_seen(settings["rows_seen"])
-        return fit, Calibrator._of_settings(settings)
-    except (KeyError, TypeError, ValueError, OverflowError, RecursionError) as error:
+        calibrator = Calibrator._of_settings(settings)
+        if checked and isinstance(calibrator, Mergeable):
+            calibrator._method()
+        return fit, calibrator
+    except (
+        AttributeError,
+        KeyError,
+        TypeError,
+        ValueError,
+        OverflowError,
+        RecursionError,
+    ) as error:
         message = f"the file holds a calibrator that this release cannot read: {text:.200}"
         raise ModelFileError(message) from error
 
@@ -194,7 +207,7 @@ def load(path: Path) -> Any:
         if kind := _native.stored_kind(content):
             module, name = _STORED[kind]
             return getattr(import_module(module, __package__), name)._from_bytes(content)
-        fit, calibrator = _read(content)
+        fit, calibrator = _read(content, checked=True)
         if calibrator is not None:
             calibrator._fit = fit
             return calibrator

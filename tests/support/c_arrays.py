@@ -2,8 +2,10 @@
 
 import ctypes
 import errno
+import struct
 from ctypes import CFUNCTYPE, POINTER, Structure, addressof, c_char_p, c_int, c_int64, c_void_p
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 import numpy as np
 
@@ -27,6 +29,23 @@ def packed(dtype, values):
 
 def bitmap(flags):
     return np.packbits(np.array(flags, bool), bitorder="little").tobytes()
+
+
+def texts(words, ends=None):
+    ends = ends or [*accumulate(map(len, words), initial=0)]
+    return Node(b"u", len(words), [None, packed("i4", ends), b"".join(words)])
+
+
+def view(word, buffer, start):
+    if len(word) <= 12:
+        return struct.pack("<i12s", len(word), word)
+    return struct.pack("<i4sii", len(word), word, buffer, start)
+
+
+def views(words, buffer=0, shift=0):
+    data = b"".join(words)
+    own = b"".join(view(word, buffer, data.index(word) + shift) for word in words)
+    return Node(b"vu", len(words), [None, own, data, packed("i8", [len(data)])])
 
 
 def members(kind, names):

@@ -15,7 +15,10 @@ ROWS = Names("click", "score", "weight")
 
 def by_range(name, packed, send):
     """Of the blocks from each part, the first part's are sent."""
-    return [[send(f"{name}-{i}", own), other] for i, (own, other) in enumerate(zip(*packed, strict=True))]
+    return [
+        [send(f"{name}-{i}", own), other]
+        for i, (own, other) in enumerate(zip(*packed, strict=True))
+    ]
 
 
 def evaluate(send):

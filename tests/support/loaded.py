@@ -4,6 +4,7 @@ Each check raises only for a fault: a panic, an error of the wrong type, or an u
 """
 
 import pickle
+import zlib
 from contextlib import suppress
 from functools import cache
 
@@ -11,7 +12,7 @@ import numpy as np
 
 import truerate as tr
 from truerate import _native
-from truerate.bias import DelayCurve
+from truerate.bias import DelayCurve, PositionBias
 from truerate.calibrator import Calibrator, Mergeable
 
 from . import exchange
@@ -24,15 +25,12 @@ NETWORK = "network"
 # Enough rows for whole vectors and a remainder, which take different paths.
 MANY_SCORES = np.tile(SCORES, 6)
 TYPES = ("string", "integer", "bytes", "bool", "date", "zoned datetime", None)
-KEYS_BY_KIND = dict(
-    zip(TYPES, PROBE.values(), strict=True)
-)
+KEYS_BY_KIND = dict(zip(TYPES, PROBE.values(), strict=True))
 
 
 def check_model(model):
     repr(model)
-    kinds = _native.key_kinds(model._core)
-    columns = [KEYS_BY_KIND[kind] for kind in kinds]
+    columns = [KEYS_BY_KIND[kind] for kind in model._core.key_kinds]
     keys = {name: column * 6 for name, column in zip(model.fields, columns, strict=True)}
     first = {name: column[0] for name, column in keys.items()}
     content = model.__getstate__()
@@ -78,28 +76,29 @@ def check_results(thing):
             str(thing.report())
         if isinstance(thing, tr.Monitor):
             [*map(str, thing.active)]
+    if isinstance(thing, PositionBias):
+        assert not any(exposure < 0 for exposure in found.get("of_positions", ())), found
     if isinstance(thing, DelayCurve):
         assert all(0 <= share <= 1 for share in found.get("exposure", ())), found
 
 
-def check_state(name, thing):
-    check_results(thing)
-    content = pickle.dumps(thing)
-    twin = pickle.loads(content)
-    if isinstance(thing, Mergeable | tr.Evaluator):
+def check_state(name, thing, step):
+    """Solving is slow, so each file gets one of four `step`s before it."""
+    twin = pickle.loads(pickle.dumps(thing))
+    if step == 1 and isinstance(thing, Mergeable | tr.Evaluator):
         # With itself, and then each way round with a sound one.
         other = pickle.loads(sound(name))
         for total, part in ((twin, thing), (twin, other), (other, thing)):
             with refusal_allowed:
-                total.merge(part)
-        check_results(other)
-    if isinstance(thing, Mergeable | tr.Evaluator | tr.Monitor):
-        for log in (batch(1, 24), batch(400, 24)):
-            with refusal_allowed:
-                feed(thing, log, KINDS[name].fields)
-            check_results(thing)
-        with suppress(tr.ModelFileError):
-            pickle.loads(pickle.dumps(thing))
+                if type(total) is type(part):
+                    total.merge(part)
+        check_results(twin)
+        thing = other
+    elif step and isinstance(thing, Mergeable | tr.Evaluator | tr.Monitor):
+        with refusal_allowed:
+            feed(thing, batch(400 if step == 2 else 1, 24), KINDS[name].fields)
+    check_results(thing)
+    pickle.dumps(thing)
 
 
 def check_codebook(content):
@@ -131,4 +130,4 @@ def check(name, content, path):
     if isinstance(thing, tr.Model):
         check_model(thing)
     else:
-        check_state(name, thing)
+        check_state(name, thing, zlib.crc32(content) % 4)

@@ -13,7 +13,7 @@ import numpy as np
 
 import truerate as tr
 from truerate.bias import DelayCurve, PositionBias
-from truerate.calibrator import Calibrator, Mergeable
+from truerate.calibrator import Mergeable
 
 START, HOUR = 1_700_006_400, 3600
 HOURS = 8
@@ -169,7 +169,3 @@ EVALUATORS = {
     "evaluator-rows": evaluator(**EVERY_COLUMN, group="user", keep_rows=True),
 }
 KINDS = CALIBRATORS | OTHERS | EVALUATORS
-
-
-def save_whole(thing, path):
-    thing.save(path, **{"state": True} if isinstance(thing, Calibrator) else {})

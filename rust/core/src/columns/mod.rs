@@ -25,8 +25,8 @@ pub(crate) use rows::Block;
 pub use rows::Rows;
 pub(crate) use scale::{Factors, Scale};
 pub(crate) use sweep::{Term, Vectors};
-pub(crate) use times::show_time;
 pub use times::{Durations, Ticks, Times};
+pub(crate) use times::{is_storable_time, show_time};
 
 use std::ops::Range;
 

@@ -274,6 +274,11 @@ fn into_seconds(ticks: &mut [f64], nanoseconds: i64) {
     }
 }
 
+/// Whether a file may hold this time, in seconds since 1970. Zero stands for none.
+pub(crate) fn is_storable_time(seconds: f64) -> bool {
+    (0.0..=PLAUSIBLE.end).contains(&seconds)
+}
+
 /// A time as messages show it.
 pub(crate) fn show_time(seconds: f64, zoned: bool) -> String {
     const YEAR_10000: f64 = 253_402_300_800.0;

@@ -5,7 +5,7 @@ use super::series::{Look, Period, Ratios, Series, TOGETHER, ratios};
 use super::wobble::{Count, Shown};
 use super::{Alert, Place};
 use crate::Result;
-use crate::columns::Factors;
+use crate::columns::{Factors, is_storable_time};
 use crate::keys::{Dictionary, Fields, Segments};
 use crate::model::file::{Reader, Writer};
 use crate::tally::{SampleSums, Sampling, Summary, Tallied};
@@ -218,6 +218,7 @@ impl Level {
         listed.sort_unstable();
         let with_rows = (0..).zip(&series).filter(|(_, series)| series.open.sums.weight != 0.0);
         let is_valid = series.len() == catalogue.tuples.len()
+            && series.iter().flat_map(Series::times).all(is_storable_time)
             && with_rows
                 .map(|(position, series)| (position, series.open.sums.weight > 0.0))
                 .eq(listed.into_iter().map(|own| (own, true)));

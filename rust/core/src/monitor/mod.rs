@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use self::level::Level;
 use self::progress::Progress;
 use self::series::{Look, Run};
-use crate::columns::Factors;
+use crate::columns::{Factors, is_storable_time};
 use crate::keys::{Key, KeyKind};
 use crate::model::file::{Reader, Writer};
 use crate::tally::{SampleSums, Summary, Tallied, poisson_interval, total};
@@ -313,6 +313,8 @@ impl Monitor {
         let progress = progress
             .filter(|own| is_valid && own.factor > 0.0)
             .ok_or_else(|| file.invalid("progress"))?;
+        let start = progress.period * manifest.settings.period.as_secs_f64();
+        file.require("progress", is_storable_time(start) && is_storable_time(progress.newest))?;
         let levels: Vec<Level> = (0..manifest.levels)
             .map(|position| Level::read(position, &file))
             .collect::<Result<_>>()?;

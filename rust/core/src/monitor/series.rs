@@ -261,6 +261,14 @@ pub(super) struct Series {
 }
 
 impl Series {
+    /// Every time that an alert of it may come to show.
+    pub fn times(&self) -> impl Iterator<Item = f64> {
+        self.sides.into_iter().flat_map(|Side { tests, alarm, announced }| {
+            let runs = tests.map(|test| test.run).into_iter().chain([alarm.before, alarm.after]);
+            runs.map(|run| run.since).chain([alarm.raised, announced])
+        })
+    }
+
     /// Judges the open period so far. Returns the sides on which that raises an alert.
     pub fn glance(&mut self, period: &Period, look: &Look, ratios: &Ratios) -> [bool; 2] {
         from_fn(|position| {

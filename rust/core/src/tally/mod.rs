@@ -240,6 +240,7 @@ impl<S: Summary> Tally<S> {
             if (tally.settled.len() as u64) < settled {
                 tally.settled.push(cell);
             } else {
+                file.require(name, tally.table.get(cell.id()).is_vacant())?;
                 *tally.table.entry(cell.id()) += summary;
             }
         }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::period::{Period, periods};
-use crate::columns::{Rows, show_time};
+use crate::columns::{Rows, is_storable_time, show_time};
 use crate::model::file::{Reader, Writer};
 use crate::simd::{self, math};
 use crate::{Error, Result};
@@ -314,7 +314,7 @@ impl Clock {
         let values = file.get::<f64, f64>(NAME)?;
         let [zoned, since, newest, slow, fast] = values[..] else { return Err(file.invalid(NAME)) };
         let is_past = |time: &f64| (0.0..=newest).contains(time);
-        let is_valid = newest.is_finite() && [since, slow, fast].iter().all(is_past);
+        let is_valid = is_storable_time(newest) && [since, slow, fast].iter().all(is_past);
         file.require(NAME, is_valid && half_lives.silence().is_some())?;
         let landmarks = Paces { slow, fast };
         Ok(Some(Self { half_lives, zoned: zoned != 0.0, since, newest, landmarks, batch: None }))

@@ -177,7 +177,10 @@ impl DelayCurve {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let file = Reader::open(bytes)?;
         let Manifest { method, window } = file.get_json(Self::MANIFEST)?;
-        file.require(Self::MANIFEST, !window.is_zero())?;
+        file.require(
+            Self::MANIFEST,
+            !window.is_zero() && i64::try_from(window.as_micros()).is_ok(),
+        )?;
         let segments = file.get_segments("segments")?;
         let count = if segments.fields.len() > 0 { segments.tuples.len() } else { 0 };
         let form = match method {

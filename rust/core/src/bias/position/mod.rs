@@ -229,12 +229,10 @@ impl PositionBias {
             "items.seen",
             seen.len() == if items.fields.len() > 0 { items.tuples.len() } else { 0 },
         )?;
-        Ok(Self {
-            method: file.get_json(Self::MANIFEST)?,
-            effects: file.get::<f64, _>("positions")?,
-            items,
-            seen,
-        })
+        let effects = file.get::<f64, PositionEffect>("positions")?;
+        // NaN is an exposure that the rows do not tell.
+        file.require("positions", !effects.iter().any(|effect| effect.exposure < 0.0))?;
+        Ok(Self { method: file.get_json(Self::MANIFEST)?, effects, items, seen })
     }
 }
 
