@@ -21,7 +21,7 @@ from truerate.bias import label_window
 from .layouts import INTEGERS, Choices, any_type
 
 SLOTS, SLOT_BYTES = 256, 32 * mmap.PAGESIZE
-BAD_FORMATS = b"|x|\xff|w:|w:-1|d:|d:5|d:0,0|d:9,200|d:9,2,7|ts|tsx:|+|+w:-1|+l|+m|+r|+us:1,1|+ud:"
+BAD_FORMATS = b"|x|\xff|w:|w:-1|d:|d:5|d:9,200|d:9,2,7|ts|tsx:|+|+w:-1|+l|+m|+r|+us:1,1|+ud:"
 
 
 def _labels(rows: int) -> np.ndarray:

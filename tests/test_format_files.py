@@ -60,9 +60,10 @@ def test_a_kept_directory_serves_and_carries_on(tmp_path, monkeypatch):
         kept.write_hour(number)
     assert json.loads(succeeds(*kept.REFIT))["version"] == 4
     succeeds(*kept.MONITOR)
-    for command, name in (("refit", "tally"), ("monitor", "monitor")):
+    # The rollback withdrew the second hour from the tally.
+    for command, name, hours in (("refit", "tally", 2), ("monitor", "monitor", 3)):
         latest = max(Path("releases", command).glob("run-*"))
-        assert tr.load(latest / f"{name}.truerate").rows_seen == 3 * kept.HOUR_ROWS
+        assert tr.load(latest / f"{name}.truerate").rows_seen == hours * kept.HOUR_ROWS
 
 
 def test_every_class_that_is_saved_has_a_file():
@@ -93,7 +94,8 @@ def test_every_class_that_is_saved_has_a_file():
     ],
 )
 def test_every_variant_that_the_reader_knows_has_a_file(name, array, spoilt, tmp_path):
-    arrays = arrays_of((FOLDER / name).read_bytes()) | {array: json_array(spoilt)}
+    arrays = arrays_of((FOLDER / name).read_bytes())
+    arrays[array] = json_array(json_of(arrays[array]) | spoilt if type(spoilt) is dict else spoilt)
     (tmp_path / name).write_bytes(content_of(arrays))
     with pytest.raises(tr.ModelFileError, match="unknown variant") as refusal:
         tr.load(tmp_path / name)

@@ -6,9 +6,12 @@ Once a file has been released it must never change. Before that, `--replace` wri
 
 import argparse
 import json
+import os
 import shutil
 import tempfile
+import zlib
 from contextlib import chdir
+from pathlib import Path
 
 import truerate as tr
 from support import format_files as kept
@@ -28,6 +31,11 @@ def write_releases(path):
                 assert truerate(*kept.MONITOR).status == 0
                 tr.ModelDirectory("releases").rollback(note="a trial")
                 tr.ModelDirectory("releases").resume()
+        # Ledgers have the full paths of the logs.
+        for record in Path("releases").rglob("record.jsonl"):
+            text = record.read_bytes().splitlines()[1].replace(os.getcwdb(), b"")
+            stamp = json.dumps({"format": 1, "checksum": zlib.crc32(text)}).encode()
+            record.write_bytes(b"%s\n%s\n" % (stamp, text))
         shutil.copytree("releases", path)
     return results(tr.ModelDirectory(path).load())
 

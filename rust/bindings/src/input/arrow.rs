@@ -129,14 +129,6 @@ fn adopt(array: FFI_ArrowArray, data_type: DataType) -> Result<ArrayRef, ArrowEr
     // reader can check. Offsets, views and positions of categories are checked as they are read.
     let data = unsafe { from_ffi_and_data_type(array, data_type) }?;
     data.validate()?;
-    // Arrow takes the size of a view's buffer on trust, even a negative one.
-    let mut inner = Some(&data);
-    while let Some(own) = inner {
-        if own.buffers().iter().any(|buffer| isize::try_from(buffer.len()).is_err()) {
-            return Err(ArrowError::InvalidArgumentError("a buffer's size is negative".into()));
-        }
-        inner = own.child_data().first();
-    }
     Ok(make_array(data))
 }
 

@@ -1,4 +1,5 @@
 //! What Arrow's import takes on trust, and can be checked without a pass over the rows.
+#![allow(unsafe_code)]
 
 use arrow_array::ffi::FFI_ArrowArray;
 use arrow_schema::{ArrowError, DataType};
@@ -31,9 +32,17 @@ pub fn check_parts(array: &FFI_ArrowArray, data_type: &DataType) -> Result<(), A
         // Producers disagree on how many buffers this type has, and it needs none.
         Null => count <= 1,
         Struct(_) => count == 1,
-        Utf8 | LargeUtf8 | Binary | LargeBinary => count == 3,
-        // The last has the sizes of those between it and the views.
-        Utf8View | BinaryView => count == 3 || (count > 3 && !array.buffer(count - 1).is_null()),
+        // Some producers leave the one offset of an empty array unwritten.
+        Utf8 | LargeUtf8 | Binary | LargeBinary if slots == 0 => count == 3,
+        // SAFETY: there is an offset after the last slot, which is the size of the data.
+        Utf8 | Binary => count == 3 && unsafe { is_size::<i32>(array.buffer(1), slots) },
+        // SAFETY: as above.
+        LargeUtf8 | LargeBinary => count == 3 && unsafe { is_size::<i64>(array.buffer(1), slots) },
+        Utf8View | BinaryView => {
+            // SAFETY: the last buffer has the size of each one between it and the views.
+            let has_size = |i| unsafe { is_size::<i64>(array.buffer(count - 1), i) };
+            count >= 3 && (0..count - 3).all(has_size)
+        }
         _ => count == 2,
     };
     require(has_buffers, "its buffers")?;
@@ -46,4 +55,16 @@ pub fn check_parts(array: &FFI_ArrowArray, data_type: &DataType) -> Result<(), A
         (Dictionary(_, values), Some(dictionary)) => check_parts(dictionary, values),
         (_, dictionary) => require(dictionary.is_none(), "its categories"),
     }
+}
+
+/// Whether item `index` of `buffer` can be the size of another buffer.
+///
+/// # Safety
+///
+/// `buffer` must be null, or hold that item.
+unsafe fn is_size<T: TryInto<usize>>(buffer: *const u8, index: usize) -> bool {
+    // SAFETY: the caller's promise.
+    let item =
+        (!buffer.is_null()).then(|| unsafe { buffer.cast::<T>().add(index).read_unaligned() });
+    item.and_then(|size| size.try_into().ok()).is_some_and(|size: usize| size < MOST_SLOTS)
 }
