@@ -6,6 +6,7 @@ No library is imported here: an object of pandas can only exist once pandas has 
 import datetime as dt
 import functools
 import numbers
+import operator
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -285,17 +286,22 @@ def microseconds(duration: object, argument: str) -> int | None:
 
 def column_names(frame: Any) -> list[Any] | None:
     """The names of a frame's columns, or `None` if it is not a frame."""
-    if type(frame) is dict or isinstance(frame, Mapping):
-        return list(frame)
     if isinstance(frame, np.ndarray):
         return list(frame.dtype.names) if frame.dtype.names else None
-    if hasattr(type(frame), "collect"):
-        raise TypeError(f"a lazy frame ({type(frame).__name__}) must be collected first")
-    # On the type, since a pandas Series looks unknown attributes up among its rows.
-    for attribute in ("column_names", "columns"):
-        if hasattr(type(frame), attribute):
-            return list(getattr(frame, attribute))
-    return None
+    names = _lister(type(frame))
+    return None if names is None else list(names(frame))
+
+
+@functools.lru_cache(maxsize=64)
+def _lister(kind: type) -> Callable[[Any], Any] | None:
+    """What lists the columns of a frame of this type."""
+    if issubclass(kind, Mapping):
+        return iter
+    if hasattr(kind, "collect"):
+        raise TypeError(f"a lazy frame ({kind.__name__}) must be collected first")
+    # The type is asked, since a pandas Series looks unknown attributes up among its rows.
+    found = (name for name in ("column_names", "columns") if hasattr(kind, name))
+    return next(map(operator.attrgetter, found), None)
 
 
 def named_columns(frame: Any, wanted: Sequence[str] | None) -> dict[Any, Any] | None:

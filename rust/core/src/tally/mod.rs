@@ -82,7 +82,7 @@ impl<S: Summary> Tally<S> {
     }
 
     /// Makes room for `cells` to be added.
-    fn reserve(&mut self, cells: usize) {
+    pub fn reserve(&mut self, cells: usize) {
         self.table.reserve(cells.min(self.table_limit()));
     }
 

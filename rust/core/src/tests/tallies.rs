@@ -10,7 +10,8 @@ use super::logs::{Log, MAX_ROWS, Row, Type, cuts};
 use super::{assert_close, config};
 use crate::Column;
 use crate::columns::{Domain, Factors};
-use crate::tally::{Cells, Crowd, SampleSums, Tally};
+use crate::keys::{Key, Keys, Segments};
+use crate::tally::{Ages, Cells, Crowd, SampleSums, Sheet, Tally};
 use crate::time::{Clock, HalfLives, Ticks, Times};
 
 const CELLS: Cells = Cells { bits: 3 };
@@ -82,6 +83,66 @@ proptest! {
             })
         });
         assert_holds(&tally.unwrap(), &expected(&log, &numbers, &ages));
+    }
+
+        #[test]
+    fn sheets_merge_into_the_tally_of_their_rows(
+        (mut log, numbers, mut ages) in rows(),
+        cuts in cuts(),
+        (is_weighted, is_aged, is_partly_soft) in any::<(bool, bool, bool)>(),
+    ) {
+        if !is_weighted {
+            log.weight_type = None;
+            log.rows.iter_mut().for_each(|row| row.weight = 1.0);
+        }
+        if is_partly_soft {
+            log.label_type = Type::F64;
+            log.rows.iter_mut().step_by(40).for_each(|row| row.label = 0.25);
+        }
+        ages.iter_mut().for_each(|age| *age *= f64::from(is_aged));
+        let seconds: Vec<f64> = ages.iter().map(|age| START - age).collect();
+        let times = Times::new(Column::new("time", &seconds[..]), Ticks::EpochSeconds);
+        let half_lives = HalfLives::new(Some(Duration::from_secs(1)), None).unwrap();
+        let reversed: Vec<u32> = numbers.iter().map(|number| SEGMENTS + 1 - number).collect();
+        let merged = log.with_rows(|rows| {
+            rows.with_times(Some(&times)).run(Domain::Label, Domain::Probability, |rows| {
+                let ageing = Clock::of_rows(rows, half_lives)?.unwrap().ageing().slow;
+                let mut ages = ageing.filter(|_| is_aged).map(Ages::new);
+                let mut merged = Tally::<SampleSums>::new(CELLS, Factors::ONE);
+                for batch in log.batches(&cuts) {
+                    let empty = Tally::new(CELLS, Factors::ONE);
+                    let mut sheet = Sheet::new(empty, rows, batch.clone());
+                    rows.for_each_block(batch, |block| {
+                        ages.iter_mut().try_for_each(|ages| ages.read(rows, block))?;
+                        sheet.add(block, Some(&reversed[block.start..]), ages.as_ref());
+                        Ok(())
+                    })?;
+                    merged.merge(&sheet.finish(), |segment| SEGMENTS + 1 - segment);
+                }
+                Ok(merged)
+            })
+        });
+        assert_holds(&merged.unwrap(), &expected(&log, &numbers, &ages));
+    }
+
+    #[test]
+    fn segments_are_numbered_by_first_appearance(
+        keys in vec((0..3i64, 0..3u8), 1..MAX_ROWS),
+        // A later key that needs more bits, or that no table has room for.
+        (odd_row, odd_key) in (0..MAX_ROWS, prop_oneof![3..40i64, Just(-1), Just(1 << 40)]),
+    ) {
+        let (mut media, formats): (Vec<i64>, Vec<u8>) = keys.into_iter().unzip();
+        media.iter_mut().skip(odd_row).step_by(7).for_each(|key| *key = odd_key);
+        let columns = [Keys::integers("media", &media[..]), Keys::integers("format", &formats[..])];
+        let empty = Segments::for_columns(&columns, &Column::new("rows", &media[..])).unwrap();
+        let (segments, numbers) = empty.number_rows(&columns, media.len()).unwrap();
+        let mut expected = BTreeMap::new();
+        for ((&medium, &format), &number) in media.iter().zip(&formats).zip(&numbers) {
+            let next = expected.len() as u32 + 1;
+            prop_assert_eq!(number, *expected.entry((medium, format)).or_insert(next));
+            prop_assert_eq!(segments.key(number, 0), Key::Integer(medium.into()));
+            prop_assert_eq!(segments.key(number, 1), Key::Integer(format.into()));
+        }
     }
 
     #[test]

@@ -14,6 +14,8 @@ use crate::{Result, threads, tuned};
 
 /// These hold the AUC of click-like scores to well within 10⁻⁴.
 const SCORE_CELLS: Cells = Cells { bits: 13 };
+/// Scores that span eight doublings fill this many of those.
+const USUAL_CELLS: usize = 8 << SCORE_CELLS.bits;
 const SEGMENT_CELLS: Cells = Cells { bits: 3 };
 /// With this many rows, a thread's own tallies cost little beside the rows.
 const GRAIN: usize = tuned(1 << 22, 40);
@@ -89,7 +91,11 @@ impl ByScore {
     ) -> Result<()> {
         let Self { whole, base, by_segment } = self;
         let range = || range.clone();
-        let mut add_whole = || whole.add_rows(rows, range());
+        let mut add_whole = || {
+            // Growing step by step would take longer than the rows of a first batch.
+            whole.reserve((range().len() / 2).min(USUAL_CELLS));
+            whole.add_rows(rows, range())
+        };
         let mut add_segments = || {
             let mut numbers = [0; BLOCK];
             rows.for_each_block(range(), |block| {
