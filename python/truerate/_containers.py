@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 from . import _native
 
 _POLARS_ONLY = ("Object", "Int128", "UInt128")
-_POLARS_NUMBERS = {"Float32", "Float64"} | {f"{u}Int{8 << n}" for u in ("", "U") for n in range(4)}
+_POLARS_AS_NUMPY = {"Duration", "Float32", "Float64"}
+_POLARS_AS_NUMPY |= {f"{kind}{bits}" for kind in ("Int", "UInt") for bits in (8, 16, 32, 64)}
 _EPOCH = dt.datetime(1970, 1, 1)
 EPOCHS = (_EPOCH, _EPOCH.replace(tzinfo=dt.UTC))
 USUAL_SCALARS = (np.float32, np.int32, np.int64)
@@ -66,10 +67,14 @@ def _open_pandas(column: Any) -> Any:
 
 
 def _open_polars(column: Any) -> Any:
-    kind = type(column.dtype).__name__
-    # Polars gives NumPy a view several times as quickly as it exports to Arrow.
-    if kind in _POLARS_NUMBERS and column.n_chunks() == 1 and not column.has_nulls():
-        return column.to_numpy()
+    dtype = column.dtype
+    kind = type(dtype).__name__
+    if kind in _POLARS_AS_NUMPY or (kind == "Datetime" and dtype.time_zone is None):
+        # A view for NumPy takes a fifth of the time of an export to Arrow.
+        try:
+            return column.to_numpy(allow_copy=False)
+        except RuntimeError:  # It has nulls, or is in chunks.
+            return column
     return None if kind in _POLARS_ONLY else column
 
 
@@ -120,7 +125,7 @@ def _readable_arrow(column: Any) -> Any:
         return column
     if isinstance(column, polars.DataFrame) and column.width == 1:
         column = column.to_series()
-    is_private = isinstance(column, polars.Series) and _open_polars(column) is None
+    is_private = isinstance(column, polars.Series) and str(column.dtype) in _POLARS_ONLY
     return column.to_list() if is_private else column
 
 

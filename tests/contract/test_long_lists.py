@@ -67,5 +67,5 @@ def test_ages_in_a_list_are_those_in_an_array():
     assert (
         listed.tolist() == curve.exposure(np.append(delays, [np.timedelta64(2, "h")] * 2)).tolist()
     )
-    with pytest.raises(ValueError, match="row 1 .*290,000 years"):
+    with pytest.raises(ValueError, match=r"row 1 .*290,000 years"):
         curve.exposure([dt.timedelta(1), dt.timedelta.max])
