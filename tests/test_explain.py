@@ -35,13 +35,13 @@ def fit(log, weight=None, **settings):
 
 @pytest.mark.parametrize("settings", [{}, {"half_life": "1d", "fast_half_life": "2h"}], ids=len)
 @pytest.mark.parametrize("key", [("games", 1), ("news", 9), (None, 0)], ids=str)
-@pytest.mark.parametrize("score", [0.0, 0.003, 0.4])
+@pytest.mark.parametrize("score", [0.0, 0.003, 0.4, 1.0])
 def test_the_steps_lead_from_the_score_to_the_prediction(log, settings, key, score):
     fitted = fit(log, **settings)
     steps = fitted.explain(key, score=score)
     assert steps["rate"][0] == score
     assert steps["rate"][-1] == pytest.approx(fitted.model_.predict_one(score, key), rel=1e-9)
-    if score > 0:
+    with np.errstate(divide="ignore"):
         assert np.diff(logit(steps["rate"])) == pytest.approx(steps["shift"][1:], abs=1e-6)
 
 

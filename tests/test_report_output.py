@@ -153,3 +153,27 @@ def test_csv_keeps_plain_text_and_every_digit(tmp_path):
     ]
     text = table.to_csv(tmp_path / "table.csv")
     assert (tmp_path / "table.csv").read_bytes() == text.encode("utf-8-sig")
+
+
+@pytest.mark.parametrize("weight", [1, 1000])
+@pytest.mark.parametrize(("group", "is_said"), [("site", True), ("user", False), (None, False)])
+def test_a_verdict_says_when_few_groups_make_the_intervals_wide(group, is_said, weight):
+    rng, rows = np.random.default_rng(1), np.arange(4000)
+    log = {"pctr": rng.uniform(0.01, 0.03, 4000), "weight": np.full(4000, weight)}
+    log |= {"click": rng.random(4000) < log["pctr"], "other": log["pctr"] ** 0.9}
+    log |= {"site": np.where(rows % 10, 0, rows // 10), "user": rows // 10}
+    names = {"label": "click", "group": group, "weight": "weight"}
+    report = tr.evaluate(log, score="pctr", **names)
+    assert report.verdict.startswith("Too little evidence")
+    for result in (report, tr.compare(log, scores=["pctr", "other"], **names)):
+        assert ("A few groups hold most of the rows" in result.verdict) == is_said
+
+
+def test_pandas_buckets_are_refused_with_the_fix():
+    pd = pytest.importorskip("pandas")
+    log = pd.DataFrame({"click": [0, 1, 0, 1], "pctr": [0.1, 0.2, 0.3, 0.4]})
+    for buckets in (pd.qcut(log["pctr"], 2), pd.PeriodIndex(["2024", "2025"] * 2, freq="Y")):
+        names = {"label": "click", "score": "pctr", "segments": ["bucket"]}
+        with pytest.raises(TypeError, match=r"bucket.*\.astype\(str\)"):
+            tr.evaluate(log.assign(bucket=buckets), **names)
+        assert tr.evaluate(log.assign(bucket=buckets.astype(str)), **names).segments.num_rows == 2

@@ -81,3 +81,11 @@ def test_any_length_prints_briefly(rows):
     for text in (repr(table), table._repr_html_()):
         assert "count" in text
         assert len(text) < 20_000
+
+
+@pytest.mark.parametrize("rows", [slice(1, None), np.array([False, True, True]), np.array([1, 2])])
+def test_selecting_rows_and_columns(rows):
+    part = tr.Table(COLUMNS)[rows][["rows", "media"]]
+    assert list(part) == ["rows", "media"]
+    assert part.to_rows() == [{"rows": 20, "media": "<b>games</b>"}, {"rows": 10, "media": None}]
+    assert not part["rows"].flags.writeable

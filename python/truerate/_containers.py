@@ -168,6 +168,9 @@ def _unwrap_pandas(pandas: Any, column: Any, argument: str, as_keys: bool) -> Un
     dtype = column.dtype
     if isinstance(dtype, np.dtype):
         return _unwrap_array(column.to_numpy(), argument)
+    kind = dtype.categories.dtype if isinstance(dtype, pandas.CategoricalDtype) else dtype
+    if as_keys and isinstance(kind, pandas.IntervalDtype | pandas.PeriodDtype):
+        raise TypeError(f"{argument} holds values of type {kind}; make them keys with .astype(str)")
     array = getattr(column, "array", column)
     if isinstance(array, pandas.arrays.ArrowExtensionArray):
         return Unwrapped(array.__arrow_array__())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,6 +21,8 @@ _TOLERANCE = 0.05
 _SEGMENT_TOLERANCE = 0.01
 # A PCOC whose interval reaches further from 1 than this cannot be vouched for.
 _WIDEST = 0.15
+# Student's critical value passes this with under six degrees of freedom.
+_FEW_GROUPS = 2.5
 _PRINTED_SEGMENTS = 10
 _PRINTED_FIGURES = ("rows", "positives", "pcoc", "pcoc_low", "pcoc_high", "excess", "p_value")
 
@@ -43,9 +46,24 @@ def verdict(report: Report) -> str:
             else "Too little evidence to tell whether these scores can be bid on."
         )
         text += f" But {segments}." if wrong else ""
+        text += "" if reach <= _WIDEST else few_groups(overall)
     if overall["auc_high"] < 0.5:
         text += " The scores rank worse than chance, which no calibration mends."
     return text
+
+
+def few_groups(overall: Mapping[str, float]) -> str:
+    """A caution, if the critical value of AUC's interval shows that few groups are behind it."""
+    auc, low, high = (overall[name] for name in ("auc", "auc_low", "auc_high"))
+    if "gauc" not in overall or not 0 < low < high < 1:
+        return ""
+    reach = np.log(high / (1 - high) * (1 - low) / low) / 2 * auc * (1 - auc)
+    if reach <= _FEW_GROUPS * overall["auc_se"]:
+        return ""
+    return (
+        " A few groups hold most of the rows or of the positives, which can make the intervals far"
+        " wider. A large unit, such as a site, belongs among the segments."
+    )
 
 
 def _level_fault(overall: dict[str, float]) -> str | None:

@@ -8,7 +8,7 @@ import numpy as np
 from . import _native
 from ._names import Names, OneOrMore, pick, several
 from ._result import Result, counted, span, table_of
-from ._summary import LEVEL
+from ._summary import LEVEL, few_groups
 from ._types import Frame
 from .metrics import warn_undefined
 from .report import undefined_figures
@@ -48,7 +48,7 @@ class Comparison(Result):
             sentences.append(
                 f"Against {format_value(baseline)}, {format_value(name)} is {finding}."
             )
-        return " ".join(sentences)
+        return " ".join(sentences) + few_groups(self.scores.to_rows()[0])
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, as plain Python values. A table is a list with a dict for each row."""

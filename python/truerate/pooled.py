@@ -8,6 +8,8 @@ import math
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
+import numpy as np
+
 from ._segmented import Segmented, is_list_of_names
 from ._types import Column, Duration, Floats
 from .calibrator import Mergeable
@@ -122,9 +124,17 @@ class SegmentCalibrator(Segmented):
 
         `key` is as for `Model.predict_one`. `score` is by default the segment's mean. There is a
         row for each `term`: the `rows` and `positives` that share its keys (weighted and aged),
-        the `shift` that it adds to the log odds, and the `rate` once that is added.
+        the `shift` that it adds to the log odds, and the `rate` once that is added. A score of 0
+        or 1 has no finite log odds, so the first shift from it is infinite.
         """
         score, steps = self._fit.explain(self._solved(), key, score)
         start = ("raw score", math.nan, math.nan, 0.0, score)
-        columns = zip(start, *steps, strict=True)
-        return Table(dict(zip(_STEP_COLUMNS, columns, strict=True)))
+        columns: dict[str, Any] = dict(
+            zip(_STEP_COLUMNS, zip(start, *steps, strict=True), strict=True)
+        )
+        if score in (0, 1):
+            # The terms are then far beyond the least or greatest rate, and may move nothing.
+            rates = np.array(columns["rate"])
+            with np.errstate(divide="ignore"):
+                columns["shift"] = np.r_[0, np.diff(np.log(rates / (1 - rates)))]
+        return Table(columns)

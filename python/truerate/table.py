@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 
@@ -26,7 +26,8 @@ class Table(Mapping[str, "NDArray[Any]"]):
     """A read-only mapping of column names to NumPy arrays of equal length.
 
     The table views the arrays that it is given, and does not copy them. As for any mapping,
-    `len` counts the columns; `num_rows` counts the rows.
+    `len` counts the columns; `num_rows` counts the rows. Indexing with a list of names gives a
+    table of those columns, and with a slice, a mask or an array of indices one of those rows.
 
     >>> table = Table({"media": ["news", "games"], "pcoc": [1.25, 0.875]})
     >>> table
@@ -35,6 +36,9 @@ class Table(Mapping[str, "NDArray[Any]"]):
     games  0.8750
     >>> table["pcoc"].tolist(), table.num_rows
     ([1.25, 0.875], 2)
+    >>> table[table["pcoc"] > 1]
+    media   pcoc
+    news   1.250
     """
 
     __slots__ = ("_columns",)
@@ -93,11 +97,19 @@ class Table(Mapping[str, "NDArray[Any]"]):
         # Without the byte-order mark, Excel reads the file in a local encoding.
         return write_text(path, as_csv(self), "utf-8-sig")
 
-    def __getitem__(self, name: str) -> NDArray[Any]:
+    @overload
+    def __getitem__(self, which: str) -> NDArray[Any]: ...
+    @overload
+    def __getitem__(self, which: list[str] | slice | NDArray[Any]) -> Table: ...
+    def __getitem__(self, which: Any) -> NDArray[Any] | Table:
+        if isinstance(which, slice | np.ndarray):
+            return Table({name: column[which] for name, column in self.items()})
+        if isinstance(which, list):
+            return Table({name: self[name] for name in which})
         try:
-            return self._columns[name]
+            return self._columns[which]
         except KeyError:
-            raise KeyError(f"no column {name!r}; the columns are {list(self)}") from None
+            raise KeyError(f"no column {which!r}; the columns are {list(self)}") from None
 
     def __contains__(self, name: object) -> bool:
         return name in self._columns

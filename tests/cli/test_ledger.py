@@ -126,7 +126,12 @@ def test_a_file_that_changes_during_the_run(monkeypatch, mode):
             lambda path: saved(path, SECOND | {"pctr": SECOND["pctr"] + 1}),
             "row 1: the column 'pctr'",
         ),
-        (lambda path: saved(path, SECOND | {"time": SECOND["time"] * 1000}), "is in the future"),
+        (lambda path: saved(path, SECOND | {"time": SECOND["time"] * 1000}), "epoch-ms"),
+        (lambda path: saved(path, SECOND | {"time": SECOND["time"] * 4}), "is in the future"),
+        (
+            lambda path: saved(path, SECOND | {"time": SECOND["time"] * (np.arange(500) != 6)}),
+            "row 7: the column 'time' is 0",
+        ),
     ],
 )
 def test_a_bad_file_is_named_and_stops_no_other(spoil, cause):

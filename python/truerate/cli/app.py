@@ -7,6 +7,7 @@ from typer import Exit, Option, Typer
 from .._native import __version__
 from .options import (
     Directory,
+    Feed,
     Groups,
     Integers,
     Json,
@@ -16,8 +17,6 @@ from .options import (
     Outcome,
     Reading,
     Refitting,
-    Restart,
-    RowTime,
     Score,
     Segments,
     Source,
@@ -202,70 +201,32 @@ def inspect(model: ModelPath, as_json: Json = False) -> None:
 @with_shared_options
 def refit(
     *,
-    directory: Directory,
-    logs: Logs,
     score: Annotated[str, column("--raw-score", "The base model's rate, before calibration.")],
-    outcome: Outcome,
-    time: RowTime,
-    segments: Segments = None,
-    integers: Integers = None,
+    feed: Feed,
     options: Refitting,
-    restart: Restart = False,
     as_json: Json = False,
     reading: Reading,
 ) -> None:
     """Learn from new logs, and release the fit. Exits with 3 if rows are held back."""
     from .refit import refit
 
-    status = refit(
-        directory,
-        logs,
-        score=score,
-        outcome=outcome,
-        time=time,
-        segments=segments or [],
-        integers=integers or [],
-        options=options,
-        restart=restart,
-        as_json=as_json,
-        reading=reading,
-    )
-    raise Exit(status)
+    raise Exit(refit(score, feed, options, as_json=as_json, reading=reading))
 
 
 @app.command()
 @with_shared_options
 def monitor(
     *,
-    directory: Directory,
-    logs: Logs,
     score: Annotated[str, column("--served-score", "The calibrated rate that was bid on.")],
-    outcome: Outcome,
-    time: RowTime,
-    segments: Segments = None,
-    integers: Integers = None,
+    feed: Feed,
     options: Monitoring,
-    restart: Restart = False,
     as_json: Json = False,
     reading: Reading,
 ) -> None:
     """Look for drift in new logs. Exits with 3 on a new alert."""
     from .monitor import monitor
 
-    status = monitor(
-        directory,
-        logs,
-        score=score,
-        outcome=outcome,
-        time=time,
-        segments=segments or [],
-        integers=integers or [],
-        options=options,
-        restart=restart,
-        as_json=as_json,
-        reading=reading,
-    )
-    raise Exit(status)
+    raise Exit(monitor(score, feed, options, as_json=as_json, reading=reading))
 
 
 @app.command()
@@ -285,7 +246,7 @@ def rollback(
     note: Annotated[str, Option(metavar="TEXT", help="Why, for `versions` to show.")] = "",
     as_json: Json = False,
 ) -> None:
-    """Make an earlier model live again, and pause the releases of `refit`."""
+    """Make an earlier model live again, and pause `refit`."""
     from .releases import rollback
 
     rollback(directory, to=to, note=note, as_json=as_json)

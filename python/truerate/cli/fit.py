@@ -11,7 +11,6 @@ from .hold_out import HoldOut
 from .hold_out import hold_out as choose_rows
 from .learning import Learner
 from .logs import Log, blaming, timed_roles
-from .lookalikes import warn_of_lookalikes
 from .measuring import is_short
 from .options import Reading
 from .outputs import check_outputs, spare_logs
@@ -50,8 +49,8 @@ def fit(
     reports = _judge(log, learner, held) if held else {}
     calibrator = learner.fitted()
     calibrator.save(output, state=state)
-    for field, seen in learner.text_keys.items():
-        warn_of_lookalikes(field, seen)
+    learner.text_keys.warn_of_lookalikes()
+    learner.text_keys.note_integers()
 
     rows = calibrator.rows_seen
     if as_json:

@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 
 from .. import _native
 from .logs import Batch, Log
+from .logs.times import require_plausible
 
-# The years 1980 to 2199, as for a half-life.
-_SECONDS = 315_532_800, 7_258_118_400
 _SAMPLED_TIMES = 1 << 17
 
 
@@ -48,11 +47,8 @@ def hold_out(log: Log, amount: str, time: str | None) -> HoldOut | None:
     clock, sample, oldest, newest = _survey(log, time)
     if duration is not None:
         is_date = pa.types.is_timestamp(clock)
-        if not is_date and not _SECONDS[0] <= oldest <= newest < _SECONDS[1]:
-            raise ValueError(
-                f"--hold-out {amount}: the times from {oldest:.15g} to {newest:.15g} are not "
-                "seconds since 1970; give their unit, such as --time-format epoch-ms"
-            )
+        if not is_date:
+            _require_seconds(amount, oldest, newest)
         start = newest - duration + 1 if is_date else np.nextafter(newest - duration / 1e6, np.inf)
         return _from(time, start, f"the last {amount}")
     assert share is not None
@@ -62,6 +58,16 @@ def hold_out(log: Log, amount: str, time: str | None) -> HoldOut | None:
     times = np.append(sample, newest)
     start = max(np.quantile(sample, 1 - share, method="higher"), times[times > oldest].min())
     return _from(time, start, f"those from {_shown(start, clock)} on")
+
+
+def _require_seconds(amount: str, oldest: float, newest: float) -> None:
+    try:
+        require_plausible(pa.array([oldest, newest]))
+    except ValueError:
+        raise ValueError(
+            f"--hold-out {amount}: the times from {oldest:.15g} to {newest:.15g} are not "
+            "seconds since 1970; give their unit, such as --time-format epoch-ms"
+        ) from None
 
 
 def _at_random(share: float, reason: str = "") -> HoldOut:

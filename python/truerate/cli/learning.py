@@ -7,8 +7,7 @@ import truerate as tr
 
 from ..model import Model
 from .logs import Batch, blaming, gathered
-from .logs.keys import TEXT, kind_of
-from .lookalikes import CHECKED_KEYS
+from .lookalikes import TextKeys
 from .options import Outcome
 
 # These tally each batch.
@@ -35,8 +34,7 @@ class Learner:
         self.segments = list(dict.fromkeys(segments))
         self._source = source
         self._kept: list[Batch] = []
-        self.text_keys: dict[str, dict[str, None]] = {name: {} for name in self.segments}
-        """For each field, the first of its distinct keys that are text."""
+        self.text_keys = TextKeys(self.segments)
         ages = _given(half_life=half_life, fast_half_life=fast_half_life)
         self._forgets = bool(ages)
         if ages and time is None:
@@ -63,9 +61,7 @@ class Learner:
         return type(self._calibrator).__name__
 
     def learn(self, batch: Batch) -> None:
-        for name, keys in self.text_keys.items():
-            if len(keys) < CHECKED_KEYS and kind_of(batch.columns[name].type) == TEXT:
-                keys |= dict.fromkeys(batch.columns[name].unique()[:CHECKED_KEYS].to_pylist())
+        self.text_keys.add(batch)
         if not self._tallies:
             self._kept.append(batch)
             return

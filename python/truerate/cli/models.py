@@ -1,9 +1,11 @@
 """Model files, and the types of their keys."""
 
 import datetime as dt
+import os
 
 from .. import _native
 from ..calibrator import Calibrator, load
+from ..directory import ModelDirectory
 from ..model import Model
 
 _NEVER = dt.datetime(1700, 1, 1, microsecond=1)
@@ -18,8 +20,10 @@ _UNSEEN: dict[str | None, object] = {
 
 
 def load_model(path: str) -> tuple[Model, Calibrator | None]:
-    """The model in a file, and the calibrator too if the file keeps its state."""
-    loaded = load(path)
+    """A directory's live model, or a file's; and the calibrator, if the file keeps its state."""
+    loaded = ModelDirectory(path).load() if os.path.isdir(path) else load(path)
+    if not isinstance(loaded, Model | Calibrator):
+        raise ValueError(f"{path}: the file holds a {type(loaded).__name__}, and not a model")
     return (loaded, None) if isinstance(loaded, Model) else (loaded.model_, loaded)
 
 

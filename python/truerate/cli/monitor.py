@@ -1,6 +1,6 @@
 """`truerate monitor`: add new logs to a `Monitor` that is kept between runs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
@@ -8,9 +8,10 @@ from .._export import as_json as to_json
 from ..monitor import Monitor
 from ..table import format_value
 from .ledger import Ledger
-from .logs import Batch, timed_roles
-from .new_rows import NewRows
-from .options import Monitoring, Outcome, Reading
+from .logs import Batch
+from .lookalikes import TextKeys
+from .new_rows import NewRows, feed_roles
+from .options import Feed, Monitoring, Reading
 from .state import (
     FAILED,
     NEEDS_A_LOOK,
@@ -24,21 +25,9 @@ from .state import (
 from .terminal import count
 
 
-def monitor(
-    path: str,
-    logs: Sequence[str],
-    *,
-    score: str,
-    outcome: Outcome,
-    time: str,
-    segments: Sequence[str],
-    integers: Sequence[str],
-    options: Monitoring,
-    restart: bool,
-    as_json: bool,
-    reading: Reading,
-) -> int:
-    runs, segments = runs_in(path, "monitor"), list(dict.fromkeys(segments))
+def monitor(score: str, feed: Feed, options: Monitoring, *, as_json: bool, reading: Reading) -> int:
+    outcome, segments = feed.outcome, feed.fields
+    runs, text_keys = runs_in(feed.directory, "monitor"), TextKeys(segments)
     watcher, ledger, kinds = Monitor(**asdict(options)), Ledger(), {}
     settings = {
         "--served-score": score,
@@ -51,32 +40,26 @@ def monitor(
 
     def arguments(batches: Iterator[Batch]) -> Iterator[dict[str, Any]]:
         names = {"y_true": outcome.label, "y_score": score, "sample_weight": outcome.weight}
-        names |= {"impressions": outcome.impressions, "exposure": outcome.exposure, "time": time}
+        names |= {"impressions": outcome.impressions, "exposure": outcome.exposure}
+        names |= {"time": feed.time}
         for batch in batches:
+            text_keys.add(batch)
             given = {argument: batch.columns[name] for argument, name in names.items() if name}
             keys = {name: batch.columns[name] for name in segments}
             yield given | {"segments": keys or None, "log_negative_rate": outcome.log_negative_rate}
 
     with runs.writing():
-        if not restart and (run := latest_run(runs)):
+        if not feed.restart and (run := latest_run(runs)):
             require_same(run.record["settings"], settings)
             watcher, kinds = run.saved["monitor"], run.record["kinds"]
             ledger = Ledger.from_record(run.record["ledger"])
         stamps, rows_before, alerts = dict(ledger.stamps), watcher.rows_seen, []
-        log = NewRows(
-            logs,
-            timed_roles(outcome, score, time, segments, integers, kinds),
-            reading,
-            ledger=ledger,
-            outcome=outcome,
-            score=score,
-            time=time,
-            directory=path,
-        )
+        log = NewRows(feed, score, feed_roles(feed, score, kinds), reading, ledger)
         if log.has_rows():
             with log.batches("Monitoring") as batches:
                 alerts = watcher.update_all(arguments(batches))
             log.require_unchanged()
+            text_keys.warn_of_lookalikes()
             kinds = kinds_in(log.roles, segments)
         if log.files or ledger.stamps != stamps:
             ledger.count_only({chunk.digest for chunk in ledger.chunks})

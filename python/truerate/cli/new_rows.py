@@ -14,18 +14,21 @@ from numpy.typing import NDArray
 
 from ..evaluator import Evaluator
 from .ledger import KEPT_DAYS, Chunk, Ledger, Survey, hashed, repeats
-from .logs import Batch, Log, Role, blaming
+from .logs import Batch, Log, Role, blaming, timed_roles
 from .logs.lines import compression_of, whole_lines_size
 from .logs.parquet import ParquetFile
 from .logs.paths import find_files, format_of
 from .logs.source import LogFile, read_ahead
-from .options import Outcome, Reading
-from .terminal import complain, note, progress_bar, warn
+from .logs.times import require_plausible
+from .options import Feed, Reading
+from .terminal import complain, count, note, progress_bar, warn
 
 # A file that changed this recently may not be finished.
 FRESH_SECONDS = 60
 # Times without a zone may be a day ahead of the clock. Later ones would age every other row.
 _FUTURE_SECONDS = 2 * 86_400
+# A wrong option fails in every file alike.
+_NAMED_FAILURES = 5
 
 
 @dataclass
@@ -45,6 +48,11 @@ def seconds(times: Any) -> NDArray[np.float64]:
     return np.asarray(times, np.float64)
 
 
+def feed_roles(feed: Feed, score: str, kinds: Mapping[str, str | None]) -> dict[str, Role]:
+    """`kinds` has the types that keys had in earlier runs."""
+    return timed_roles(feed.outcome, score, feed.time, feed.fields, feed.integers or [], kinds)
+
+
 class NewRows(Log):
     """The rows that `ledger` does not know, which are added to it as chunks that are not counted.
 
@@ -52,25 +60,21 @@ class NewRows(Log):
     """
 
     def __init__(
-        self,
-        patterns: Sequence[str],
-        roles: Mapping[str, Role],
-        reading: Reading,
-        *,
-        ledger: Ledger,
-        outcome: Outcome,
-        score: str,
-        time: str,
-        directory: str,
+        self, feed: Feed, score: str, roles: Mapping[str, Role], reading: Reading, ledger: Ledger
     ) -> None:
-        self._ledger, self._outcome, self._score, self._time = ledger, outcome, score, time
+        self._ledger, self._outcome, self._score, self._time = (
+            ledger,
+            feed.outcome,
+            score,
+            feed.time,
+        )
         self.unreadable: list[str] = []
         self.filters: list[Callable[[Batch], NDArray[np.bool_]]] = []
         """Each marks the rows of a batch that are to be kept."""
-        own = os.path.join(os.path.realpath(directory), "")
-        paths = [p for p in find_files(patterns) if not os.path.realpath(p).startswith(own)]
+        own = os.path.join(os.path.realpath(feed.directory), "")
+        paths = [p for p in find_files(feed.logs) if not os.path.realpath(p).startswith(own)]
         if not paths:
-            raise ValueError(f"{patterns[0]}: logs must be kept outside of {directory}")
+            raise ValueError(f"{feed.logs[0]}: logs must be kept outside of {feed.directory}")
         statuses, files = {path: os.stat(path) for path in paths}, []
         for path, status in statuses.items():
             if ledger.stamps.get(os.path.abspath(path)) != _stamp(status):
@@ -84,6 +88,8 @@ class NewRows(Log):
                 with self._passing_over(file.path):
                     self._admit(file, statuses[file.path], self._survey(file, show))
         self.files = [source.file for source in self._sources.values()]
+        if (unnamed := len(self.unreadable) - _NAMED_FAILURES) > 0:
+            complain(f"{count(unnamed, 'more file')} cannot be read; --json lists them all")
         self._find_repeats()
 
     @property
@@ -141,7 +147,8 @@ class NewRows(Log):
         try:
             yield
         except (ValueError, OSError) as error:
-            complain(error)
+            if len(self.unreadable) < _NAMED_FAILURES:
+                complain(error)
             self.unreadable.append(path)
 
     def _survey(self, file: LogFile, show: Callable[[str, float], None]) -> Survey:
@@ -155,16 +162,23 @@ class NewRows(Log):
                 batch = self.convert(block)
                 with blaming([batch], outcome.columns(self._score)):
                     checker.update(batch.columns)
-                times = seconds(batch.columns[self._time])
-                if times.max() > time.time() + _FUTURE_SECONDS:
-                    cause = f"the column {self._time!r} is in the future; if it is not in seconds, "
-                    cause += "give its unit, as in --time-format epoch-ms"
-                    raise file.error(cause, batch.places[int(times.argmax())])
+                times = self._checked_times(batch)
                 features = _rounded(batch, self._score, outcome.impressions, outcome.exposure)
                 unlabelled = hashed([times, *features])
                 whole = hashed(_rounded(batch, outcome.label), unlabelled)
                 survey.add(batch.places, times, unlabelled, whole)
         return survey
+
+    def _checked_times(self, batch: Batch) -> NDArray[np.float64]:
+        times, is_extreme = seconds(batch.columns[self._time]), np.zeros(len(batch), bool)
+        is_extreme[[times.argmin(), times.argmax()]] = True
+        extremes = batch.where(is_extreme)
+        with blaming([extremes], {"time": self._time}):
+            require_plausible(extremes.columns[self._time])
+        if times.max() > time.time() + _FUTURE_SECONDS:
+            cause = f"the column {self._time!r} is in the future"
+            raise batch.file.error(cause, batch.places[int(times.argmax())])
+        return times
 
     def _admit(self, file: LogFile, status: os.stat_result, survey: Survey) -> None:
         if file.size in (None, status.st_size):

@@ -2,7 +2,7 @@
 
 import inspect
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, is_dataclass
 from functools import wraps
 from typing import Annotated, Any, Literal
@@ -22,7 +22,9 @@ Logs = Annotated[
     list[str],
     Argument(metavar="LOG", help="Parquet, CSV, TSV or JSON Lines: files, folders or globs."),
 ]
-ModelPath = Annotated[str, Argument(metavar="MODEL", help="A file that `fit` wrote.")]
+ModelPath = Annotated[
+    str, Argument(metavar="MODEL", help="A model file; or a directory, for its live model.")
+]
 Score = Annotated[str, column("--score", "The model's raw predicted rate.")]
 Segments = Annotated[
     list[str] | None, column("--segment", "A field to split the log by. Repeat for several.")
@@ -38,10 +40,6 @@ Source = Annotated[
     str | None, Option(metavar="TAG", help="The version of the model that gave the scores.")
 ]
 Directory = Annotated[str, Argument(metavar="DIRECTORY", help="The folder of releases.")]
-RowTime = Annotated[str, column("--time", "When each row happened.")]
-Restart = Annotated[
-    bool, Option("--restart", help="Forget earlier runs, and count every log that is named.")
-]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
@@ -93,6 +91,26 @@ class Reading:
             raise ValueError(f"--encoding: there is no text encoding {self.encoding!r}") from None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Feed:
+    """The logs that a scheduled command reads, and the directory that remembers which it has."""
+
+    directory: Directory
+    logs: Logs
+    outcome: Outcome
+    time: Annotated[str, column("--time", "When each row happened.")]
+    segments: Segments = None
+    integers: Integers = None
+    restart: Annotated[
+        bool, Option("--restart", help="Forget earlier runs, and count every log that is named.")
+    ] = False
+
+    @property
+    def fields(self) -> list[str]:
+        """The distinct columns of `segments`."""
+        return list(dict.fromkeys(self.segments or ()))
+
+
 @dataclass(frozen=True)
 class Refitting:
     """How `refit` fits, and what it releases."""
@@ -136,23 +154,28 @@ class Monitoring:
 
 def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer each parameter that is a dataclass as that class's fields."""
-    parameters = inspect.signature(command).parameters.values()
-    groups: dict[str, Any] = {
-        p.name: p.annotation for p in parameters if is_dataclass(p.annotation)
-    }
-    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
-    shown = [
-        each.replace(kind=each.KEYWORD_ONLY)
-        for parameter in parameters
-        for each in (fields[parameter.name].values() if parameter.name in groups else [parameter])
-    ]
+    shown = list(_options_of(command))
 
     @wraps(command)
     def flattened(**options: Any) -> None:
-        for name, group in groups.items():
-            options[name] = group(**{field: options.pop(field) for field in fields[name]})
-        command(**options)
+        _called(command, options)
 
     flattened.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
     flattened.__annotations__ = {parameter.name: parameter.annotation for parameter in shown}
     return flattened
+
+
+def _options_of(target: Any) -> Iterator[inspect.Parameter]:
+    for parameter in inspect.signature(target).parameters.values():
+        if is_dataclass(parameter.annotation):
+            yield from _options_of(parameter.annotation)
+        else:
+            yield parameter.replace(kind=parameter.KEYWORD_ONLY)
+
+
+def _called(target: Any, options: dict[str, Any]) -> Any:
+    arguments = {
+        name: _called(each.annotation, options) if is_dataclass(each.annotation) else options[name]
+        for name, each in inspect.signature(target).parameters.items()
+    }
+    return target(**arguments)

@@ -1,7 +1,6 @@
 """`truerate refit`: add new logs to the tally, and release the fit if the gate lets it pass."""
 
 from collections import deque
-from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
@@ -17,14 +16,13 @@ from ..model import Model
 from ..table import format_value
 from .hold_out import hold_out
 from .learning import Learner
-from .logs import Batch, Key, gathered, roles, timed_roles
+from .logs import Batch, Key, gathered, roles
 from .logs.keys import TEXT
 from .logs.source import decoded
-from .lookalikes import warn_of_lookalikes
 from .measuring import EXACT_ROWS
 from .models import key_kinds
-from .new_rows import NewRows
-from .options import Outcome, Reading, Refitting
+from .new_rows import NewRows, feed_roles
+from .options import Feed, Reading, Refitting
 from .screening import Screen
 from .state import FAILED, NEEDS_A_LOOK, duration, kinds_in, require_same, runs_in
 from .tallies import Hold, Shift, Tallies, is_fitted
@@ -59,33 +57,20 @@ class Result:
     unreadable: list[str] = field(default_factory=list)
 
 
-def refit(
-    path: str,
-    logs: Sequence[str],
-    *,
-    score: str,
-    outcome: Outcome,
-    time: str,
-    segments: Sequence[str],
-    integers: Sequence[str],
-    options: Refitting,
-    restart: bool,
-    as_json: bool,
-    reading: Reading,
-) -> int:
+def refit(score: str, feed: Feed, options: Refitting, *, as_json: bool, reading: Reading) -> int:
     learner = Learner(
         options.method,
         score=score,
-        outcome=outcome,
-        segments=segments,
-        time=time,
+        outcome=feed.outcome,
+        segments=feed.fields,
+        time=feed.time,
         half_life=options.half_life,
         fast_half_life=None if options.fast_half_life == "none" else options.fast_half_life,
         source=options.source,
     )
-    job = _Refit(ModelDirectory(path, keep=options.keep), learner, options, restart)
+    job = _Refit(feed, learner, options)
     with job.runs.writing():
-        result = job.run(logs, integers, reading)
+        result = job.run(reading)
     print(to_json(asdict(result), None) if as_json else _described(result))
     if result.unreadable:
         return FAILED
@@ -93,13 +78,12 @@ def refit(
 
 
 class _Refit:
-    def __init__(
-        self, directory: ModelDirectory, learner: Learner, options: Refitting, restart: bool
-    ) -> None:
+    def __init__(self, feed: Feed, learner: Learner, options: Refitting) -> None:
         if options.source_column is not None and options.source is None:
             raise ValueError("--source-column needs --source, which says whose rows to keep")
-        self.directory, self.runs = directory, runs_in(directory.path, "refit")
-        self.learner, self.options, self.restart = learner, options, restart
+        self.directory = ModelDirectory(feed.directory, keep=options.keep)
+        self.runs = runs_in(self.directory.path, "refit")
+        self.feed, self.learner, self.options, self.restart = feed, learner, options, feed.restart
         self.gate = Gate(
             **asdict(learner.outcome), score=learner.score, max_shift=options.max_shift
         )
@@ -117,7 +101,7 @@ class _Refit:
         }
         self.result = Result()
 
-    def run(self, logs: Sequence[str], integers: Sequence[str], reading: Reading) -> Result:
+    def run(self, reading: Reading) -> Result:
         self.state = state = Tallies.open(self.directory, self.runs, self.restart)
         if state.owed is not None:
             self._publish()
@@ -125,7 +109,7 @@ class _Refit:
         if state.settings and not is_new_base:
             require_same(state.settings, self.settings)
         live, stamps = self._live(), dict(state.ledger.stamps)
-        log = self._new_rows(logs, integers, reading, live)
+        log = self._new_rows(reading, live)
         self.result.unreadable = log.unreadable
 
         release = None
@@ -150,6 +134,8 @@ class _Refit:
             state.commit(release)
         if release is not None:
             self._publish()
+            if live is None:
+                self.learner.text_keys.note_integers("--restart", "--allow-schema-change")
         state.prune()
 
         is_over = state.hold and state.hold.kind == "paused" and not self.directory.paused
@@ -166,27 +152,13 @@ class _Refit:
             # A new release is the cure.
             return None
 
-    def _new_rows(
-        self, logs: Sequence[str], integers: Sequence[str], reading: Reading, live: Model | None
-    ) -> NewRows:
-        learner, column, source = self.learner, self.options.source_column, self.options.source
-        assert learner.time is not None
+    def _new_rows(self, reading: Reading, live: Model | None) -> NewRows:
+        score, column, source = self.learner.score, self.options.source_column, self.options.source
         kinds = self.state.kinds or (key_kinds(live) if live else {})
         if self.restart and self.options.allow_schema_change:
             kinds = {}
-        wanted = timed_roles(
-            learner.outcome, learner.score, learner.time, learner.segments, integers, kinds
-        )
-        log = NewRows(
-            logs,
-            roles([*wanted.items(), (column, Key(TEXT))]),
-            reading,
-            ledger=self.state.ledger,
-            outcome=learner.outcome,
-            score=learner.score,
-            time=learner.time,
-            directory=self.directory.path,
-        )
+        wanted = roles([*feed_roles(self.feed, score, kinds).items(), (column, Key(TEXT))])
+        log = NewRows(self.feed, score, wanted, reading, self.state.ledger)
         if column is not None and log.has_rows():
             log.filters.append(
                 lambda batch: np.asarray(
@@ -199,8 +171,7 @@ class _Refit:
 
     def _consider(self, log: NewRows, live: Model | None) -> str | None:
         """Accept the new rows and return the note of their release, or hold them back."""
-        state, time = self.state, self.learner.time
-        assert time is not None
+        state, time = self.state, self.feed.time
         if state.hold and log.mended & set(state.hold.digests):
             state.drop_hold()
         self.oldest, self.newest = log.span
@@ -296,8 +267,7 @@ class _Refit:
     def _finish_learning(self) -> Any:
         while self.recent:
             self.learner.learn(self.recent.popleft())
-        for name, seen in self.learner.text_keys.items():
-            warn_of_lookalikes(name, seen)
+        self.learner.text_keys.warn_of_lookalikes()
         return self.learner.fitted()
 
     def _compare(self, live: Model, with_held: bool) -> tuple[Verdict, bool]:

@@ -9,6 +9,7 @@ from functools import lru_cache
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...isotonic import StreamingIsotonic
 from .source import Array, BadCell, cast, is_text, refuse_any
 from .sql import select
 
@@ -63,6 +64,12 @@ def parse_times(values: Array, time_format: str | None, order: Callable[[], str 
             values.drop_null()[:1].cast(kind)
             return values.cast(kind)
     return _by_parts(values, order)
+
+
+def require_plausible(times: Array) -> None:
+    """Raise the library's own error for a time that it would refuse, such as milliseconds."""
+    zeros = [0.0] * len(times)
+    StreamingIsotonic().fit(zeros, zeros, time=times)
 
 
 def _by_format(texts: Array, time_format: str) -> Array:
