@@ -11,7 +11,7 @@ SOURCES := pyproject.toml Cargo.toml Cargo.lock $(shell find rust)
 # maturin refuses to choose between a conda environment and ours.
 unexport CONDA_PREFIX
 
-.PHONY: demo test sklearn spark torch torch-lint lint bench wheel crate install-check free-threaded
+.PHONY: demo docs test sklearn spark torch torch-lint lint bench wheel crate install-check free-threaded
 .NOTPARALLEL:
 
 demo: $(VENV)/.built $(VENV)/.extra-cli
@@ -23,6 +23,11 @@ test: $(VENV)/.built $(VENV)/.extra-cli $(VENV)/.extra-test
 	TRUERATE_SIMD=baseline cargo test --locked -p truerate
 	TRUERATE_SIMD=avx2 cargo test --locked -p truerate
 	$(BIN)/python -m pytest --numprocesses auto
+
+# Warnings are errors, and each run starts afresh so that it finds them all.
+docs: $(VENV)/.built $(VENV)/.extra-docs
+	$(BIN)/python -m sphinx --quiet --fresh-env --fail-on-warning docs/api build/api
+	@echo "The API reference is build/api/index.html"
 
 sklearn: $(VENV)/.built $(VENV)/.extra-test
 	PYTHONPATH=tests $(BIN)/python -m programs.sklearn_suite

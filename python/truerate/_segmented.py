@@ -27,12 +27,12 @@ class Segmented(Forgetting):
     ) -> Self:
         """Fit these rows, in place of any before. Give raw scores, never calibrated ones.
 
-        `segments` is a mapping or frame of key columns, or one column, which is the field
-        "segment". `time` says when each row happened, or when all did; a half-life needs it. With
-        `impressions`, each row stands for that many, and its label counts their positives.
-        `log_negative_rate` is the share of its negatives that the log kept. With `exposure`, a
-        label has the mean rate times that; see `truerate.bias`. `source` tags the base model; rows
-        with different tags cannot be mixed.
+        - `segments`: a frame of key columns, or one column, which is the field "segment".
+        - `time`: when each row happened, or when all did. A half-life needs it.
+        - `impressions`: how many each row stands for. Its label then counts their positives.
+        - `log_negative_rate`: the share of its negatives that the log kept.
+        - `exposure`: the chance that each row's outcome could show. See `truerate.bias`.
+        - `source`: a tag for the base model. Rows with different tags cannot be mixed.
         """
         options = (
             _checked(segments, y_score),
@@ -58,7 +58,10 @@ class Segmented(Forgetting):
         exposure: Column | None = None,
         source: str | None = None,
     ) -> Self:
-        """Add a batch: all of it, or on an error none. The fit is solved when it is next used."""
+        """Add a batch: all of it, or on an error none. The fit is solved when it is next used.
+
+        The arguments are those of `fit`.
+        """
         options = (
             _checked(segments, y_score),
             impressions,
@@ -71,7 +74,7 @@ class Segmented(Forgetting):
         return self
 
     def predict(self, y_score: Column, segments: Segments = None) -> Floats:
-        """The calibrated rates. See `Model.predict`."""
+        """The calibrated rates of raw scores. `segments` has their keys; see `Model.predict`."""
         return self._solved().predict(y_score, segments)
 
 

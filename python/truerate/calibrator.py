@@ -183,8 +183,11 @@ def _read(content: bytes) -> tuple[_native.Fit, Calibrator | None]:
 
 
 def load(path: Path) -> Any:
-    """Read a file: the `Model` that a calibrator's `save` wrote, the calibrator of
-    `save(state=True)`, a network, or a `Monitor`, `DelayCurve` or `PositionBias`.
+    """Read a file that a `save` wrote.
+
+    A calibrator's file gives its `Model`, or with `save(state=True)` the calibrator itself. A
+    network, a `Monitor`, a `truerate.bias.DelayCurve` and a `truerate.bias.PositionBias` come back
+    as they were.
 
     Loading runs no code from the file. A damaged, truncated or newer one is a `ModelFileError`.
     """

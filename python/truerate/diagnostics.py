@@ -75,7 +75,7 @@ def gc_n(
 def field_ece(
     y_true: Column, y_score: Column, segments: Segments, *, sample_weight: Column | None = None
 ) -> float:
-    """Field-ECE (Pan et al. 2020): the mean over rows of |predicted - observed| in their segment.
+    """Field-ECE (Pan et al. 2020): the mean over rows of `|predicted - observed|` in their segment.
 
     `segments` is one column of keys, or several, whose combinations are then the segments.
 

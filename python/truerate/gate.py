@@ -39,12 +39,17 @@ class Verdict:
     """What a `Gate` found. It is true if it has passed."""
 
     kind: Kind
+    """One of "passed", "broken", "silent", "shifted" and "worse"."""
     reason: str
+    """The evidence, in words."""
     pcoc: float = math.nan
-    """The live model's on the rows, with its 95% interval."""
+    """The live model's PCOC on the rows."""
     pcoc_low: float = math.nan
+    """The lower end of its 95% interval."""
     pcoc_high: float = math.nan
+    """The upper end."""
     positives: float = math.nan
+    """The weight of the rows' positives."""
     silent: dict[str, list[Any]] = field(default_factory=dict)
     """For each field, the keys whose positives have all but stopped."""
 

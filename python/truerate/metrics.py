@@ -126,7 +126,7 @@ def ece(
     strategy: Strategy = "quantile",
     sample_weight: Column | None = None,
 ) -> float:
-    """Expected calibration error: the mean of |predicted - observed| over bins, by their weight.
+    """Expected calibration error: the mean of `|predicted - observed|` over bins, by their weight.
 
     `bins` is a count, or rising edges that cover the scores. Bins close on the right. A count is
     placed by `strategy`: "quantile" gives bins of equal weight and never splits equal scores,

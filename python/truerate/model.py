@@ -41,6 +41,13 @@ class Model:
 
         Fields are found in `segments` by name, and other columns are ignored. A scalar stands for
         every row. A model of one field also takes just that field's column.
+
+        >>> from truerate import SegmentCalibrator
+        >>> keys = {"media": ["news", "games"] * 400, "format": [1] * 800}
+        >>> clicks = [1, 1, 0, 1, 0, 1, 0, 0] * 100
+        >>> model = SegmentCalibrator().fit([0.5] * 800, clicks, segments=keys).model_
+        >>> model.predict([0.5, 0.5], {"media": ["news", "games"], "format": 1}).round(2).tolist()
+        [0.25, 0.75]
         """
         return self._core.predict(y_score, segments)
 

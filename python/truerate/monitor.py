@@ -27,11 +27,14 @@ class Alert:
     pcoc: float
     """Predicted over observed positives from `since` on; infinite if none were observed."""
     pcoc_low: float
+    """The lower end of its 95% interval. The rows that raise an alert are chosen for looking bad,
+    so at first the drift tends to be overstated."""
     pcoc_high: float
-    """Its 95% interval. The rows that raise an alert are chosen for looking bad, so at first the
-    drift tends to be overstated."""
+    """The upper end."""
     predicted: float
+    """The positives that the scores predicted from `since` on."""
     observed: float
+    """The positives that came in that time."""
     since: datetime
     """The start of the period in which the drift most likely began."""
     raised: datetime

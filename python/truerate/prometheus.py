@@ -71,6 +71,7 @@ class Collector(_Collector):
         self._run_numbers: list[int] = []
 
     def collect(self) -> Iterator[Metric]:
+        """The metrics as they are now. A registry calls this at each scrape."""
         if self._store is not None:
             yield from self._of_store(self._store)
         if (monitor := self._current_monitor()) is not None:

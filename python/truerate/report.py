@@ -109,16 +109,18 @@ def evaluate(
 ) -> Report:
     """Measure the log `data`, whose columns the other arguments name.
 
-    `group`, such as a user or a list of columns that make a session, adds GAUC, and makes every
-    interval allow for the likeness of a group's rows. `segments` adds the figures of each
-    combination of those columns' keys; there a figure that is undefined is NaN without a warning.
-
-    With `impressions`, each row stands for that many, and its label counts their positives.
-    `log_negative_rate` is the share of its negatives that this log kept. With `exposure`, a label
-    has the mean rate times that, and a row counts as that much of one; see `truerate.bias`.
-    `train_negative_rate` is the share of negatives that the model was trained on: the scores are
-    corrected for it before they are measured. `base_score` holds the scores of a model without the
-    ad's features, whose AUC is the part that does nothing to choose between ads.
+    - `group`: the user, or a list of columns that make a session. It adds GAUC, and makes every
+      interval allow for the likeness of a group's rows.
+    - `segments`: the fields whose combinations get figures of their own. There a figure that is
+      undefined is NaN without a warning.
+    - `weight`: each row's sampling weight.
+    - `impressions`: how many each row stands for. Its label then counts their positives.
+    - `log_negative_rate`: the share of its negatives that this log kept.
+    - `exposure`: the chance that each row's outcome could show. See `truerate.bias`.
+    - `train_negative_rate`: the share of negatives that the model was trained on. The scores are
+      corrected for it before they are measured.
+    - `base_score`: the scores of a model without the ad's features. Its AUC is the part that does
+      nothing to choose between ads.
 
     >>> log = {"click": [0, 1, 0, 1], "pctr": [0.2, 0.6, 0.4, 0.8], "media": ["a", "a", "b", "b"]}
     >>> report = evaluate(log, label="click", score="pctr", segments=["media"])

@@ -54,11 +54,11 @@ class CalibratorStore:
         return self._core.version
 
     def predict(self, y_score: Column, segments: Segments = None) -> Floats:
-        """`Model.predict` of the live model."""
+        """The calibrated rates of raw scores, all from one version. See `Model.predict`."""
         return self._core.predict(y_score, segments)
 
     def predict_one(self, score: float, key: Any = None) -> float:
-        """`Model.predict_one` of the live model."""
+        """The calibrated rate of one raw score. See `Model.predict_one`."""
         return self._core.predict_one(score, key)
 
     def snapshot(self) -> Model:
@@ -74,7 +74,10 @@ class CalibratorStore:
         return self._core.publish(model_of(model)._core, allow_schema_change)
 
     def rollback(self) -> int:
-        """Make the previous model live again, and return the new version."""
+        """Make the previous model live again, and return the new version.
+
+        Going back further than `history` is a `ValueError`.
+        """
         return self._core.rollback()
 
     def watch(
@@ -88,7 +91,7 @@ class CalibratorStore:
 
         A release that is damaged, or has other fields without `allow_schema_change`, is logged and
         the old model keeps serving. A forked child watches too. Meanwhile `publish` and `rollback`
-        are errors here.
+        are errors here. `every` is how often the thread looks.
         """
         self._watch(directory, every, allow_schema_change, None)
         return self

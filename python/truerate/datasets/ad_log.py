@@ -44,18 +44,16 @@ def simulate_ad_log(
     medium bends the score in its own way, and the model misses the drift, the time of day, and
     part of what sets users and ads apart. No calibrator can reach the true rate.
 
-    Args:
-        rows: Impressions, shared equally among the days.
-        days: Whole days that the log covers.
-        users: Size of the population, of whom some may not appear. By default one for 20 rows.
-        media: Number of sites or apps; 0 is the largest.
-        formats: Number of ad formats; 0 is the most common.
-        base_rate: Mean of the true rate.
-        seed: With the same NumPy release, the same arguments give the same log.
+    - `rows`: Impressions, shared equally among the days.
+    - `days`: Whole days that the log covers.
+    - `users`: Size of the population, of whom some may not appear. By default one for 20 rows.
+    - `media`: Number of sites or apps; 0 is the largest.
+    - `formats`: Number of ad formats; 0 is the most common.
+    - `base_rate`: Mean of the true rate.
+    - `seed`: With the same NumPy release, the same arguments give the same log.
 
-    Returns:
-        A table in order of time, with the columns `time`, `day` (from 0), `user`, `media`,
-        `format`, `pctr` (the score, float32), `true_rate` and `click` (0 or 1).
+    The result is a table in order of time, with the columns `time`, `day` (from 0), `user`,
+    `media`, `format`, `pctr` (the score, float32), `true_rate` and `click` (0 or 1).
 
     >>> log = simulate_ad_log(100_000, base_rate=0.05)
     >>> log.num_rows, round(float(log["true_rate"].mean()), 2)

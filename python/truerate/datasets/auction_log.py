@@ -59,29 +59,27 @@ def simulate_auction_log(
     better than the model knows, so winners beat losers of the same score. Position k is seen with
     the chance k^-0.7. Conversions take up to 7 days, and longer in some media than in others.
 
-    Args:
-        requests: Auctions, shared equally among the days.
-        days: Whole days that the log covers. Conversions are logged even if they come after it.
-        candidates: Rows of each request.
-        slots: Winners of each request.
-        epsilon: The share of requests that explore.
-        media: Number of sites or apps; 0 is the largest.
-        ads: Number of ads; 0 is the most common.
-        click_rate: Mean, over all candidates, of the true chance of a click at the top.
-        conversion_rate: Likewise, of the true chance that a click converts.
-        personalization: The spread, in log odds, of a user's liking for an ad, which the click
-            model knows. Above 0, medium and ad no longer hold all that decides a position.
-        seed: With the same NumPy release, the same arguments give the same log.
+    - `requests`: Auctions, shared equally among the days.
+    - `days`: Whole days that the log covers. Conversions are logged even if they come after it.
+    - `candidates`: Rows of each request.
+    - `slots`: Winners of each request.
+    - `epsilon`: The share of requests that explore.
+    - `media`: Number of sites or apps; 0 is the largest.
+    - `ads`: Number of ads; 0 is the most common.
+    - `click_rate`: Mean, over all candidates, of the true chance of a click at the top.
+    - `conversion_rate`: Likewise, of the true chance that a click converts.
+    - `personalization`: The spread, in log odds, of a user's liking for an ad, which the click
+      model knows. Above 0, medium and ad no longer hold all that decides a position.
+    - `seed`: With the same NumPy release, the same arguments give the same log.
 
-    Returns:
-        A table with a row for each candidate, in order of time.
+    The result is a table with a row for each candidate, in order of time.
 
-        - Known beforehand: `time`, `day`, `request`, `media`, `ad`, `bid`, `pctr` and `pcvr`.
-        - The auction: `explored`, `is_greedy` (it would win on merit), `propensity` (its chance to
-          be shown) and `position` (from 1; 0 for a loser, which has no outcome).
-        - Outcomes: `click`, `conversion_time` (NaT for none), and two early signals of a click,
-          `dwell` (seconds on the page) and `cart`.
-        - The truth: `true_ctr` (at the top), `true_cvr` and `true_exposure`.
+    - Known beforehand: `time`, `day`, `request`, `media`, `ad`, `bid`, `pctr` and `pcvr`.
+    - The auction: `explored`, `is_greedy` (it would win on merit), `propensity` (its chance to
+      be shown) and `position` (from 1; 0 for a loser, which has no outcome).
+    - Outcomes: `click`, `conversion_time` (NaT for none), and two early signals of a click,
+      `dwell` (seconds on the page) and `cart`.
+    - The truth: `true_ctr` (at the top), `true_cvr` and `true_exposure`.
 
     >>> log = simulate_auction_log(1000, candidates=4, slots=2)
     >>> log.num_rows, int((log["position"] > 0).sum())

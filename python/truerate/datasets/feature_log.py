@@ -86,33 +86,34 @@ class TrueRates(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class FeatureLog:
-    """What `simulate_feature_log` returns. Users and ads are numbered by their rows.
-
-    Attributes:
-        impressions: The impression log, in order of time: `request_id`, `time`, `day` (from 0),
-            `hour` (of the day), `user`, `media`, `ad`, `position` (from 1), `shuffled` and `play`,
-            which is 0 if the ad is no video, 1 if under 75% was played, 2 if more was, 3 if all.
-        clicks: The click log, in order of its own time: `request_id`, `position`, `time` and
-            `conversion` (0 or 1). A few clicks are logged twice.
-        users: `user`, `age` (a group), `spend` (mostly 0, and very skewed), `interest` (a category)
-            and `interest_weight` (from 0 to 1).
-        ads: `ad`, `creative`, `category`, `is_video`, `bid` (for a click) and `start` (a time).
-        samples: The impressions with the columns of their users and ads, `click` and `conversion`,
-            and the truth: `true_seen`, `true_ctr` (if seen) and `true_cvr` (if clicked).
-    """
+    """What `simulate_feature_log` returns. Users and ads are numbered by their rows."""
 
     impressions: Table
+    """The impression log, in order of time: `request_id`, `time`, `day` (from 0), `hour` (of the
+    day), `user`, `media`, `ad`, `position` (from 1), `shuffled` and `play`, which is 0 if the ad is
+    no video, 1 if under 75% was played, 2 if more was, 3 if all."""
     clicks: Table
+    """The click log, in order of its own time: `request_id`, `position`, `time` and `conversion`
+    (0 or 1). A few clicks are logged twice."""
     users: Table
+    """`user`, `age` (a group), `spend` (mostly 0, and very skewed), `interest` (a category) and
+    `interest_weight` (from 0 to 1)."""
     ads: Table
+    """`ad`, `creative`, `category`, `is_video`, `bid` (for a click) and `start` (a time)."""
     samples: Table
+    """The impressions with the columns of their users and ads, `click` and `conversion`, and the
+    truth: `true_seen`, `true_ctr` (if seen) and `true_cvr` (if clicked)."""
     _world: _World = field(compare=False)
     _intercepts: tuple[float, float]
 
     def true_rates(
         self, user: ArrayLike, ad: ArrayLike, media: ArrayLike, time: ArrayLike
     ) -> TrueRates:
-        """The truth for any ads, shown or not, at times within the log. The arguments broadcast."""
+        """The truth for any ads, shown or not, at times within the log. The arguments broadcast.
+
+        The result has `ctr`, the chance of a click if the ad is seen, and `cvr`, that of a
+        conversion after a click.
+        """
         world = self._world
         if np.asarray(time).dtype.kind != "M":
             raise TypeError(f"time must hold NumPy datetimes; got {time!r:.80}")
@@ -163,17 +164,16 @@ def simulate_feature_log(
     each category has its own busy hours, the rates of ads and media wander from hour to hour, and a
     fifth of the ads start late. Every conversion is in the log: none is delayed.
 
-    Args:
-        requests: Requests, shared equally among the days. Each shows `slots` different ads.
-        days: Whole days that the log covers.
-        users: Size of the population.
-        ads: Size of the catalogue.
-        media: Number of sites or apps; 0 is the largest.
-        slots: Positions in a request.
-        shuffled_share: The share of requests whose ads are in random order, and not the ranker's.
-        click_rate: Mean of `true_ctr`. Fewer are clicked, since not all are seen.
-        conversion_rate: Mean of `true_cvr` over all impressions. It is higher among the clicked.
-        seed: With the same NumPy release, the same arguments give the same log.
+    - `requests`: Requests, shared equally among the days. Each shows `slots` different ads.
+    - `days`: Whole days that the log covers.
+    - `users`: Size of the population.
+    - `ads`: Size of the catalogue.
+    - `media`: Number of sites or apps; 0 is the largest.
+    - `slots`: Positions in a request.
+    - `shuffled_share`: The share of requests whose ads are in random order, and not the ranker's.
+    - `click_rate`: Mean of `true_ctr`. Fewer are clicked, since not all are seen.
+    - `conversion_rate`: Mean of `true_cvr` over all impressions. It is higher among the clicked.
+    - `seed`: With the same NumPy release, the same arguments give the same log.
 
     >>> log = simulate_feature_log(10_000)
     >>> log.impressions.num_rows, round(float(log.samples["true_ctr"].mean()), 2)

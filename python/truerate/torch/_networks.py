@@ -4,6 +4,8 @@ A network is built blank, from sizes alone. Then it is either started from rows 
 Neither touches PyTorch's global random state.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -40,7 +42,7 @@ class Rows(NamedTuple):
     def labels(self) -> Tensor:
         return self.positives / self.weights
 
-    def take(self, rows: Tensor) -> "Rows":
+    def take(self, rows: Tensor) -> Rows:
         return Rows(*(column[rows] for column in self))
 
 

@@ -1,5 +1,7 @@
 """Modules that wrap a user's towers. A tower is any module that returns a logit for each row."""
 
+from __future__ import annotations
+
 import math
 from typing import Any, NamedTuple
 
@@ -20,7 +22,9 @@ class ESMMOutput(NamedTuple):
     """The two towers' logits, in the order that `esmm_loss` takes them."""
 
     ctr_logits: Tensor
+    """The log odds of a click."""
     cvr_logits: Tensor
+    """The log odds of a conversion, given a click."""
 
     @property
     def pctr(self) -> Tensor:
@@ -123,6 +127,7 @@ class PriorCorrectionLayer(nn.Module):
     """
 
     log_rate: Tensor
+    """The log of the rate: a parameter if it is trainable, and otherwise a buffer."""
 
     def __init__(self, negative_rate: float = 1.0, *, trainable: bool = False) -> None:
         super().__init__()

@@ -4,6 +4,8 @@ Each takes logits, as (n,) or (n, 1) tensors, and computes in at least single pr
 `sample_weight`, and a `reduction`: "mean", which is weighted, "sum" or "none".
 """
 
+from __future__ import annotations
+
 from typing import Literal, TypeAlias
 
 import torch

@@ -1,5 +1,7 @@
 """Keeping a model that learns from a stream from forgetting. See also `distillation_loss`."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 
 import torch
@@ -12,7 +14,7 @@ _LAST_HOUR = 23
 
 
 def freeze_all_but_embeddings(model: nn.Module) -> list[nn.Parameter]:
-    """Stop all of `model` from learning but its `Embedding` and `EmbeddingBag` modules.
+    """Stop all of `model` from learning but its `nn.Embedding` and `nn.EmbeddingBag` modules.
 
     Returns their parameters, for an optimiser. An embedding that was frozen stays so. Layers with
     running statistics, such as batch norm, keep theirs from now on, even after `train()`. The
