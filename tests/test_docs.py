@@ -69,3 +69,8 @@ def test_local_links(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    index = prose(ROOT / "README.md").partition("## Manual")[2]
+    assert sorted(re.findall(r"\]\(docs/(.*?)\)", index)) == [page.name for page in PAGES[1:]]

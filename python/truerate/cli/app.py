@@ -137,7 +137,7 @@ def fit(
     ] = None,
     source: Source = None,
     state: Annotated[
-        bool, Option("--state", help="Keep the tallies too, so that the fit can be carried on.")
+        bool, Option("--state", help="Keep the tally too, so that the fit can be carried on.")
     ] = False,
     as_json: Json = False,
     reading: Reading,

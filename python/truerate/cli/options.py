@@ -39,7 +39,7 @@ Integers = Annotated[
 Source = Annotated[
     str | None, Option(metavar="TAG", help="The version of the model that gave the scores.")
 ]
-Directory = Annotated[str, Argument(metavar="DIRECTORY", help="The folder of releases.")]
+Directory = Annotated[str, Argument(metavar="DIRECTORY", help="The directory of releases.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
