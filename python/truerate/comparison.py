@@ -7,8 +7,8 @@ import numpy as np
 
 from . import _native
 from ._names import Names, OneOrMore, pick, several
-from ._result import Result, counted, span, table_of
-from ._summary import LEVEL, few_groups
+from ._result import LEVEL, Result, counted, span, table_of
+from ._summary import few_groups
 from ._types import Frame
 from .metrics import warn_undefined
 from .report import undefined_figures

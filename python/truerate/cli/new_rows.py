@@ -134,6 +134,8 @@ class NewRows(Log):
         source = self._sources[batch.file.path]
         is_new = np.ones(len(batch), bool)
         is_new[: bisect_right(batch.places, source.survey.known_through)] = False
+        if self._ledger.has_forgotten(source.survey.rest.oldest):
+            is_new &= seconds(batch.columns[self._time]) > self._ledger.forgotten_until
         for chunk in source.repeated:
             if chunk.is_counted or chunk in self.chunks.values():
                 times = seconds(batch.columns[self._time])
@@ -163,8 +165,8 @@ class NewRows(Log):
                 with blaming([batch], outcome.columns(self._score)):
                     checker.update(batch.columns)
                 times = self._checked_times(batch)
-                features = _rounded(batch, self._score, outcome.impressions, outcome.exposure)
-                unlabelled = hashed([times, *features])
+                features = self._score, outcome.weight, outcome.impressions, outcome.exposure
+                unlabelled = hashed([times, *_rounded(batch, *features)])
                 whole = hashed(_rounded(batch, outcome.label), unlabelled)
                 survey.add(batch.places, times, unlabelled, whole)
         return survey
@@ -185,8 +187,10 @@ class NewRows(Log):
             self._ledger.stamps[survey.rest.path] = _stamp(status)
         if not survey.rest.rows:
             return
-        if survey.rest.newest <= self._ledger.forgotten_until:
-            warn(f"{file.path} is skipped: rows over {KEPT_DAYS} days old may have been counted")
+        if self._ledger.has_forgotten(survey.rest.oldest):
+            old = f"rows over {KEPT_DAYS} days old"
+            warn(f"{file.path}: its {old} may have been counted, and are skipped")
+        if self._ledger.has_forgotten(survey.rest.newest):
             return
         self._ledger.chunks.append(survey.rest)
         self._sources[file.path] = _Source(file, status, survey)

@@ -17,12 +17,13 @@
 //! # Ok::<(), truerate::Error>(())
 //! ```
 //!
-//! Each layer uses only those before it:
+//! Each module uses only those before it:
 //!
-//! 1. `simd`, [`threads`], `columns`, [`keys`]
-//! 2. `ranking`, [`pava`], [`time`], `tally`, [`bins`], [`model`]
-//! 3. [`metrics`], [`calibrators`], [`bias`], [`auction`], `store`
-//! 4. [`uncertainty`], [`report`], [`comparison`], [`monitor`], [`compat`]
+//! 1. Input and machine: `error`, `simd`, [`threads`], `columns`, [`keys`]
+//! 2. Building blocks: `ranking`, [`pava`], [`model`], [`time`], `tally`, [`bins`]
+//! 3. Features: [`metrics`], [`calibrators`], [`bias`], [`auction`], `store`
+//! 4. Summaries: [`uncertainty`], [`report`], [`comparison`], [`monitor`]
+//! 5. Conventions: [`compat`]
 #![warn(missing_docs)]
 #![allow(
     clippy::redundant_locals,
@@ -59,6 +60,7 @@ pub use error::{Error, Result};
 pub use keys::Keys;
 pub use model::Model;
 pub use simd::detect as detect_instruction_set;
+pub use simd::memory::with_capacity as large_buffer;
 pub use store::{Release, Store, require_same_schema};
 
 /// A size at which an algorithm changes method. The crate's own tests use the small one, so that
