@@ -7,7 +7,7 @@ from typing import Any
 
 from docutils.nodes import paragraph
 from sphinx.application import Sphinx
-from sphinx.ext.autodoc.mock import ismock, mock
+from sphinx.ext.autodoc.mock import mock
 from sphinx.util.inspect import signature, stringify_signature
 from sphinx.util.logging import getLogger
 
@@ -59,7 +59,7 @@ def show_own_result(app: Sphinx, kind: str, name: str, function: Any, *rest: Any
 
 def show_own_parameters(app: Sphinx, kind: str, name: str, cls: Any, *_: Any) -> Any:
     """A mocked base class, such as PyTorch's `Module`, would lend its own."""
-    if kind != "class" or not any(map(ismock, cls.__bases__)):
+    if kind != "class" or not hasattr(cls, "__sphinx_mock__"):
         return None
     parameters = signature(cls.__init__, bound_method=True)
     return stringify_signature(parameters, show_annotation=False), None

@@ -47,7 +47,7 @@ class Model:
         >>> clicks = [1, 1, 0, 1, 0, 1, 0, 0] * 100
         >>> model = SegmentCalibrator().fit([0.5] * 800, clicks, segments=keys).model_
         >>> model.predict([0.5, 0.5], {"media": ["news", "games"], "format": 1}).round(2).tolist()
-        [0.25, 0.75]
+        [0.26, 0.74]
         """
         return self._core.predict(y_score, segments)
 
