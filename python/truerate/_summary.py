@@ -20,8 +20,8 @@ _TOLERANCE = 0.05
 _SEGMENT_TOLERANCE = 0.01
 # A PCOC whose interval reaches further from 1 than this cannot be vouched for.
 _WIDEST = 0.15
-# Student's critical value passes this with under six degrees of freedom.
-_FEW_GROUPS = 2.5
+# With fewer degrees of freedom, Student's intervals are over a quarter wider than normal ones.
+_FEW_DEGREES = 5.5
 _PRINTED_SEGMENTS = 10
 _PRINTED_FIGURES = ("rows", "positives", "pcoc", "pcoc_low", "pcoc_high", "excess", "p_value")
 
@@ -52,12 +52,8 @@ def verdict(report: Report) -> str:
 
 
 def few_groups(overall: Mapping[str, float]) -> str:
-    """A caution, if the critical value of AUC's interval shows that few groups are behind it."""
-    auc, low, high = (overall[name] for name in ("auc", "auc_low", "auc_high"))
-    if "gauc" not in overall or not 0 < low < high < 1:
-        return ""
-    reach = np.log(high / (1 - high) * (1 - low) / low) / 2 * auc * (1 - auc)
-    if reach <= _FEW_GROUPS * overall["auc_se"]:
+    """A caution, if few groups are behind the intervals."""
+    if not overall.get("auc_degrees", np.inf) < _FEW_DEGREES:
         return ""
     return (
         " A few groups hold most of the rows or of the positives, which can make the intervals far"

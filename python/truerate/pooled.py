@@ -8,8 +8,6 @@ import math
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
-import numpy as np
-
 from ._segmented import Segmented, is_list_of_names
 from ._types import Column, Duration, Floats
 from .calibrator import Mergeable
@@ -129,12 +127,5 @@ class SegmentCalibrator(Segmented):
         """
         score, steps = self._fit.explain(self._solved(), key, score)
         start = ("raw score", math.nan, math.nan, 0.0, score)
-        columns: dict[str, Any] = dict(
-            zip(_STEP_COLUMNS, zip(start, *steps, strict=True), strict=True)
-        )
-        if score in (0, 1):
-            # The terms are then far beyond the least or greatest rate, and may move nothing.
-            rates = np.array(columns["rate"])
-            with np.errstate(divide="ignore"):
-                columns["shift"] = np.r_[0, np.diff(np.log(rates / (1 - rates)))]
-        return Table(columns)
+        columns = zip(start, *steps, strict=True)
+        return Table(dict(zip(_STEP_COLUMNS, columns, strict=True)))

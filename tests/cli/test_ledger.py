@@ -184,6 +184,14 @@ def test_shards_that_differ_only_in_their_weights_all_count():
     assert refit("--weight", "count")["rows"] == 240
 
 
+def test_shards_that_differ_only_in_their_keys_all_count():
+    """A new campaign's few rows all have the default score."""
+    for medium in range(3):
+        log = {"time": FIRST["time"][[0] * 4], "pctr": [0.3] * 4, "click": [0, 0, 1, 0]}
+        saved(f"logs/{medium}.parquet", log | {"media": [medium] * 4})
+    assert refit()["rows"] == 12
+
+
 def test_the_hash_is_splitmix64():
     """The first output of the generator from the seed 0."""
     assert ledger.hashed([np.zeros(1)]).tolist() == [0xE220A8397B1DCDAF]

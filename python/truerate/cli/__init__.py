@@ -20,10 +20,20 @@ from .terminal import complain, warn
 _EXTRA = ("duckdb", "jinja2", "matplotlib", "pyarrow", "rich", "typer")
 
 
+class _WithoutPandas:
+    """pyarrow imports pandas if it can, which takes a third of a short command's time."""
+
+    @staticmethod
+    def find_spec(name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("the command does not use pandas", name=name)
+
+
 def main() -> NoReturn:
     """Run the command in `sys.argv`, as the whole of this process."""
     # Imports make many objects and little garbage, so frequent collections only delay the start.
     gc.set_threshold(50_000)
+    sys.meta_path.insert(0, _WithoutPandas)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # A key may hold letters that the terminal's encoding lacks.

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._files import drafts
+from .._result import counted
 from ..model import Model
 from .logs import Key, Log, Rate, blaming, roles
 from .logs.columns import text_readings
@@ -20,7 +21,7 @@ from .logs.source import Array, Block, LogFile, lacking
 from .models import key_kinds, load_model, unseen_key
 from .options import Reading
 from .outputs import check_outputs, spare_logs
-from .terminal import count, note, progress_bar, warn
+from .terminal import note, progress_bar, warn
 
 
 def apply(
@@ -49,7 +50,7 @@ def apply(
                 file.copy(sink, column, rates)
     for field in rates.strange_fields if rates.rows else ():
         warn(f"no key in the column {field!r} has an effect in the model; are they written alike?")
-    note(f"Wrote {count(rates.rows, 'row')} to {output}, with the new column {column!r}.")
+    note(f"Wrote {counted(rates.rows, 'row')} to {output}, with the new column {column!r}.")
 
 
 def _targets(paths: list[str], output: str) -> list[str]:

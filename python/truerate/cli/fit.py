@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from .._export import as_json as to_json
+from .._result import counted
 from ..evaluator import Evaluator
 from ..report import Report
 from ..table import Table, format_value
@@ -14,7 +15,7 @@ from .logs import Log, blaming, timed_roles
 from .measuring import is_short
 from .options import Reading
 from .outputs import check_outputs, spare_logs
-from .terminal import count, warn
+from .terminal import warn
 
 _FIGURES = ("pcoc", "pcoc_low", "pcoc_high", "ece", "log_loss", "normalized_entropy", "auc")
 # With this many positives, chance alone moves PCOC by about a tenth.
@@ -60,10 +61,10 @@ def fit(
         print(to_json(facts | judged, None))
     else:
         if held:
-            print(f"{learner.name} was fitted on {count(fitted_rows, 'row')}, and judged on the")
+            print(f"{learner.name} was fitted on {counted(fitted_rows, 'row')}, and judged on the")
             print(f"{rows - fitted_rows:,} held out from that fit: {held.description}.\n")
             print(_before_and_after(reports))
-        print(f"Saved {format_value(output)}, fitted on all {count(rows, 'row')}.")
+        print(f"Saved {format_value(output)}, fitted on all {counted(rows, 'row')}.")
     if reports and reports["after"].overall["log_loss"] > reports["before"].overall["log_loss"]:
         warn("on the rows held out, the calibrated score has a worse log loss than the raw one")
 

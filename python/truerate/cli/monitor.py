@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from .._export import as_json as to_json
+from .._result import counted
 from ..monitor import Monitor
 from ..table import format_value
 from .ledger import Ledger
@@ -22,7 +23,6 @@ from .state import (
     runs_in,
     tidied,
 )
-from .terminal import count
 
 
 def monitor(score: str, feed: Feed, options: Monitoring, *, as_json: bool, reading: Reading) -> int:
@@ -74,7 +74,7 @@ def monitor(score: str, feed: Feed, options: Monitoring, *, as_json: bool, readi
         print(to_json(found | facts, None))
     else:
         raised = [alert.segment for alert in alerts]
-        lines = [f"Read {count(rows, 'new row')} from {count(len(log.files), 'file')}."]
+        lines = [f"Read {counted(rows, 'new row')} from {counted(len(log.files), 'file')}."]
         lines += [f"New alert: {alert}" for alert in alerts]
         lines += [f"Still active: {a}" for a in watcher.active if a.segment not in raised]
         print("\n".join(map(format_value, lines if len(lines) > 1 else [*lines, "No alerts."])))

@@ -2,6 +2,7 @@
 
 import os
 import time
+import zlib
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,16 +13,17 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from .._result import counted
 from ..evaluator import Evaluator
 from .ledger import KEPT_DAYS, Chunk, Ledger, Survey, hashed, repeats
-from .logs import Batch, Log, Role, blaming, timed_roles
+from .logs import Batch, Key, Log, Role, blaming, timed_roles
 from .logs.lines import compression_of, whole_lines_size
 from .logs.parquet import ParquetFile
 from .logs.paths import find_files, format_of
-from .logs.source import LogFile, read_ahead
+from .logs.source import LogFile, decoded, read_ahead
 from .logs.times import require_plausible
 from .options import Feed, Reading
-from .terminal import complain, count, note, progress_bar, warn
+from .terminal import complain, note, progress_bar, warn
 
 # A file that changed this recently may not be finished.
 FRESH_SECONDS = 60
@@ -89,7 +91,7 @@ class NewRows(Log):
                     self._admit(file, statuses[file.path], self._survey(file, show))
         self.files = [source.file for source in self._sources.values()]
         if (unnamed := len(self.unreadable) - _NAMED_FAILURES) > 0:
-            complain(f"{count(unnamed, 'more file')} cannot be read; --json lists them all")
+            complain(f"{counted(unnamed, 'more file')} cannot be read; --json lists them all")
         self._find_repeats()
 
     @property
@@ -156,6 +158,7 @@ class NewRows(Log):
     def _survey(self, file: LogFile, show: Callable[[str, float], None]) -> Survey:
         outcome, survey = self._outcome, Survey(os.path.abspath(file.path), self._ledger.chunks)
         checker = Evaluator(**asdict(outcome), score=self._score)
+        fields = sorted(name for name, role in self.roles.items() if isinstance(role, Key))
         with read_ahead(file.blocks()) as blocks:
             for block in blocks:
                 show(file.path, block.progress)
@@ -167,7 +170,8 @@ class NewRows(Log):
                 times = self._checked_times(batch)
                 features = self._score, outcome.weight, outcome.impressions, outcome.exposure
                 unlabelled = hashed([times, *_rounded(batch, *features)])
-                whole = hashed(_rounded(batch, outcome.label), unlabelled)
+                keys = (_key_hashes(batch.columns[name]) for name in fields)
+                whole = hashed([*_rounded(batch, outcome.label), *keys], unlabelled)
                 survey.add(batch.places, times, unlabelled, whole)
         return survey
 
@@ -231,3 +235,10 @@ def _rounded(batch: Batch, *names: str | None) -> list[NDArray[np.float64]]:
     """Columns at the precision of float32, which is what survives a change of format."""
     columns = (batch.columns[name] for name in names if name is not None)
     return [np.asarray(each.cast(pa.float32(), safe=False), np.float64) for each in columns]
+
+
+def _key_hashes(keys: Any) -> NDArray[np.float64]:
+    """A number for each key, which follows from its spelling."""
+    coded = decoded(keys).dictionary_encode(null_encoding="encode")
+    spellings = (str(key).encode() for key in coded.dictionary.to_pylist())
+    return np.fromiter(map(zlib.crc32, spellings), np.float64)[coded.indices.to_numpy()]

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from .._export import as_json as to_json
+from .._result import counted
 from ..directory import ModelDirectory
 from ..errors import ModelFileError
 from ..gate import Gate, Verdict
@@ -26,7 +27,7 @@ from .options import Feed, Reading, Refitting
 from .screening import Screen
 from .state import FAILED, NEEDS_A_LOOK, duration, kinds_in, require_same, runs_in
 from .tallies import Hold, Shift, Tallies, is_fitted
-from .terminal import count, note
+from .terminal import note
 
 _JUDGED_SHARE = "0.2"
 # One key's silence does not stop the loop, so it can be waited out for longer than a shift.
@@ -346,7 +347,7 @@ def _require_schema(model: Model, live: Model) -> None:
 
 def _described(result: Result) -> str:
     live = f"Version {result.version} stays live." if result.version else "Nothing is released yet."
-    read = f"Read {count(result.rows, 'new row')} from {count(result.files, 'file')}."
+    read = f"Read {counted(result.rows, 'new row')} from {counted(result.files, 'file')}."
     lines = [read if result.files or result.unreadable else "There are no new rows."]
     lines += [f"Left out, since its positives have all but stopped: {p}." for p in result.left_out]
     if result.outcome == "released":

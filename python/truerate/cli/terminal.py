@@ -22,10 +22,6 @@ def note(text: str) -> None:
     print(format_value(text.strip()), file=sys.stderr)
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 @contextmanager
 def progress_bar(task: str, paths: Sequence[str]) -> Iterator[Callable[[str, float], None]]:
     """Gives a function of a file and the share of it that is done. Only a terminal shows a bar."""

@@ -70,7 +70,14 @@ def evaluate(
     report = Report._of(draft.report())
     report.approximate = approximations(report)
     if exact and names.group:
-        intervals = ("auc_se", "auc_low", "auc_high", "base_auc_low", "base_auc_high")
+        intervals = (
+            "auc_se",
+            "auc_degrees",
+            "auc_low",
+            "auc_high",
+            "base_auc_low",
+            "base_auc_high",
+        )
         report.approximate |= {n: _GROUPED_INTERVAL for n in intervals if n in report.overall}
     if undefined := undefined_figures(report.overall):
         warn_undefined(*undefined)

@@ -46,6 +46,7 @@ pub fn overall<'py>(py: Python<'py>, report: &Report) -> PyResult<Bound<'py, PyD
             "auc" => {
                 set_interval(name, Some(report.auc))?;
                 set("auc_se", Some(report.auc.error))?;
+                set("auc_degrees", report.gauc.map(|_| report.auc.degrees))?;
             }
             "gauc" => set_interval(name, report.gauc)?,
             "gauc_coverage" => set("gauc_group_coverage", report.gauc_group_coverage)?,

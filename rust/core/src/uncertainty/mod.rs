@@ -28,7 +28,7 @@ pub struct Uncertain {
     /// Its standard error.
     pub error: f64,
     /// The degrees of freedom behind that.
-    degrees: f64,
+    pub degrees: f64,
 }
 
 impl Uncertain {

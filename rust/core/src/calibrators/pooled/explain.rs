@@ -97,9 +97,14 @@ pub(in crate::calibrators) fn explain(
     }
 
     let (scale, mut so_far) = (tally.by_score.factors().weight, logit(score));
-    let contribution = |(term, sums, shift): (String, Sums, f64)| {
+    let (mut last_rate, exact_logit) = (score, |rate: f64| (rate / (1.0 - rate)).ln());
+    let contribution = |(term, sums, mut shift): (String, Sums, f64)| {
         so_far += shift;
         let rate = Effect::rate_at_odds_against(exp(-so_far));
+        if score == 0.0 || score == 1.0 {
+            // The terms are then far beyond the least or greatest rate, and may move nothing.
+            shift = exact_logit(rate) - exact_logit(std::mem::replace(&mut last_rate, rate));
+        }
         Contribution {
             term,
             rows: sums.weight / scale,
