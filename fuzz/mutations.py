@@ -82,7 +82,9 @@ def _change_file(
                 blank = np.ones((1, *values.shape[1:]), values.dtype)
                 arrays[own] = values[rows] if len(values) else blank
     else:
-        _change_numbers(array, rng)
+        # Structures that mix counts and doubles are stored as words.
+        as_doubles = array.dtype == np.uint64 and array.ndim > 1 and rng.random() < 0.7
+        _change_numbers(array.view(float) if as_doubles else array, rng)
 
 
 def _choose_rows(count: int, rng: random.Random) -> list[int]:

@@ -6,6 +6,7 @@ No library is imported here: an object of pandas can only exist once pandas has 
 import datetime as dt
 import functools
 import numbers
+import operator
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -16,7 +17,8 @@ from numpy.typing import NDArray
 from . import _native
 
 _POLARS_ONLY = ("Object", "Int128", "UInt128")
-_POLARS_NUMBERS = {"Float32", "Float64"} | {f"{u}Int{8 << n}" for u in ("", "U") for n in range(4)}
+_POLARS_AS_NUMPY = {"Duration", "Float32", "Float64"}
+_POLARS_AS_NUMPY |= {f"{kind}{bits}" for kind in ("Int", "UInt") for bits in (8, 16, 32, 64)}
 _EPOCH = dt.datetime(1970, 1, 1)
 EPOCHS = (_EPOCH, _EPOCH.replace(tzinfo=dt.UTC))
 USUAL_SCALARS = (np.float32, np.int32, np.int64)
@@ -65,10 +67,14 @@ def _open_pandas(column: Any) -> Any:
 
 
 def _open_polars(column: Any) -> Any:
-    kind = type(column.dtype).__name__
-    # Polars gives NumPy a view several times as quickly as it exports to Arrow.
-    if kind in _POLARS_NUMBERS and column.n_chunks() == 1 and not column.has_nulls():
-        return column.to_numpy()
+    dtype = column.dtype
+    kind = type(dtype).__name__
+    if kind in _POLARS_AS_NUMPY or (kind == "Datetime" and dtype.time_zone is None):
+        # A view for NumPy takes a fifth of the time of an export to Arrow.
+        try:
+            return column.to_numpy(allow_copy=False)
+        except RuntimeError:  # It has nulls, or is in chunks.
+            return column
     return None if kind in _POLARS_ONLY else column
 
 
@@ -119,7 +125,7 @@ def _readable_arrow(column: Any) -> Any:
         return column
     if isinstance(column, polars.DataFrame) and column.width == 1:
         column = column.to_series()
-    is_private = isinstance(column, polars.Series) and _open_polars(column) is None
+    is_private = isinstance(column, polars.Series) and str(column.dtype) in _POLARS_ONLY
     return column.to_list() if is_private else column
 
 
@@ -207,6 +213,9 @@ def _unwrap_pandas(pandas: Any, column: Any, argument: str, as_keys: bool) -> Un
     dtype = column.dtype
     if isinstance(dtype, np.dtype):
         return _unwrap_array(column.to_numpy(), argument)
+    kind = dtype.categories.dtype if isinstance(dtype, pandas.CategoricalDtype) else dtype
+    if as_keys and isinstance(kind, pandas.IntervalDtype | pandas.PeriodDtype):
+        raise TypeError(f"{argument} holds values of type {kind}; make them keys with .astype(str)")
     array = getattr(column, "array", column)
     if isinstance(array, pandas.arrays.ArrowExtensionArray):
         return Unwrapped(array.__arrow_array__())
@@ -285,17 +294,22 @@ def microseconds(duration: object, argument: str) -> int | None:
 
 def column_names(frame: Any) -> list[Any] | None:
     """The names of a frame's columns, or `None` if it is not a frame."""
-    if type(frame) is dict or isinstance(frame, Mapping):
-        return list(frame)
     if isinstance(frame, np.ndarray):
         return list(frame.dtype.names) if frame.dtype.names else None
-    if hasattr(type(frame), "collect"):
-        raise TypeError(f"a lazy frame ({type(frame).__name__}) must be collected first")
-    # On the type, since a pandas Series looks unknown attributes up among its rows.
-    for attribute in ("column_names", "columns"):
-        if hasattr(type(frame), attribute):
-            return list(getattr(frame, attribute))
-    return None
+    names = _lister(type(frame))
+    return None if names is None else list(names(frame))
+
+
+@functools.lru_cache(maxsize=64)
+def _lister(kind: type) -> Callable[[Any], Any] | None:
+    """What lists the columns of a frame of this type."""
+    if issubclass(kind, Mapping):
+        return iter
+    if hasattr(kind, "collect"):
+        raise TypeError(f"a lazy frame ({kind.__name__}) must be collected first")
+    # The type is asked, since a pandas Series looks unknown attributes up among its rows.
+    found = (name for name in ("column_names", "columns") if hasattr(kind, name))
+    return next(map(operator.attrgetter, found), None)
 
 
 def named_columns(frame: Any, wanted: Sequence[str] | None) -> dict[Any, Any] | None:

@@ -67,6 +67,16 @@ def test_an_impossible_file_is_refused(fault, tmp_path):
         tr.load(path)
 
 
+def test_counts_from_a_spark_task_never_wrap_round():
+    """A wrapped count could make the rows pass for strays."""
+    job = exchange.JOBS["tallies"]
+    arrays = arrays_of(exchange.messages(job)["share"])
+    arrays["timeline"][:, 2] = 2.0**64
+    total = {}
+    job(lambda name, sent: content_of(arrays) if name == "share" else total.setdefault(name, sent))
+    assert arrays_of(total["total"])["timeline"][:, 2].max() == 2.0**64
+
+
 def test_the_fuzzers_checks_pass_on_sound_files(tmp_path):
     """They run only by hand, so nothing else would show that they had fallen behind."""
     for name in CALIBRATORS | OTHERS:

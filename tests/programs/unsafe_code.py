@@ -35,8 +35,18 @@ def numpy_arrays():
         use(examined(labels, np.arange(rows) % 3, np.arange(rows) // 3))
 
 
+def python_objects():
+    """input/builtins.rs: items that are read in place, and those that it gives up on."""
+    labels = [True, 0, 1, False]
+    for container in (list, tuple, lambda items: np.array(items, object)):
+        scores = container([0.5, np.float32(0.25), 0.75, 1])
+        for keys in (["a", "新闻", None, "a"], [1, 2**63, -1, True], ["a", "\ud800", "b", "b"]):
+            with suppress(ValueError):
+                use(tr.auc_by_group(container(labels), scores, container(keys))["rows"])
+
+
 def arrow_arrays():
-    """input/arrow.rs: arrays, streams and their errors, in buffers of just the size needed."""
+    """input/arrow.rs and arrow_checks.rs: arrays, streams and errors, in buffers without slack."""
     words = [b"a", b"", b"thirteen byte", b"a"] * 5
     rows = len(words)
     numbers = Node(b"g", rows, [None, packed("f8", range(rows + 3))], offset=3)
@@ -76,5 +86,6 @@ if __name__ == "__main__":
             tr.pava(AsArray(Node(b"g", 9, [None, packed("f8", range(8))])))
     else:
         numpy_arrays()
+        python_objects()
         arrow_arrays()
         threads_and_forks()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from .._export import as_json as to_json
+from .._result import counted
 from ..evaluator import Evaluator
 from ..report import Report
 from ..table import Table, format_value
@@ -11,11 +12,10 @@ from .hold_out import HoldOut
 from .hold_out import hold_out as choose_rows
 from .learning import Learner
 from .logs import Log, blaming, timed_roles
-from .lookalikes import warn_of_lookalikes
 from .measuring import is_short
 from .options import Reading
 from .outputs import check_outputs, spare_logs
-from .terminal import count, warn
+from .terminal import warn
 
 _FIGURES = ("pcoc", "pcoc_low", "pcoc_high", "ece", "log_loss", "normalized_entropy", "auc")
 # With this many positives, chance alone moves PCOC by about a tenth.
@@ -50,8 +50,8 @@ def fit(
     reports = _judge(log, learner, held) if held else {}
     calibrator = learner.fitted()
     calibrator.save(output, state=state)
-    for field, seen in learner.text_keys.items():
-        warn_of_lookalikes(field, seen)
+    learner.text_keys.warn_of_lookalikes()
+    learner.text_keys.note_integers()
 
     rows = calibrator.rows_seen
     if as_json:
@@ -61,10 +61,10 @@ def fit(
         print(to_json(facts | judged, None))
     else:
         if held:
-            print(f"{learner.name} was fitted on {count(fitted_rows, 'row')}, and judged on the")
+            print(f"{learner.name} was fitted on {counted(fitted_rows, 'row')}, and judged on the")
             print(f"{rows - fitted_rows:,} held out from that fit: {held.description}.\n")
             print(_before_and_after(reports))
-        print(f"Saved {format_value(output)}, fitted on all {count(rows, 'row')}.")
+        print(f"Saved {format_value(output)}, fitted on all {counted(rows, 'row')}.")
     if reports and reports["after"].overall["log_loss"] > reports["before"].overall["log_loss"]:
         warn("on the rows held out, the calibrated score has a worse log loss than the raw one")
 

@@ -203,7 +203,7 @@ impl Clock {
         /// Rows are strays if they would erase this many times their number, or are alone.
         const OUTNUMBERED: u64 = 10;
         let (last, earlier) = periods.split_last()?;
-        let most = if last.rows == 1 { 2 } else { OUTNUMBERED * last.rows };
+        let most = if last.rows == 1 { 2 } else { last.rows.saturating_mul(OUTNUMBERED) };
         let are_strays = earlier.iter().any(|period| period.rows >= most);
         let strayed_from = earlier.last().filter(|_| are_strays).map(|period| period.newest);
         Some(Self {

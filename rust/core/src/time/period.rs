@@ -40,7 +40,7 @@ impl AddAssign for Period {
             *self = Self {
                 earliest: self.earliest.min(other.earliest),
                 newest: self.newest.max(other.newest),
-                rows: self.rows + other.rows,
+                rows: self.rows.saturating_add(other.rows),
                 first: if other.first.0 < self.first.0 { other.first } else { self.first },
             };
         }

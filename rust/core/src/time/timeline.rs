@@ -3,7 +3,7 @@
 
 use super::period::{Period, joined, periods};
 use super::{Clock, HalfLives};
-use crate::columns::Rows;
+use crate::columns::{Rows, is_storable_time};
 use crate::model::file::{Reader, Writer};
 use crate::{Error, Result};
 
@@ -46,6 +46,9 @@ impl Timeline {
             rows: rows as u64,
             first: (0, earliest),
         };
-        Ok(Self(file.get::<f64, _>(NAME)?.into_iter().map(period).collect()))
+        let periods: Vec<_> = file.get::<f64, _>(NAME)?.into_iter().map(period).collect();
+        let is_valid =
+            |own: &Period| is_storable_time(own.earliest) && is_storable_time(own.newest);
+        file.require(NAME, periods.iter().all(is_valid)).map(|()| Self(periods))
     }
 }

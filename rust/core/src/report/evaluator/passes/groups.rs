@@ -51,7 +51,7 @@ impl AddAssign for GaucSums {
         self.weighted += other.weighted;
         self.covered += other.covered;
         self.weight += other.weight;
-        self.ungrouped_rows += other.ungrouped_rows;
+        self.ungrouped_rows = self.ungrouped_rows.saturating_add(other.ungrouped_rows);
     }
 }
 
