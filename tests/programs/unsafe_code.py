@@ -5,6 +5,7 @@ With `--lie`, an Arrow array claims more rows than it has, which valgrind must r
 
 import os
 import sys
+import warnings
 import zlib
 from contextlib import suppress
 
@@ -81,6 +82,7 @@ def threads_and_forks():
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", UserWarning)
     if "--lie" in sys.argv:
         with suppress(ValueError):
             tr.pava(AsArray(Node(b"g", 9, [None, packed("f8", range(8))])))
