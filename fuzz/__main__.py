@@ -89,6 +89,8 @@ def main() -> None:
     flags = [f"-timeout={HANG_SECONDS}", f"-artifact_prefix={campaign.findings}/", "-max_len=99999"]
     flags += ["-print_funcs=0", "-entropic_scale_per_exec_time=1"]
     replays = any(not argument.startswith("-") for argument in passed_on)
+    # The Arrow import turns some panics into errors, and their backtraces would take all the time.
+    os.environ["RUST_BACKTRACE"] = str(int(replays))
     arguments = [sys.argv[0], *flags, *passed_on, *([] if replays else [str(campaign.corpus)])]
     # The extension reports its coverage to libFuzzer, which looks for a mutator as it is loaded.
     ctypes.CDLL(find_spec("atheris.custom_mutator").origin, os.RTLD_GLOBAL)

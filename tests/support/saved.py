@@ -31,7 +31,7 @@ TWO = ("media", "format")
 
 @cache
 def batch(number, rows=96):
-    """Each batch has later times and higher scores than the last. Clicks on news stop half-way.
+    """Batch 1 has later times and no lower scores than batch 0, in which news falls half-way.
 
     The tests of old files need these very rows, and Python promises never to change `random()`.
     """
@@ -42,8 +42,8 @@ def batch(number, rows=96):
 
     log = {name: [keys[int(len(keys) * u)] for u in uniform()] for name, keys in KEYS.items()}
     hours = HOURS * (number + np.arange(rows) / rows)
-    score = (np.sort(uniform()) + number + 0.1).round(1) / (number + 1.6)
-    score = np.maximum(score, 0.7 * (number > 0)) if number < 2 else score
+    score = (np.sort(uniform()) + 0.1).round(1) / 1.6
+    score = 0.7 + score / 3 if number else score
     has_stopped = (np.array(log["media"]) == "news") & (hours > HOURS / 2)
     rate = score * np.where(has_stopped, 0.1, 1)
     click, time = uniform() < rate, START + HOUR * hours
