@@ -169,7 +169,11 @@ def test_without_axes_there_is_a_new_figure():
         (ValueError, "^top must", lambda: plot.pcoc_by_segment(report_of([1]), top=0)),
         (TypeError, "^segments must .*'media'", lambda: plot.curve(BY_KEY)),
         (ValueError, "media", lambda: plot.curve(BY_KEY, segments=[{"site": 1}])),
-        (ValueError, "^y_score must", lambda: plot.curve(BY_KEY, [0.1, np.nan], segments=[1])),
+        (
+            ValueError,
+            "^y_score: row 1 is nan",
+            lambda: plot.curve(BY_KEY, [0.1, np.nan], segments=[1]),
+        ),
         (tr.NotFittedError, "call fit", lambda: plot.curve(tr.Isotonic())),
     ],
 )

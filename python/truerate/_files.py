@@ -1,11 +1,15 @@
-"""Writing a file so that readers see all of it or none."""
+"""Writing a file so that readers see all of it or none, and reading one that truerate saved."""
 
 import os
 import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+from . import _native
 from ._types import Path
+from .errors import ModelFileError
+
+_PIECE_BYTES = 1 << 20
 
 
 @contextmanager
@@ -49,6 +53,34 @@ def write_atomically(path: Path, content: bytes) -> None:
     except OSError as error:
         # A full disk names no file.
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+
+
+def write_saved(path: Path, content: bytes) -> None:
+    """`write_atomically`, unless `read_saved` would refuse the file."""
+    try:
+        _native.file_len(content)
+    except ModelFileError as error:
+        raise ValueError(f"{path} is not written, since it would not load: {error}") from None
+    write_atomically(path, content)
+
+
+def read_saved(path: Path) -> bytes:
+    """The contents of a saved file. Of any other, such as a log, at most a header is read."""
+    with open(path, "rb") as file:
+        start = file.read(_native.PREFIX_BYTES)
+        start += file.read(_native.header_end(start) - len(start))
+        size = _native.file_len(start)
+        if not file.seekable():
+            # A pipe shows its length only by ending.
+            content = bytearray(start)
+            while len(content) <= size and (piece := file.read(_PIECE_BYTES)):
+                content += piece
+            if len(content) == size:
+                return bytes(content)
+        elif file.seek(0, os.SEEK_END) == size:
+            file.seek(0)
+            return file.read(size)
+    raise ModelFileError(f"the file is damaged or truncated (it should have {size} bytes)")
 
 
 def _copy_permissions(target: str, draft: str, more: int = 0) -> None:

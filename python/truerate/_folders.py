@@ -15,6 +15,7 @@ from .errors import ModelFileError
 
 _LOCK = ".lock"
 _RECORD, _RECORD_FORMAT = "record.jsonl", 1
+_MOST_STAMP_BYTES = 100
 _DRAFT = re.compile(r"\.draft-[0-9a-f]{16}")
 
 if sys.platform == "win32":
@@ -104,7 +105,9 @@ def remove_folder(path: str) -> bool:
 def read_record(folder: str) -> dict[str, Any]:
     path = os.path.join(folder, _RECORD)
     with open(path, "rb") as file:
-        stamp, text = file.readline(), file.read().rstrip()
+        stamp = file.readline(_MOST_STAMP_BYTES)
+        # A file that has no stamp may be of any size.
+        text = file.read().rstrip() if stamp.startswith(b'{"format"') else b""
     with suppress(ValueError):
         if json.loads(stamp) == {"format": _RECORD_FORMAT, "checksum": zlib.crc32(text)}:
             return dict(json.loads(text))

@@ -11,6 +11,8 @@ _Columns: TypeAlias = dict[str, NDArray[Any]]
 _Curve: TypeAlias = tuple[Floats, Floats, Floats] | None
 
 __all__ = [
+    "MAX_FIELDS",
+    "PREFIX_BYTES",
     "Codebook",
     "DelayCurve",
     "Draft",
@@ -45,6 +47,7 @@ __all__ = [
     "fake_negative_weights",
     "field_ece",
     "field_rce",
+    "file_len",
     "fit_per_segment",
     "fit_sigmoid",
     "fit_single",
@@ -52,6 +55,7 @@ __all__ = [
     "gauc_spread",
     "gc_n",
     "get_num_threads",
+    "header_end",
     "isotonic_knots",
     "key_kinds",
     "label_window",
@@ -68,6 +72,7 @@ __all__ = [
     "prior_correction",
     "propensity_weights",
     "read_rows",
+    "read_scores",
     "relative_improvement",
     "reliability",
     "replay",
@@ -79,10 +84,14 @@ __all__ = [
     "two_classes",
 ]
 __version__: str
+MAX_FIELDS: int
+PREFIX_BYTES: int
 
 def set_num_threads(threads: int) -> None: ...
 def get_num_threads() -> int: ...
 def key_kinds(model: Model, /) -> list[str | None]: ...
+def header_end(start: bytes, /) -> int: ...
+def file_len(start: bytes, /) -> int: ...
 def stored_kind(content: bytes, /) -> str | None: ...
 def auc(y_true: Column, y_score: Column, weight: Column, /) -> float: ...
 def pcoc(y_true: Column, y_score: Column, weight: Column, exposure: Column, /) -> float: ...
@@ -211,6 +220,7 @@ class DelayCurve:
         cls, method: str, clicks: _Clicks, weight: Column, segments: Segments, /
     ) -> Self: ...
     def exposure(self, age: Column, segments: Segments, /) -> Floats: ...
+    def exposure_at(self, age: Column, segments: Segments, /) -> Floats | float: ...
     def settings(self) -> tuple[int, str]: ...
     @property
     def fields(self) -> list[str]: ...
@@ -242,6 +252,7 @@ class PositionBias:
     def from_bytes(content: bytes, /) -> PositionBias: ...
 
 # truerate.torch.
+def read_scores(y_score: Column, /) -> Floats: ...
 def read_rows(y_score: Column, y_true: Column, weight: Column, /) -> list[NDArray[np.float64]]: ...
 
 @final

@@ -4,9 +4,8 @@ from collections.abc import Sized
 from typing import Self
 
 from ._forgetting import Forgetting
+from ._native import MAX_FIELDS
 from ._types import Column, Floats, Segments, Times
-
-_MOST_FIELDS = 32
 
 
 class Segmented(Forgetting):
@@ -81,7 +80,7 @@ def is_list_of_names(names: object) -> bool:
 
 def _checked(segments: Segments, y_score: Column) -> Segments:
     """`evaluate` takes the names of columns, so they are easily given here too."""
-    is_short_list = isinstance(segments, list | tuple) and 0 < len(segments) <= _MOST_FIELDS
+    is_short_list = isinstance(segments, list | tuple) and 0 < len(segments) <= MAX_FIELDS
     may_be_names = is_short_list and is_list_of_names(segments)
     if may_be_names and isinstance(y_score, Sized) and len(segments) != len(y_score):
         raise ValueError(

@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar, Self
 
-from ._files import write_atomically
+from ._files import write_saved
 from ._types import Path
 from .errors import NotFittedError
 
@@ -33,7 +33,7 @@ class Stored:
 
     def save(self, path: Path) -> None:
         """Write all of it to a file that `truerate.load` reads. A reader never sees half a file."""
-        write_atomically(path, self._fitted().to_bytes())
+        write_saved(path, self._fitted().to_bytes())
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_core": self._core and self._core.to_bytes()}

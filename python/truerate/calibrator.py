@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from . import _native
-from ._files import write_atomically
+from ._files import read_saved, write_saved
 from ._types import Path
 from .errors import ModelFileError, NotFittedError
 from .model import Model
@@ -65,7 +65,7 @@ class Calibrator:
         """
         model = self.model_
         if state:
-            write_atomically(path, self._fit.to_bytes(self._settings()))
+            write_saved(path, self._fit.to_bytes(self._settings()))
         else:
             model.save(path)
 
@@ -188,9 +188,8 @@ def load(path: Path) -> Any:
 
     Loading runs no code from the file. A damaged, truncated or newer one is a `ModelFileError`.
     """
-    with open(path, "rb") as file:
-        content = file.read()
     try:
+        content = read_saved(path)
         if kind := _native.stored_kind(content):
             module, name = _STORED[kind]
             return getattr(import_module(module, __package__), name)._from_bytes(content)

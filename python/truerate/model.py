@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 from . import _native
-from ._files import write_atomically
+from ._files import write_saved
 from ._types import Column, Floats, Path, Segments
 
 
@@ -50,7 +50,7 @@ class Model:
 
     def save(self, path: Path) -> None:
         """Write the model to a file that `load` reads. A reader never sees half a file."""
-        write_atomically(path, self._core.to_bytes())
+        write_saved(path, self._core.to_bytes())
 
     def __getstate__(self) -> bytes:
         return self._core.to_bytes()

@@ -1,16 +1,23 @@
-"""Everything works after a fork and from many threads at once."""
+"""Everything works after a fork and from many threads at once, and lets other threads run."""
 
 import os
+import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
+import truerate as tr
 from support.compare import assert_identical, undefined_allowed
 from support.logs import click_log, small_log
-from support.process import run_program
+from support.more_subjects import OTHERS
+from support.process import HANG_SECONDS, run_program
 from support.subjects import TALLIED, UNORDERED, each
+from support.threads import num_threads
 
+PACKAGE = os.path.dirname(tr.__file__)
 NAMES = [subject.name for subject in UNORDERED]
 
 
@@ -41,6 +48,49 @@ def test_many_threads_share_the_same_arrays(subject):
         results = list(pool.map(subject.run, [log] * 8))
     for result in results:
         assert_identical(result, expected)
+
+
+@pytest.fixture(scope="module")
+def long_log():
+    return click_log(270_000, weighted=True)
+
+
+@each(OTHERS)
+def test_any_threads_give_the_same_bits(subject, long_log):
+    log = subject.complete(long_log)
+    with num_threads(1):
+        expected = subject(log)
+    with num_threads(3), undefined_allowed(), ThreadPoolExecutor(2) as pool:
+        for result in pool.map(subject.run, [log] * 2):
+            assert_identical(result, expected)
+
+
+@pytest.fixture
+def turns():
+    """The callers' frames that a second thread finds, whenever the GIL is given up freely."""
+    found, stop, caller = [], threading.Event(), threading.get_ident()
+
+    def look():
+        while not stop.wait(1e-4):
+            found.append(sys._current_frames()[caller].f_code.co_filename)
+
+    interval, thread = sys.getswitchinterval(), threading.Thread(target=look)
+    sys.setswitchinterval(HANG_SECONDS)
+    thread.start()
+    yield found
+    stop.set()
+    thread.join()
+    sys.setswitchinterval(interval)
+
+
+@each([*UNORDERED, *OTHERS])
+def test_a_long_call_releases_the_gil(subject, long_log, turns):
+    log, deadline = subject.complete(long_log[:40_000]), time.monotonic() + HANG_SECONDS / 10
+    subject(subject.complete(small_log()))  # any import or first fit, which releases it too
+    turns.clear()
+    while not any(file.startswith(PACKAGE) for file in turns):
+        assert time.monotonic() < deadline
+        subject(log)
 
 
 @each(TALLIED)

@@ -1,7 +1,7 @@
 """Every callable reads every container and every numeric type, and changes none."""
 
-import inspect
 from decimal import Decimal
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -10,49 +10,45 @@ import pytest
 
 import truerate as tr
 from support.compare import assert_identical
-from support.containers import CONTAINERS, arrow_chunks
+from support.containers import CONTAINERS, FRAMES, arrow_chunks
 from support.logs import click_log, small_log
+from support.more_subjects import CONTRACTED, OTHERS
 from support.optional import pl
 from support.process import run_program
+from support.roles import INTEGERS, ROLES
 from support.subjects import EVERYTHING, PREDICTORS, UNORDERED, each
 
 LOG = small_log()
-INTEGERS = ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]
-FLOATS = ["f2", "f4", "f8", "longdouble"]
-DTYPES = {
-    "label": ["bool", *INTEGERS, *FLOATS],
-    "score": FLOATS,
-    "weight": [*INTEGERS, *FLOATS],
-    "key": [*INTEGERS, "f4", "f8"],
-}
 
 
-def test_every_callable_that_takes_rows_is_a_subject():
-    def takes_rows(thing):
-        if inspect.isclass(thing):
-            return hasattr(thing, "predict")
-        return inspect.isfunction(thing) and "y_score" in inspect.signature(thing).parameters
-
-    listed = {subject.name.split("-")[0].split(".")[0] for subject in EVERYTHING}
-    assert {name for name in tr.__all__ if takes_rows(getattr(tr, name))} <= listed
+@cache
+def usual_result(subject):
+    return subject(subject.complete(LOG))
 
 
-@each(EVERYTHING)
+@each(CONTRACTED)
 @pytest.mark.parametrize("container", CONTAINERS)
 def test_any_container(subject, container):
-    expected = subject(LOG)
-    narrow = LOG.replace(label=LOG.label.astype(bool), score=LOG.score.astype(np.float32))
-    for log in (LOG, narrow):
-        subject.assert_agree(subject(log.map(CONTAINERS[container])), expected)
+    wide = subject.complete(LOG)
+    narrow = wide.replace(label=LOG.label.astype(bool), score=LOG.score.astype(np.float32))
+    for log in (wide, narrow):
+        held = {role: CONTAINERS[container](getattr(log, role)) for role in subject.arguments}
+        subject.assert_agree(subject(log.replace(**held)), usual_result(subject))
 
 
-@each(EVERYTHING)
+@each(CONTRACTED, lambda subject: subject.takes_frame)
+@pytest.mark.parametrize("frame", FRAMES)
+def test_any_frame(subject, frame):
+    assert_identical(subject(subject.complete(LOG), frame=FRAMES[frame]), usual_result(subject))
+
+
+@each(CONTRACTED)
 def test_any_numeric_type(subject):
-    expected = subject(LOG)
+    log = subject.complete(LOG)
     for role in subject.arguments:
-        for dtype in DTYPES[role]:
-            converted = LOG.replace(**{role: getattr(LOG, role).astype(dtype)})
-            subject.assert_agree(subject(converted), expected)
+        for dtype in ROLES[role].dtypes:
+            converted = log.replace(**{role: getattr(log, role).astype(dtype)})
+            subject.assert_agree(subject(converted), usual_result(subject))
 
 
 @each(EVERYTHING, lambda subject: subject.any_score)
@@ -80,17 +76,17 @@ def test_less_common_holders_of_numbers(hold):
     assert tr.brier([0, 1, 1], hold(np.array([0.25, 0.5, 0.25]))) == 0.875 / 3
 
 
-@each(UNORDERED)
+@each([*UNORDERED, *OTHERS])
 def test_columns_may_be_chunked_at_different_rows(subject):
-    log, rng = click_log(70_000, weighted=True), np.random.default_rng(0)
+    log, rng = subject.complete(click_log(70_000, weighted=True)), np.random.default_rng(0)
     chunked = log.map(lambda column: arrow_chunks(column, np.sort(rng.integers(0, len(log), 9))))
     subject.assert_agree(subject(chunked), subject(log))
 
 
-@each(UNORDERED)
+@each([*UNORDERED, *OTHERS])
 @pytest.mark.parametrize("rows", [50, 70_000])
 def test_inputs_are_not_modified(subject, rows):
-    log = click_log(rows, weighted=True)
+    log = subject.complete(click_log(rows, weighted=True))
     log = log.replace(label=log.label.astype(float))
     before = log.map(np.copy)
     subject(log)

@@ -11,13 +11,14 @@ import truerate as tr
 from support.compare import figures
 from support.containers import arrow_chunks
 from support.logs import click_log, small_log
+from support.more_subjects import CONTRACTED, OTHERS
 from support.optional import pl
+from support.roles import MOST_IMPRESSIONS, NOT_FINITE, ROLES
 from support.subjects import (
     CALIBRATORS,
     EVERYTHING,
     METRICS,
     PAVA,
-    PREDICTORS,
     SUMMARIES,
     UNORDERED,
     each,
@@ -25,7 +26,6 @@ from support.subjects import (
 
 LOG = small_log()
 LONG_LOG = click_log(1_200_000, weighted=True)
-NOT_FINITE = [math.nan, math.inf, -math.inf]
 
 # Each takes a list in which None marks the missing rows.
 NULLABLE = {
@@ -54,18 +54,19 @@ each_numeric_argument = pytest.mark.parametrize(
     ("subject", "role"),
     [
         pytest.param(subject, role, id=f"{subject.name}-{role}")
-        for subject in EVERYTHING
+        for subject in CONTRACTED
         for role in subject.arguments
-        if role != "key"
+        if ROLES[role].bad_values
     ],
 )
 
 
 def bad_values(subject, role):
-    if role == "weight":
-        return [*NOT_FINITE, -0.5]
-    unbounded = subject.any_target if role == "label" else subject.any_score
-    return NOT_FINITE if unbounded else [*NOT_FINITE, -1, 1.5, 2]
+    if {"label": subject.any_target, "score": subject.any_score}.get(role):
+        return NOT_FINITE
+    if role == "label" and "impressions" in subject.arguments:
+        return [*NOT_FINITE, -1, MOST_IMPRESSIONS + 1]
+    return ROLES[role].bad_values
 
 
 def refusal(subject, role, row, value):
@@ -74,26 +75,33 @@ def refusal(subject, role, row, value):
 
 @each_numeric_argument
 def test_a_bad_value(subject, role):
+    log = subject.complete(LOG)
     for value in bad_values(subject, role):
         for rows in ([0], [17, 18, 90], [len(LOG) - 1]):
             with refusal(subject, role, rows[0], value):
-                subject(LOG.spoil(role, rows, value))
+                subject(log.spoil(role, rows, value))
 
 
 @each_numeric_argument
 def test_a_missing_value(subject, role):
-    values = getattr(LOG, role).tolist()
+    log = subject.complete(LOG)
+    values = getattr(log, role).tolist()
     values[9] = values[70] = None
     for hold in NULLABLE.values():
+        held = log.replace(**{role: hold(values)})
+        if ROLES[role].may_be_missing:
+            subject.assert_agree(subject(held), subject(log.spoil(role, [9, 70], math.nan)))
+            continue
         with refusal(subject, role, 9, "missing"):
-            subject(LOG.replace(**{role: hold(values)}))
+            subject(held)
 
 
 @each_numeric_argument
 def test_the_wrong_kind_of_thing(subject, role):
+    log = subject.complete(LOG)
     for convert in NOT_COLUMNS.values():
         with pytest.raises((TypeError, ValueError), match=rf"\b{subject.arguments[role]}\b"):
-            subject(LOG.replace(**{role: convert(getattr(LOG, role))}))
+            subject(log.replace(**{role: convert(getattr(log, role))}))
 
 
 @each(UNORDERED)
@@ -103,6 +111,14 @@ def test_the_first_bad_row_is_named_across_threads_and_chunks(subject):
     for held in (log, log.map(arrow_chunks)):
         with refusal(subject, role, 590_001, "nan"):
             subject(held)
+
+
+@each(OTHERS)
+def test_the_first_bad_row_of_any_column_is_named_across_threads(subject):
+    log = subject.complete(LONG_LOG[:140_000])
+    for role in filter(lambda role: ROLES[role].bad_values, subject.arguments):
+        with refusal(subject, role, 66_001, "inf"):
+            subject(log.spoil(role, [66_001, 71_000, 139_999], math.inf))
 
 
 @each(SUMMARIES)
@@ -139,12 +155,13 @@ def test_an_integer_score_that_no_double_holds(subject):
         subject(LOG.replace(score=scores))
 
 
-@each(EVERYTHING, lambda subject: len(subject.arguments) > 1)
+@each(CONTRACTED, lambda subject: len(subject.arguments) > 1)
 def test_unequal_lengths(subject):
+    log = subject.complete(LOG)
     for role, argument in subject.arguments.items():
         for rows in (1, len(LOG) - 1):
             with pytest.raises(ValueError, match=argument):
-                subject(LOG.replace(**{role: getattr(LOG, role)[:rows]}))
+                subject(log.replace(**{role: getattr(log, role)[:rows]}))
 
 
 @each([*METRICS, *CALIBRATORS, PAVA])
@@ -158,9 +175,16 @@ def test_empty_input(subject, log):
         subject(log)
 
 
-@each(PREDICTORS)
-def test_an_empty_batch_may_be_predicted(subject):
-    assert subject(LOG[:0]).shape == subject(LOG[:0].map(list)).shape == (0,)
+@each(OTHERS, lambda subject: not subject.accepts_no_rows)
+def test_no_rows_are_refused(subject):
+    for log in (empty := subject.complete(LOG)[:0], empty.map(list)):
+        test_empty_input(subject, log)
+
+
+@each(CONTRACTED, lambda subject: subject.accepts_no_rows)
+def test_no_rows_give_no_rows(subject):
+    for log in (empty := subject.complete(LOG)[:0], empty.map(list)):
+        assert {column.shape for column in figures(subject(log)).values()} == {(0,)}
 
 
 @each(SUMMARIES, lambda subject: subject.takes_log_options)

@@ -12,8 +12,9 @@ import truerate as tr
 from support.compare import assert_close, assert_identical
 from support.containers import FRAMES
 from support.logs import Log, small_log
+from support.more_subjects import CONTRACTED
 from support.optional import pl
-from support.subjects import AUC_BY_GROUP, EVALUATE, EVERYTHING, GAUC, SEGMENT, each, reading
+from support.subjects import AUC_BY_GROUP, EVALUATE, GAUC, SEGMENT, each, reading
 
 LOG = small_log(2000)
 
@@ -186,19 +187,19 @@ def test_an_all_missing_column_fits_any_type(values, nothing):
     assert_close(fitted.predict([0.5], nothing), fitted.predict([0.5, 0.5], values)[1:])
 
 
-@each(EVERYTHING, reading("key"))
+@each(CONTRACTED, reading("key"))
 @pytest.mark.parametrize(("dtype", "value"), [("f8", 1.5), ("f8", 2**53), ("f4", 2**24)])
 def test_a_float_that_is_no_exact_integer_is_refused(subject, dtype, value):
     keys = LOG.spoil("key", [11, 12], value).key.astype(dtype)
     with pytest.raises(ValueError, match=f"{subject.arguments['key']}.*row 11 is"):
-        subject(LOG.replace(key=keys))
+        subject(subject.complete(LOG.replace(key=keys)))
 
 
-@each(EVERYTHING, reading("key"))
+@each(CONTRACTED, reading("key"))
 @pytest.mark.parametrize("values", [[1, "1"], ["a", b"a"], [1, dt.date(2024, 1, 1)], [1, {}]])
 def test_mixed_types_in_one_column_are_refused(subject, values):
     with pytest.raises(TypeError, match=subject.arguments["key"]):
-        subject(with_keys(values))
+        subject(subject.complete(with_keys(values)))
 
 
 @pytest.mark.parametrize(

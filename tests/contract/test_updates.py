@@ -1,6 +1,7 @@
 """A calibrator's life: parameters, fits, and updates that are all or nothing."""
 
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -8,7 +9,9 @@ import pytest
 import truerate as tr
 from support.compare import assert_identical
 from support.logs import click_log, small_log
+from support.more_subjects import EVALUATOR, MONITOR, OTHERS, Stateful
 from support.process import run_program
+from support.roles import ROLES
 from support.subjects import CALIBRATORS, RECOMMENDED, SEGMENT, TALLIED, each
 
 EARLY, LATE = small_log(400).cut([200])
@@ -92,6 +95,19 @@ def test_a_failed_update_adds_nothing(subject, role, rows, long_batch):
     assert_holds_only_early(subject, calibrator)
 
 
+@each(OTHERS, lambda subject: isinstance(subject, Stateful))
+@pytest.mark.parametrize("rows", [10, 70_000])
+def test_a_bad_last_row_in_any_column_changes_nothing(subject, rows, long_batch):
+    subject.feed(thing := subject.new(), subject.complete(EARLY))
+    before, batch = pickle.dumps(thing), subject.complete(long_batch[:rows])
+    for role in subject.arguments:
+        with pytest.raises(ValueError, match=f"row {rows - 1} is"):
+            subject.feed(
+                thing, batch.spoil(role, [-1], math.inf if ROLES[role].bad_values else 0.5)
+            )
+        assert pickle.dumps(thing) == before, role
+
+
 def test_a_failed_first_update_fixes_neither_fields_nor_source():
     calibrator = tr.SegmentCalibrator()
     with pytest.raises(ValueError, match="y_score"):
@@ -101,7 +117,7 @@ def test_a_failed_first_update_fixes_neither_fields_nor_source():
 
 
 def test_ctrl_c_leaves_whole_batches():
-    assert run_program("interrupt") == [subject.name for subject in TALLIED]
+    assert run_program("interrupt") == [subject.name for subject in (*TALLIED, EVALUATOR, MONITOR)]
 
 
 @each_streaming

@@ -25,7 +25,7 @@ class Log:
         return {role: column for role, column in vars(self).items() if column is not None}
 
     def map(self, convert):
-        return Log(**{role: convert(column) for role, column in self.columns().items()})
+        return replace(self, **{role: convert(column) for role, column in self.columns().items()})
 
     def replace(self, **columns):
         return replace(self, **columns)

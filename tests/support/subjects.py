@@ -1,6 +1,7 @@
-"""Every public callable behind one signature, so that one test can run on all of them.
+"""Every metric and calibrator behind one signature, so that one test can run on all of them.
 
-A new metric or calibrator joins the laws and the input contract by being listed here.
+A new one joins the laws and the input contract by being listed here. Whatever else takes columns
+goes in `more_subjects`.
 """
 
 from collections.abc import Callable, Mapping
@@ -14,6 +15,7 @@ import truerate as tr
 
 from .compare import assert_close, undefined_allowed
 from .logs import Log, small_log
+from .roles import with_roles
 
 ARRAYS = {"label": "y_true", "score": "y_score", "weight": "sample_weight"}
 
@@ -25,7 +27,7 @@ PROBE = Log(
 )
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Subject:
     name: str
     run: Callable  # takes a Log, and options
@@ -35,10 +37,16 @@ class Subject:
     shrinks: bool = False  # reads weights as sampling weights, and is solved by iteration
     counts_weights: bool = False  # has a size or a smoothing that is measured in weight
     takes_log_options: bool = False  # impressions and log_negative_rate
+    takes_frame: bool = False  # the option `frame` makes it from a dict
+    accepts_no_rows: bool = False
 
     def __call__(self, log, **options):
         with undefined_allowed():
             return self.run(log, **options)
+
+    def complete(self, log):
+        """`log` with any other columns that it reads."""
+        return with_roles(log, self.arguments)
 
     def assert_agree(self, actual, expected, ignore=()):
         """The two results are the same but for rounding."""
@@ -46,7 +54,7 @@ class Subject:
         assert_close(actual, expected, rtol=rtol, atol=1e-12, ignore=ignore)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Calibrator(Subject):
     """Calling it fits a new calibrator and predicts the probe."""
 
@@ -116,7 +124,7 @@ def _check(log, **options):
     return verdict.pcoc if verdict.positives else 0.0
 
 
-def _calibrator(name, new, *, segmented=False, **traits):
+def calibrator(name, new, *, segmented=False, **traits):
     subject = Calibrator(
         name=name,
         new=new,
@@ -127,14 +135,15 @@ def _calibrator(name, new, *, segmented=False, **traits):
     return subject
 
 
-def _predictor(calibrator, name, wrap):
+def predictor(calibrator, name=None, wrap=lambda fitted: fitted):
     """Prediction of the log's own rows, from a fit made once."""
     fitted = cache(lambda: wrap(calibrator.fit(small_log())))
     return Subject(
-        name=f"{name}.predict",
+        name=f"{name or calibrator.name}.predict",
         run=lambda log: calibrator.predict(fitted(), log),
         arguments={r: a for r, a in calibrator.arguments.items() if r in ("score", "key")},
         any_score=calibrator.any_score,
+        accepts_no_rows=True,
     )
 
 
@@ -180,30 +189,30 @@ METRICS = [
 
 _EXACT = {"any_score": True, "any_target": True}
 _SHRUNK = {"shrinks": True, "streams": True, "takes_log_options": True}
-ISOTONIC = _calibrator("Isotonic", tr.Isotonic, **_EXACT)
-STREAMING = _calibrator("StreamingIsotonic", tr.StreamingIsotonic, streams=True, **_EXACT)
-PRESORTED = _calibrator(
+ISOTONIC = calibrator("Isotonic", tr.Isotonic, **_EXACT)
+STREAMING = calibrator("StreamingIsotonic", tr.StreamingIsotonic, streams=True, **_EXACT)
+PRESORTED = calibrator(
     "presorted", partial(tr.StreamingIsotonic, presorted=True), streams=True, **_EXACT
 )
-SMOOTH = _calibrator("SmoothIsotonic", tr.SmoothIsotonic, **_SHRUNK)
-SEGMENT = _calibrator("SegmentCalibrator", tr.SegmentCalibrator, segmented=True, **_SHRUNK)
-BAYES_SIR = _calibrator("BayesSIR", tr.BayesSIR, segmented=True, **_SHRUNK)
+SMOOTH = calibrator("SmoothIsotonic", tr.SmoothIsotonic, **_SHRUNK)
+SEGMENT = calibrator("SegmentCalibrator", tr.SegmentCalibrator, segmented=True, **_SHRUNK)
+BAYES_SIR = calibrator("BayesSIR", tr.BayesSIR, segmented=True, **_SHRUNK)
 RECOMMENDED = [SMOOTH, SEGMENT]
 TALLIED = [STREAMING, *RECOMMENDED, BAYES_SIR]
-PLATT = _calibrator("Platt", tr.Platt, counts_weights=True)
-SIR = _calibrator("SIR", partial(tr.SIR, bin_size=3), counts_weights=True)
-PER_SEGMENT = _calibrator(
+PLATT = calibrator("Platt", tr.Platt, counts_weights=True)
+SIR = calibrator("SIR", partial(tr.SIR, bin_size=3), counts_weights=True)
+PER_SEGMENT = calibrator(
     "PerSegment", lambda: tr.PerSegment(tr.Isotonic(), min_positives=0), segmented=True, **_EXACT
 )
 CURVES = [
     PLATT,
-    _calibrator(
+    calibrator(
         "Platt-score", partial(tr.Platt, input="score"), any_score=True, counts_weights=True
     ),
-    _calibrator("Beta", tr.Beta, counts_weights=True),
-    _calibrator("PriorCorrection", tr.PriorCorrection, counts_weights=True),
+    calibrator("Beta", tr.Beta, counts_weights=True),
+    calibrator("PriorCorrection", tr.PriorCorrection, counts_weights=True),
     SIR,
-    _calibrator("ILPS", tr.ILPS, shrinks=True),
+    calibrator("ILPS", tr.ILPS, shrinks=True),
     PER_SEGMENT,
 ]
 CALIBRATORS = [ISOTONIC, PRESORTED, *TALLIED, *CURVES]
@@ -215,10 +224,10 @@ PAVA = Subject(
     any_target=True,
 )
 PREDICTORS = [
-    *(_predictor(c, c.name, lambda fitted: fitted) for c in [ISOTONIC, *TALLIED]),
-    *(_predictor(c, c.name, lambda fitted: fitted) for c in [PLATT, SIR, PER_SEGMENT]),
-    _predictor(SEGMENT, "Model", lambda fitted: fitted.model_),
-    _predictor(SEGMENT, "CalibratorStore", tr.CalibratorStore),
+    *(predictor(c) for c in [ISOTONIC, *TALLIED]),
+    *(predictor(c) for c in [PLATT, SIR, PER_SEGMENT]),
+    predictor(SEGMENT, "Model", lambda fitted: fitted.model_),
+    predictor(SEGMENT, "CalibratorStore", tr.CalibratorStore),
 ]
 
 # Those that take exposure=.

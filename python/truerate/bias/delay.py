@@ -94,10 +94,11 @@ class DelayCurve(Stored):
         """The share for each age in a column of durations, or a float for one duration.
 
         It is 0 for a negative age, rises strictly, and is 1 from the window's end. `segments` is as
-        for `Model.predict`, and an unseen segment has the curve of all rows.
+        for `Model.predict`, and an unseen segment has the curve of all rows. One duration with a
+        column of keys gives the share for each key.
         """
         if is_duration(age):
-            return float(self._fitted().exposure([age], segments)[0])
+            return self._fitted().exposure_at([age], segments)
         return self._fitted().exposure(age, segments)
 
     def __repr__(self) -> str:

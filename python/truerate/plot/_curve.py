@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from .. import _native
 from .._types import Column, Floats
 from ..calibrator import Calibrator
 from ..model import Model
@@ -79,9 +80,9 @@ def _model(fitted: object) -> Model:
 
 def _scores(y_score: Column | None, log: bool | None) -> tuple[Floats, bool]:
     """Where to draw the curve, and whether on log axes."""
-    given = np.asarray(_USUAL_SCORES if y_score is None else y_score, float)
-    if not (given.size and np.isfinite(given).all() and given.min() < given.max()):
-        raise ValueError("y_score must hold finite scores that are not all equal")
+    given = _native.read_scores(_USUAL_SCORES if y_score is None else y_score)
+    if not (given.size and given.min() < given.max()):
+        raise ValueError("y_score is empty, or its scores are all equal")
     if log is None:
         log = y_score is None or bool(given.min() >= 0 and np.median(given) < LOW_RATE)
     if not log:

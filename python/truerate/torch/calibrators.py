@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from .. import _native
-from .._files import write_atomically
+from .._files import write_saved
 from .._native import Codebook
 from .._segmented import _checked
 from .._settings import require_integer
@@ -139,7 +139,7 @@ class _Network(Calibrator):
 
     def save(self, path: Path, *, state: bool = False) -> None:
         """Write a file that `truerate.load` reads back as this calibrator, whatever `state` is."""
-        write_atomically(path, self._to_bytes())
+        write_saved(path, self._to_bytes())
 
     def _to_bytes(self) -> bytes:
         codebook, network, steps = self._fitted()

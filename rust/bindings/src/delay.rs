@@ -5,6 +5,8 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 use truerate::bias::{self, Clicks, DelayMethod, WindowLabels};
+use truerate::time::Durations;
+use truerate::{Column, Keys};
 
 use crate::Any;
 use crate::call::{run, run_long};
@@ -71,6 +73,19 @@ pub fn label_window<'py>(
 #[pyclass(frozen, module = "truerate._native")]
 pub struct DelayCurve(bias::DelayCurve);
 
+impl DelayCurve {
+    fn exposures<'py>(
+        &self,
+        py: Python<'py>,
+        ages: &Durations,
+        keys: &[Keys],
+    ) -> PyResult<Any<'py>> {
+        filled(py, ages.column.len(), |output| {
+            run(py, output.len(), || self.0.exposure(ages, keys, output))
+        })
+    }
+}
+
 #[pymethods]
 impl DelayCurve {
     #[new]
@@ -95,10 +110,21 @@ impl DelayCurve {
     fn exposure<'py>(&self, age: &Any<'py>, segments: Option<&Any<'py>>) -> PyResult<Any<'py>> {
         let (py, ages) = (age.py(), DurationColumn::new("age", age)?);
         let segments = Segments::among(segments, self.0.field_names())?;
-        let (ages, segments) = (ages.durations(), segments.keys()?);
-        filled(py, ages.column.len(), |output| {
-            run(py, output.len(), || self.0.exposure(&ages, &segments, output))
-        })
+        self.exposures(py, &ages.durations(), &segments.keys()?)
+    }
+
+    /// The exposure at the one age in a list: for each row of `segments`, or as a float if they are
+    /// one key.
+    #[pyo3(signature = (age, segments, /))]
+    fn exposure_at<'py>(&self, age: &Any<'py>, segments: Option<&Any<'py>>) -> PyResult<Any<'py>> {
+        let (py, age) = (age.py(), DurationColumn::new("age", age)?);
+        let segments = Segments::among(segments, self.0.field_names())?;
+        let (age, segments) = (age.durations(), segments.keys()?);
+        let Some(rows) = segments.iter().find_map(Keys::rows) else {
+            return self.exposures(py, &age, &segments)?.call_method0(intern!(py, "item"));
+        };
+        let ticks = age.column.to_doubles().map_err(raise)?.repeat(rows);
+        self.exposures(py, &Durations { column: Column::new("age", &ticks[..]), ..age }, &segments)
     }
 
     /// Its window in microseconds, and its method.

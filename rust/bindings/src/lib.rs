@@ -9,6 +9,7 @@ mod diagnostics;
 mod drop_in;
 mod errors;
 mod evaluator;
+mod files;
 mod fit;
 mod fit_share;
 mod fork;
@@ -50,6 +51,7 @@ mod _native {
             partial_auc, precision_recall_curve, roc_curve, split_by_label, two_classes,
         },
         evaluator::Evaluator,
+        files::{file_len, header_end},
         fit::Fit,
         fit_share::{Share, pack_targets},
         input::duration_in_microseconds,
@@ -59,7 +61,7 @@ mod _native {
         },
         model::Model,
         monitor::Monitor,
-        network::{Codebook, read_rows},
+        network::{Codebook, read_rows, read_scores},
         passes::{Draft, Guide, gauc_spread, merge_group_sums, merge_range_sums},
         position::{PositionBias, examined},
         report::evaluate,
@@ -94,6 +96,8 @@ mod _native {
     fn init(module: &Bound<PyModule>) -> PyResult<()> {
         truerate::detect_instruction_set();
         crate::fork::watch();
+        module.add("MAX_FIELDS", truerate::limits::MAX_FIELDS)?;
+        module.add("PREFIX_BYTES", truerate::model::PREFIX_BYTES)?;
         module.add("__version__", env!("CARGO_PKG_VERSION"))
     }
 }

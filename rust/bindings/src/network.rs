@@ -24,6 +24,15 @@ pub fn read_rows<'py>(
     Ok(columns.map(|column| PyArray1::from_vec(y_score.py(), column)))
 }
 
+/// Any finite scores, as doubles.
+#[pyfunction]
+#[pyo3(signature = (y_score, /))]
+pub fn read_scores<'py>(y_score: &Any<'py>) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    let (py, scores) = (y_score.py(), Numbers::new("y_score", y_score)?);
+    let scores = scores.column();
+    Ok(PyArray1::from_vec(py, run(py, scores.len(), || scores.to_doubles())?))
+}
+
 #[pyclass(frozen, module = "truerate._native")]
 pub struct Codebook(network::Codebook);
 

@@ -1,5 +1,7 @@
 //! Results as arrays, and as the read-only columns of a `Table`.
 
+use std::collections::hash_map::{Entry, HashMap};
+
 use bytemuck::Pod;
 use numpy::{Element, PyArray1};
 use pyo3::prelude::*;
@@ -12,6 +14,9 @@ use crate::call::{breathe, run};
 use crate::errors::raise;
 use crate::input::is_float32;
 use crate::input::numpy::{filled, freeze};
+
+/// A longer key is shared by the rows that have it, and not copied for each.
+pub const LONG_KEY_BYTES: usize = 256;
 
 /// Adds a column of doubles to `table`.
 pub fn put(
@@ -71,16 +76,28 @@ pub fn key_array<'py, 'k>(
             words()?.call_method1(intern!(py, "view"), ("uint64",))
         }
         _ => {
+            let object = |key| match (key, kind) {
+                (Key::Missing, _) => Ok(py.None()),
+                (Key::Integer(value), Some(KeyKind::Bool)) => (value != 0).into_py_any(py),
+                (Key::Integer(value), _) => value.into_py_any(py),
+                (Key::Text(text), Some(KeyKind::Text)) => {
+                    PyString::from_bytes(py, text)?.into_py_any(py)
+                }
+                (Key::Text(bytes), _) => PyBytes::new(py, bytes).into_py_any(py),
+            };
+            // The rows that have one key have it at one address.
+            let mut long_keys = HashMap::new();
             let objects = keys.enumerate().map(|(row, key)| {
                 breathe(py, row)?;
-                match (key, kind) {
-                    (Key::Missing, _) => Ok(py.None()),
-                    (Key::Integer(value), Some(KeyKind::Bool)) => (value != 0).into_py_any(py),
-                    (Key::Integer(value), _) => value.into_py_any(py),
-                    (Key::Text(text), Some(KeyKind::Text)) => {
-                        PyString::from_bytes(py, text)?.into_py_any(py)
+                match key {
+                    Key::Text(text) if text.len() > LONG_KEY_BYTES => {
+                        let shared = match long_keys.entry((text.as_ptr(), text.len())) {
+                            Entry::Occupied(made) => made.into_mut(),
+                            Entry::Vacant(place) => place.insert(object(key)?),
+                        };
+                        Ok(shared.clone_ref(py))
                     }
-                    (Key::Text(bytes), _) => PyBytes::new(py, bytes).into_py_any(py),
+                    _ => object(key),
                 }
             });
             Ok(PyArray1::from_slice(py, &objects.collect::<PyResult<Vec<_>>>()?).into_any())

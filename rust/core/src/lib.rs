@@ -19,7 +19,7 @@
 //!
 //! Each layer uses only those before it:
 //!
-//! 1. `simd`, [`threads`], `columns`, [`keys`]
+//! 1. [`limits`], `simd`, [`threads`], `columns`, [`keys`]
 //! 2. `ranking`, [`pava`], [`time`], `tally`, [`bins`], [`model`]
 //! 3. [`metrics`], [`calibrators`], [`bias`], [`auction`], `store`
 //! 4. [`uncertainty`], [`report`], [`comparison`], [`monitor`], [`compat`]
@@ -38,6 +38,7 @@ pub mod comparison;
 pub mod compat;
 mod error;
 pub mod keys;
+pub mod limits;
 pub mod metrics;
 pub mod model;
 pub mod monitor;

@@ -2,7 +2,7 @@
 
 use super::MILLE;
 use crate::columns::{Column, Domain, Operand, Operands, Output, row_count};
-use crate::keys::{Key, Keys, Segments};
+use crate::keys::{Key, Keys, Role, Segments};
 use crate::{Error, Result};
 
 /// What a bid can pay for. A kind's position is the number of rates that it is multiplied by.
@@ -79,7 +79,7 @@ fn read_pricing(pricing: &Keys, given: u8) -> Result<Vec<u8>> {
     let (columns, mut kinds) =
         (std::slice::from_ref(pricing), vec![0; pricing.rows().unwrap_or(1)]);
     let empty = Segments::for_columns(columns, &Column::new("", &kinds[..]))?;
-    let (catalogue, numbers) = empty.number_rows(columns, kinds.len())?;
+    let (catalogue, numbers) = empty.number_rows(Role::Groups, columns, kinds.len())?;
     let kind_of = |number: u32| {
         let text = match catalogue.key(number, 0) {
             Key::Text(text) => String::from_utf8_lossy(text).into_owned(),

@@ -21,12 +21,11 @@ pub(crate) use uniform::uniform_gaps;
 use self::logit::logit_edges;
 use self::places::Places;
 use crate::columns::{BLOCK, Block, Ordinal, Rows, ordinals_of};
+use crate::limits::MAX_BINS;
 use crate::ranking::OrdinalIndex;
 use crate::simd::{self, LANES, NO_RANGE, vectorized};
 use crate::{Error, Result, threads, tuned};
 
-/// The most bins that may be asked for.
-pub const MAX_BINS: usize = 100_000;
 const GRAIN: usize = tuned(1 << 14, 24);
 
 /// How to place the edges.

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use bytemuck::Zeroable;
 
 use crate::columns::{BLOCK, Column, Values, blocks, with_slice};
-use crate::keys::{Key, KeyValues, Keys, Segments};
+use crate::keys::{Key, KeyValues, Keys, Role, Segments};
 use crate::simd::{memory, vectorized};
 use crate::{Error, Result, threads, tuned};
 
@@ -42,7 +42,7 @@ impl<'a> KeyNumbers<'a> {
             }
         }
         let (segments, numbers) =
-            Segments::for_columns(keys, scores)?.number_rows(keys, scores.len())?;
+            Segments::for_columns(keys, scores)?.number_rows(Role::Groups, keys, scores.len())?;
         let count = segments.tuples.len() + 1;
         let is_missing = |&number: &usize| segments.key(number as u32, 0) == Key::Missing;
         let missing = if keys.len() == 1 { (1..count).find(is_missing) } else { None };

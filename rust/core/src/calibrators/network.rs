@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use crate::columns::{BLOCK, Column, Domain, Rows, blocks};
 use crate::error::same_length;
-use crate::keys::{Fields, Keys, SegmentReader, Segments};
+use crate::keys::{Fields, Keys, Role, SegmentReader, Segments};
 use crate::model::file::{Reader, Writer};
 use crate::{Result, threads};
 
@@ -40,7 +40,7 @@ impl Codebook {
     /// Lists the keys of the rows whose `weights` are above 0.
     pub fn new(segments: &[Keys], weights: &Column) -> Result<Self> {
         let mut listed = Segments::for_columns(segments, weights)?;
-        let (all, numbers) = listed.number_rows(segments, weights.len())?;
+        let (all, numbers) = listed.number_rows(Role::Groups, segments, weights.len())?;
         let mut is_listed = vec![false; all.tuples.len() + 1];
         for (number, weight) in numbers.into_iter().zip(weights.to_doubles()?) {
             if weight > 0.0 && !std::mem::replace(&mut is_listed[number as usize], true) {

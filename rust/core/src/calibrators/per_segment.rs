@@ -9,7 +9,7 @@ use bytemuck::Zeroable;
 
 use super::Single;
 use crate::columns::{Domain, Rows};
-use crate::keys::{Keys, Segments};
+use crate::keys::{Keys, Role, Segments};
 use crate::model::Part;
 use crate::ranking::{Partition, Staging};
 use crate::simd::memory;
@@ -53,7 +53,7 @@ impl PerSegment {
         let none = Segments::for_columns(columns, rows.score)?;
         // This checks every row, so errors name rows of the whole log.
         let (overall, converged) = self.calibrator.fit_part(rows)?;
-        let (segments, numbers) = none.number_rows(columns, rows.len())?;
+        let (segments, numbers) = none.number_rows(Role::Segments, columns, rows.len())?;
         let count = segments.tuples.len();
         let own = rows.run(Domain::Real, Domain::Real, |rows| match rows.is_weighted() {
             true => self.fit_segments::<1>(rows, &numbers, count),

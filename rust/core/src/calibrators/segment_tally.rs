@@ -6,7 +6,7 @@ use std::ops::{Range, RangeInclusive};
 
 use super::TALLY_GRAIN;
 use crate::columns::{BLOCK, Domain, Exposed, Factors, Rows};
-use crate::keys::{Keys, SegmentReader, Segments};
+use crate::keys::{Keys, Role, SegmentReader, Segments};
 use crate::model::file::{Reader, Writer};
 use crate::tally::{Ages, Cells, Crowd, SampleSums, Sampling, Tallied, Tally};
 use crate::time::{Ageing, Fade, Paces, Step};
@@ -187,7 +187,7 @@ impl SegmentTally {
     ) -> Result<Self> {
         let Self { by_score, aged_twice, .. } =
             Self::of_rows(rows, &[], Paces { fast: None, ..ageing })?;
-        let (segments, numbers) = self.segments.number_rows(columns, rows.len())?;
+        let (segments, numbers) = self.segments.number_rows(Role::Segments, columns, rows.len())?;
         let crowd = |cells| Crowd::new(rows, &numbers, segments.tuples.len(), cells, &by_score);
         let by_segment = crowd(SEGMENT_CELLS).tally(ageing.slow)?;
         let recent = recent_ageings(ageing)

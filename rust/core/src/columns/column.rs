@@ -172,7 +172,7 @@ impl Domain {
             Self::Propensity => "a row that was shown had a chance above 0, and at most 1",
             Self::Money => "amounts must lie from 0 to 1e100",
             Self::Position => "positions must be whole numbers from 0 to 1000",
-            Self::Size => "sizes must be finite and at least 1",
+            Self::Size => "it must be a whole number, and at least 1",
             Self::Exposure if value.is_nan() => {
                 "drop the rows whose chance to show a positive is not known"
             }

@@ -63,12 +63,22 @@ impl<'a> Operand<'a> {
     pub(crate) fn read(&self, start: usize, output: &mut [f64], domain: Domain) -> Result<()> {
         if !self.is_constant {
             return self
-                .column
-                .read(start, output, domain)
+                .read_column(start, output, domain)
                 .or_else(|error| self.excuse(start, output, domain, error));
         }
         let mut value = [0.0];
-        self.column.read(0, &mut value, domain).map(|()| output.fill(value[0]))
+        self.read_column(0, &mut value, domain).map(|()| output.fill(value[0]))
+    }
+
+    fn read_column(&self, start: usize, output: &mut [f64], domain: Domain) -> Result<()> {
+        self.column.read(start, output, domain)?;
+        let is_broken = |size: f64| size.floor() != size;
+        let may_be_broken = domain == Domain::Size && self.column.is_float();
+        if may_be_broken && simd::any(output, output, move |size, _| is_broken(size)) {
+            let i = output.iter().position(|&size| is_broken(size)).unwrap_or(0);
+            return Err(self.column.refuse(start + i, domain.rule(output[i])));
+        }
+        Ok(())
     }
 }
 

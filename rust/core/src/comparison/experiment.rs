@@ -4,13 +4,12 @@ use super::lifts::{Table, estimates};
 use super::sample_ratio::Units;
 use crate::columns::{Column, Domain, Rows};
 use crate::keys::{GroupIds, Key, KeyKind, Keys, Segments};
+use crate::limits::MAX_ARMS;
 use crate::metrics::Estimate;
 use crate::report::{Log, Numbered, Totals, with_scores};
 use crate::uncertainty::{Uncertain, correct_for_number};
 use crate::{Error, Result};
 
-/// Each arm takes a pass over the rows.
-const MOST_ARMS: usize = 100;
 /// Every experiment is checked for its faults, so a false alarm must be rare.
 pub(super) const ALARM_LEVEL: f64 = 0.001;
 
@@ -171,10 +170,10 @@ impl Experiment<'_> {
             weighed.map(|(cell, _)| catalogue.tuples.codes(cell)[0]).collect();
         codes.sort_unstable();
         codes.dedup();
-        if !(2..=MOST_ARMS).contains(&codes.len()) {
+        if !(2..=MAX_ARMS).contains(&codes.len()) {
             let count = codes.len();
             return Err(Error::Invalid(format!(
-                "arm must have from 2 to {MOST_ARMS} values; it has {count}"
+                "arm must have from 2 to {MAX_ARMS} values; it has {count}"
             )));
         }
         codes.sort_unstable_by_key(|&code| arms.key(code));

@@ -3,6 +3,7 @@
 use super::{Dictionary, Key, KeyKind, MISSING, Texts, TypedKey, UNSEEN, whole_key};
 use crate::columns::{BLOCK, Column, Values, with_slice};
 use crate::error::same_length;
+use crate::limits::MAX_KEY_BYTES;
 use crate::simd::vectorized;
 use crate::{Error, Result};
 
@@ -91,7 +92,7 @@ impl<'a> Keys<'a> {
     }
 
     /// The number of rows; `None` for a constant.
-    pub(crate) fn rows(&self) -> Option<usize> {
+    pub fn rows(&self) -> Option<usize> {
         match &self.values {
             KeyValues::Numbers(column) | KeyValues::Coded { positions: column, .. } => {
                 Some(column.len())
@@ -202,14 +203,16 @@ impl Coder<'_> {
         }
     }
 
-    /// Completes looked-up `codes`: marks the absent rows, and adds new keys if that is wanted.
+    /// Completes the looked-up `codes` of `argument`'s rows from `start` on: marks the absent rows,
+    /// and adds new keys if that is wanted.
     #[inline]
     fn complete<'k>(
         &mut self,
+        (argument, start): (&str, usize),
         codes: &mut [u32],
         absent: Option<&[bool]>,
         key: impl Fn(usize) -> Key<'k>,
-    ) {
+    ) -> Result<()> {
         for (code, &absent) in codes.iter_mut().zip(absent.unwrap_or_default()) {
             *code = if absent { MISSING } else { *code };
         }
@@ -217,10 +220,22 @@ impl Coder<'_> {
             && codes.contains(&UNSEEN)
         {
             for (i, code) in codes.iter_mut().enumerate().filter(|(_, code)| **code == UNSEEN) {
-                *code = dictionary.add(key(i));
+                *code = match key(i) {
+                    Key::Text(text) if text.len() > MAX_KEY_BYTES => {
+                        return Err(too_long(argument, start + i, text));
+                    }
+                    key => dictionary.add(key),
+                };
             }
         }
+        Ok(())
     }
+}
+
+#[cold]
+fn too_long(argument: &str, row: usize, text: &[u8]) -> Error {
+    let rule = format!("a key may have at most {MAX_KEY_BYTES}");
+    Error::bad_value(argument, row, format_args!("{} bytes long", text.len()), &rule)
 }
 
 /// Reads one column's keys as the codes of one dictionary.
@@ -263,11 +278,11 @@ impl<'k> KeyReader<'k> {
         coder: &mut Coder,
     ) -> Result<()> {
         let (keys, len) = (self.keys, codes.len());
-        let absent = &mut [false; N][..len];
+        let (absent, place) = (&mut [false; N][..len], (keys.argument, start));
         match &keys.values {
             KeyValues::Constant(key) => {
                 codes[0] = coder.dictionary().code(*key);
-                coder.complete(&mut codes[..1], None, |_| *key);
+                coder.complete(place, &mut codes[..1], None, |_| *key)?;
                 codes.fill(codes[0]);
             }
             KeyValues::Numbers(column) => {
@@ -275,14 +290,15 @@ impl<'k> KeyReader<'k> {
                 let any_absent = keys.read_words(column, start, words, absent)?;
                 coder.dictionary().look_up_integers(words, unsigned, codes);
                 let key = |i: usize| Key::Integer(integer_of(words[i], unsigned));
-                coder.complete(codes, any_absent.then_some(absent), key);
+                coder.complete(place, codes, any_absent.then_some(absent), key)?;
             }
             KeyValues::Texts(column) => {
                 let texts = &mut [&[][..]; N][..len];
                 column.read(start, texts);
                 coder.dictionary().look_up_texts::<N>(texts, codes);
                 let any_absent = keys.read_absent(start, absent);
-                coder.complete(codes, any_absent.then_some(absent), |i| Key::Text(texts[i]));
+                let key = |i: usize| Key::Text(texts[i]);
+                coder.complete(place, codes, any_absent.then_some(absent), key)?;
             }
             KeyValues::Coded { positions, categories } => {
                 let words = &mut [0; N][..len];

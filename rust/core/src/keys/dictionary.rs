@@ -4,6 +4,7 @@ use std::hash::{BuildHasher, Hasher};
 
 use super::{IdTable, Key, KeyKind, TextList, Texts, same_text};
 use crate::columns::{BLOCK, blocks};
+use crate::limits::MAX_GROUPS;
 use crate::simd::memory;
 use crate::{Error, Result};
 
@@ -13,8 +14,6 @@ pub(crate) const UNSEEN: u32 = 0;
 pub(crate) const MISSING: u32 = 1;
 /// The code of the first key that is not missing.
 pub(crate) const FIRST_VALUE: u32 = 2;
-/// Codes are 32 bits wide, with room to spare for the batch that passes this.
-const MAX_KEYS: usize = 1 << 31;
 
 /// Distinct keys of one type, each with a code.
 #[derive(Clone, Debug, Default)]
@@ -99,8 +98,10 @@ impl Dictionary {
 
     /// Prepares for keys of `kind`.
     pub(crate) fn accept(&mut self, argument: &str, kind: Option<KeyKind>) -> Result<()> {
-        if self.code_count() > MAX_KEYS {
-            return Err(Error::Invalid(format!("{argument} has more than 2^31 distinct keys")));
+        if self.code_count() > FIRST_VALUE as usize + MAX_GROUPS {
+            return Err(Error::Invalid(format!(
+                "{argument} has more than {MAX_GROUPS} distinct keys"
+            )));
         }
         self.kind = self.admit(argument, kind)?;
         Ok(())

@@ -15,7 +15,7 @@ pub use dictionary::Dictionary;
 pub(crate) use dictionary::{FIRST_VALUE, MISSING, UNSEEN, text_id};
 pub(crate) use groups::GroupIds;
 use numbering::number_rows;
-pub(crate) use segments::{Fields, MAX_FIELDS, SegmentReader, Segments};
+pub(crate) use segments::{Fields, Role, SegmentReader, Segments};
 pub(crate) use table::{IdTable, Occupant};
 pub(crate) use texts::same_text;
 pub use texts::{TextList, Texts};

@@ -2,10 +2,37 @@
 
 use super::{Coder, Dictionary, Key, KeyReader, Keys, Tuples, TypedKey, UNSEEN, number_rows};
 use crate::columns::{BLOCK, Column};
+use crate::limits::{MAX_FIELDS, MAX_GROUPS, MAX_SEGMENTS};
 use crate::{Error, Result};
 
-/// The most fields that segments may have.
-pub(crate) const MAX_FIELDS: usize = 32;
+/// What combinations of keys stand for, which decides how many there may be.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Role {
+    /// Each gets figures or a fit of its own.
+    Segments,
+    /// They only bring rows together, as a user or a request does.
+    Groups,
+}
+
+impl Role {
+    fn most(self) -> usize {
+        match self {
+            Self::Segments => MAX_SEGMENTS,
+            Self::Groups => MAX_GROUPS,
+        }
+    }
+
+    fn admit(self, count: usize) -> Result<()> {
+        Err(Error::Invalid(match self {
+            _ if count <= self.most() => return Ok(()),
+            Self::Segments => format!(
+                "segments has more than {MAX_SEGMENTS} combinations of keys; \
+                 leave out the field with the most keys"
+            ),
+            Self::Groups => format!("there are more than {MAX_GROUPS} groups"),
+        }))
+    }
+}
 
 /// Named fields, each with the keys that it has seen.
 #[derive(Clone, Debug, Default)]
@@ -107,14 +134,20 @@ impl Segments {
 
     /// These segments and those in `len` rows of `columns`, one for each field; and each row's
     /// number.
-    pub fn number_rows(&self, columns: &[Keys], len: usize) -> Result<(Self, Vec<u32>)> {
+    pub fn number_rows(
+        &self,
+        role: Role,
+        columns: &[Keys],
+        len: usize,
+    ) -> Result<(Self, Vec<u32>)> {
         let new_reader = || {
             let mut reader = SegmentReader::new(columns.iter());
             move |segments: &mut Self, start, numbers: &mut [u32]| {
-                reader.number(segments, start, numbers)
+                reader.number(segments, start, numbers)?;
+                role.admit(segments.tuples.len())
             }
         };
-        number_rows(len, self, new_reader, Self::absorb)
+        number_rows(len, self, new_reader, |own: &mut Self, other| own.absorb_as(role, other))
     }
 
     /// The key that segment `number` has in `field`.
@@ -170,9 +203,30 @@ impl Segments {
         (kept, numbers)
     }
 
-    /// Adds the segments of `other`, and returns the number here for each of its numbers.
+    /// Fails unless all of `other` can be absorbed: it is aligned, and the two are not too many.
+    pub fn admit(&self, role: Role, other: &Self) -> Result<()> {
+        let positions = self.align(&other.fields)?;
+        if self.tuples.len() + other.tuples.len() <= role.most() {
+            return Ok(());
+        }
+        let is_new = |&number: &u32| {
+            let key = |field: usize| other.key(number, positions[field]);
+            self.tuples.number(|field| self.fields.dictionaries[field].code(key(field))) == UNSEEN
+        };
+        let new = (1..=other.tuples.len() as u32).filter(is_new);
+        let room = role.most().saturating_sub(self.tuples.len());
+        role.admit(self.tuples.len() + new.take(room + 1).count())
+    }
+
+    /// Adds the segments of `other`, or on an error none, and returns the number here for each of
+    /// its numbers.
     pub fn absorb(&mut self, other: &Self) -> Result<Vec<u32>> {
-        self.align(&other.fields)?;
+        self.absorb_as(Role::Segments, other)
+    }
+
+    /// [`Self::absorb`] for any role.
+    pub fn absorb_as(&mut self, role: Role, other: &Self) -> Result<Vec<u32>> {
+        self.admit(role, other)?;
         self.absorb_fields_of(other)
     }
 

@@ -18,7 +18,7 @@ compile_error!("arrays are saved as they lie in memory, and the format is little
 
 /// The version of the file format that this release writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;
-const STAMP_KEY: &str = "truerate";
+pub(super) const STAMP_KEY: &str = "truerate";
 
 /// The container's one metadata entry.
 #[derive(Serialize, Deserialize)]
@@ -137,7 +137,7 @@ pub(crate) struct Reader<'a> {
     arrays: SafeTensors<'a>,
 }
 
-fn damaged(detail: impl std::fmt::Display) -> Error {
+pub(super) fn damaged(detail: impl std::fmt::Display) -> Error {
     Error::File(format!("the file is damaged, truncated or not a truerate file ({detail})"))
 }
 

@@ -4,6 +4,7 @@
 mod curve;
 mod curves;
 mod effects;
+mod extent;
 pub(crate) mod file;
 mod formula;
 mod knots;
@@ -15,6 +16,7 @@ mod stored;
 pub(crate) use curve::{Curve, between};
 use curves::Curves;
 pub(crate) use effects::{Cross, Effect, Effects, MIN_SLOPE, Shifts, Zones};
+pub use extent::{PREFIX_BYTES, file_len, header_end};
 pub use file::{FORMAT_VERSION, kind_among};
 pub(crate) use formula::{Coefficients, Formula, beta_features};
 pub(crate) use parts::{Part, not_finite};

@@ -20,7 +20,7 @@ use self::level::Level;
 use self::progress::Progress;
 use self::series::{Look, Run};
 use crate::columns::Factors;
-use crate::keys::{Key, KeyKind};
+use crate::keys::{Key, KeyKind, Role};
 use crate::model::file::{Reader, Writer};
 use crate::tally::{SampleSums, Summary, Tallied, poisson_interval, total};
 use crate::{Error, Result};
@@ -171,7 +171,7 @@ impl Monitor {
         let mut alerts = Vec::new();
         if let Some(catalogue) = batch.catalogue.as_ref().filter(|_| !batch.tally.is_empty()) {
             match self.levels.last() {
-                Some(finest) => drop(finest.catalogue.align(&catalogue.fields)?),
+                Some(finest) => finest.catalogue.admit(Role::Segments, catalogue)?,
                 None => self.levels = Level::all(&catalogue.fields.names)?,
             }
             self.forget_idle_series();

@@ -140,7 +140,7 @@ fn descend<M: Mass>(
     let mut sorted = Vec::from_iter(stretches.next().map(|parts| M::sorted(&entries, parts)));
     while !sorted.is_empty() {
         // The first task sums the last wave, while the others sort the next. `None` ends the walk.
-        let wave = stretches.by_ref().take(TASKS_PER_THREAD * threads::num_threads());
+        let wave = stretches.by_ref().take(TASKS_PER_THREAD * threads::num_threads().min(parts));
         let tasks: Vec<_> = std::iter::once(None).chain(wave.map(Some)).collect();
         let results = threads::map(tasks.into_iter(), |task| match task {
             None => Ok(threads::lock(&sum_up)(&sorted).is_continue().then(Vec::new)),

@@ -2,7 +2,7 @@
 
 use crate::columns::{BLOCK, Column, Domain, Exposed, Rows, blocks};
 use crate::error::same_length;
-use crate::keys::{Dictionary, FIRST_VALUE, GroupIds, Keys, MISSING, Segments};
+use crate::keys::{Dictionary, FIRST_VALUE, GroupIds, Keys, MISSING, Role, Segments};
 use crate::model::{Coefficients, Formula};
 use crate::simd::memory;
 use crate::{Error, Result, metrics, threads, tuned};
@@ -74,7 +74,7 @@ impl<'a> Log<'a> {
         Ok(match self.groups {
             [] => None,
             [keys] => Some(metrics::group_ids(keys, self.rows.score)?),
-            _ => Some(Numbered::new(self.groups, self.rows.score)?.group_ids()?),
+            _ => Some(Numbered::in_role(Role::Groups, self.groups, self.rows.score)?.group_ids()?),
         })
     }
 }
@@ -96,11 +96,15 @@ pub(crate) struct Numbered {
 }
 
 impl Numbered {
-    pub fn new(columns: &[Keys], scores: &Column) -> Result<Self> {
+    pub fn new(segments: &[Keys], scores: &Column) -> Result<Self> {
+        Self::in_role(Role::Segments, segments, scores)
+    }
+
+    pub fn in_role(role: Role, columns: &[Keys], scores: &Column) -> Result<Self> {
         let empty = Segments::for_columns(columns, scores)?;
         let (catalogue, numbers) = match columns {
             [] => (empty, Vec::new()),
-            _ => empty.number_rows(columns, scores.len())?,
+            _ => empty.number_rows(role, columns, scores.len())?,
         };
         Ok(Self { catalogue, numbers })
     }

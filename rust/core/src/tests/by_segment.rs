@@ -14,7 +14,7 @@ fn each_segment_has_its_curve_and_the_others_the_fallback() {
     let keys = [7i64, 8, 9, 9, 10];
     let fitted = [Keys::integers("media", &keys[..4])];
     let none = Segments::for_columns(&fitted, &Column::new("score", &[0.0; 4][..])).unwrap();
-    let (segments, numbers) = none.number_rows(&fitted, 4).unwrap();
+    let (segments, numbers) = none.number_rows(crate::keys::Role::Segments, &fitted, 4).unwrap();
     let own = [(numbers[2], line(0.25, 0.75)), (numbers[0], line(0.1, 0.5))];
     let model = Model::by_segment(&segments, line(0.5, 0.9), own).unwrap();
 

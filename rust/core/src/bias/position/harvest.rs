@@ -12,11 +12,13 @@ pub(super) fn estimates(items: &Strata, survey: &Survey) -> Result<Estimates> {
     let width = survey.positions.len();
     let for_each_clicked = |visit: &mut dyn FnMut(&Cell, &[Cell])| {
         for cells in items.iter().filter(|cells| cells.len() > 1) {
-            threads::checkpoint()?;
-            cells
-                .iter()
-                .filter(|cell| cell.counts.clicks > 0.0)
-                .for_each(|cell| visit(cell, cells));
+            for (i, cell) in cells.iter().filter(|cell| cell.counts.clicks > 0.0).enumerate() {
+                // A visit can take the square of the item's positions.
+                if i % 64 == 0 {
+                    threads::checkpoint()?;
+                }
+                visit(cell, cells);
+            }
         }
         Ok(())
     };

@@ -20,7 +20,8 @@ use self::prior::{Group, Prior};
 use super::pooled::recent_shifts;
 use super::segment_tally::SegmentTally;
 
-use crate::keys::{MAX_FIELDS, Segments, TypedKey};
+use crate::keys::{Segments, TypedKey};
+use crate::limits::MAX_FIELDS;
 use crate::model::{Part, Shifts};
 
 use crate::simd::math::{logit, sigmoid};

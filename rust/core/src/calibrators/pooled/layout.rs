@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::keys::{Fields, Keys, Segments, Tuples};
+use crate::limits::MAX_CROSSES;
 use crate::{Error, Result, threads};
 
 /// [`Crosses::Auto`] leaves out any cross that would take the combinations of all past this.
@@ -34,6 +35,12 @@ impl Crosses {
                 .chain((count == MAX_FULLY_CROSSED).then(|| (0..count).collect()))
                 .collect());
         };
+        if listed.len() > MAX_CROSSES {
+            let count = listed.len();
+            return Err(Error::Invalid(format!(
+                "crosses lists {count}; the most is {MAX_CROSSES}"
+            )));
+        }
         let mut crosses = Vec::new();
         for names in listed {
             let positions: Vec<usize> =

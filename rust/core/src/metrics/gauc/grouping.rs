@@ -13,7 +13,7 @@ use crate::keys::GroupIds;
 use crate::metrics::auc::{Ranking, for_each_ranked_block, is_float32, rank};
 use crate::ranking::{Partition, Staging};
 use crate::simd::{self, vectorized};
-use crate::{Result, threads, tuned};
+use crate::{Error, Result, threads, tuned};
 
 pub(super) const PART_ROWS: usize = tuned(1 << 15, 16);
 /// The partition may take this many bytes for each row; wider members are taken in several rounds.
@@ -118,6 +118,10 @@ impl Job<'_> {
                 0..parts.len(),
                 |_| Layout::new(),
                 |layout, part| {
+                    // A layout's places are 32 bits wide.
+                    if partition.len(2 * part) + partition.len(2 * part + 1) > u32::MAX as usize {
+                        return Err(Error::Invalid("a group has 2^32 rows or more".into()));
+                    }
                     let mut total = T::default();
                     layout.arrange(&partition, part, self.wanted);
                     layout.rank(

@@ -13,6 +13,7 @@ use crate::columns::{BLOCK, Column, blocks, sample_rows};
 use crate::keys::{
     FIRST_VALUE, GroupIds, IdTable, KeyValues, Keys, MISSING, Texts, same_text, text_id,
 };
+use crate::limits::MAX_KEY_BYTES;
 use crate::ranking::{Partition, Staging};
 use crate::simd::memory;
 use crate::{Result, threads, tuned};
@@ -35,7 +36,8 @@ pub(crate) fn group_ids<'a>(keys: &'a Keys<'a>, scores: &Column) -> Result<Group
         && are_many(texts)
     {
         let codes = first_rows_by_hash(keys, texts)?;
-        // Should two keys ever share a hash, the dictionary tells them apart.
+        // Should two keys ever share a hash, the dictionary tells them apart. It also refuses
+        // one that is too long.
         if all_match(texts, &codes)? {
             return Ok(GroupIds::FirstRows(codes, keys.present_kind(), texts));
         }
@@ -104,7 +106,8 @@ fn all_match(texts: &dyn Texts, codes: &[u32]) -> Result<bool> {
                 *first = code.checked_sub(FIRST_VALUE).map_or(own, |row| texts.text(row as usize));
                 memory::prefetch(first, 0);
             }
-            own.iter().zip(&*firsts).all(|(own, first)| same_text(own, first))
+            let mut pairs = own.iter().zip(&*firsts);
+            pairs.all(|(own, first)| own.len() <= MAX_KEY_BYTES && same_text(own, first))
         }))
     })?;
     Ok(!matches.contains(&false))

@@ -2,6 +2,7 @@
 
 use super::Layout;
 use crate::columns::{BLOCK, Column, Domain, Exposed, Rows, blocks};
+use crate::keys::Role;
 use crate::model::file::{Reader, Writer};
 use crate::report::exact::measure;
 use crate::report::{Log, Numbered, Report};
@@ -87,10 +88,12 @@ pub(super) struct Kept {
 
 impl Kept {
     const KEYS: [&str; 2] = ["groups", "segments"];
+    const ROLES: [Role; 2] = [Role::Groups, Role::Segments];
 
     pub fn new(log: &Log) -> Result<Self> {
         let scores = log.rows.score;
-        let keys = [Numbered::new(log.groups, scores)?, Numbered::new(log.segments, scores)?];
+        let groups = Numbered::in_role(Role::Groups, log.groups, scores)?;
+        let keys = [groups, Numbered::new(log.segments, scores)?];
         let columns = log.run(log.corrected_scores()?.as_deref(), |rows| {
             let check = |range| rows.for_each_block(range, |_| Ok(()));
             threads::map(threads::spans(rows.len(), 1 << 16), check)?;
@@ -109,11 +112,11 @@ impl Kept {
 
     /// `other` must have the same [`Layout`].
     pub fn merge(&mut self, other: &Self) -> Result<()> {
-        for (own, other) in self.keys.iter().zip(&other.keys) {
-            own.catalogue.align(&other.catalogue.fields)?;
+        for ((own, other), role) in self.keys.iter().zip(&other.keys).zip(Self::ROLES) {
+            own.catalogue.admit(role, &other.catalogue)?;
         }
-        for (own, other) in self.keys.iter_mut().zip(&other.keys) {
-            let renumbered = own.catalogue.absorb(&other.catalogue)?;
+        for ((own, other), role) in self.keys.iter_mut().zip(&other.keys).zip(Self::ROLES) {
+            let renumbered = own.catalogue.absorb_as(role, &other.catalogue)?;
             own.numbers.extend(other.numbers.iter().map(|&number| renumbered[number as usize]));
         }
         let mut columns = self.columns.iter_mut().flatten().zip(other.columns.iter().flatten());

@@ -1,0 +1,46 @@
+"""Running checks in a child process that cannot take much more memory than it has."""
+
+import multiprocessing
+import sys
+from functools import wraps
+from pathlib import Path
+
+import pytest
+
+import truerate as tr
+
+from .process import HANG_SECONDS
+
+
+def cap_memory(megabytes):
+    """Let this process's address space grow by only so much."""
+    import resource
+
+    # Each thread reserves addresses that it may never use.
+    tr.set_num_threads(2)
+    pages = int(Path("/proc/self/statm").read_text().split()[0])
+    cap = pages * resource.getpagesize() + megabytes * 2**20
+    resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+
+
+def capped(megabytes=400):
+    """Run the test in a fork, under `cap_memory`."""
+
+    def decorate(test):
+        @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+        @pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
+        @wraps(test)
+        def in_child(**arguments):
+            def run():
+                cap_memory(megabytes)
+                test(**arguments)
+
+            child = multiprocessing.get_context("fork").Process(target=run, daemon=True)
+            child.start()
+            child.join(HANG_SECONDS)
+            child.kill()
+            assert child.exitcode == 0, "the child's traceback is in the captured stderr"
+
+        return in_child
+
+    return decorate
