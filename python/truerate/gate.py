@@ -9,12 +9,11 @@ from typing import Any, Literal, TypeAlias
 from ._names import Names, pick, several
 from ._result import counted, span
 from ._types import Frame
-from .calibrator import Calibrator
+from .calibrator import Calibrator, model_of
 from .comparison import compare
 from .evaluator import Evaluator
 from .model import Model
 from .report import Report
-from .store import model_of
 from .table import format_value
 
 Kind: TypeAlias = Literal["passed", "broken", "silent", "shifted", "worse"]
@@ -213,7 +212,8 @@ class Gate:
         keys = [("fields", name) for model in models.values() for name in model.fields]
         columns = pick(data, [*self._named, *keys, *(("parts", name) for name in parts)])
         scores = columns[self._score]
-        return columns | {name: model.predict(scores, columns) for name, model in models.items()}
+        rates = {name: m._core.predict_column(scores, columns) for name, m in models.items()}
+        return columns | rates
 
 
 def _is_number(value: object) -> bool:

@@ -15,7 +15,7 @@ EXEMPT = {
         r"ab_test\(shares\)": "a setting",
         r"Table.__init__\(columns\)": "it holds results as they are; see test_table.py",
     },
-    "truerate.bias": {r"pccem_labels\(classifier\)": "the user's own model"},
+    "truerate.bias": {r"pccem_labels\((classifier|signals)\)": "a user's model, and its input"},
     "truerate.datasets": {
         r"FeatureLog.true_rates.*": "a simulator's own ids, which broadcast as NumPy's do"
     },

@@ -105,21 +105,20 @@ TOO_LONG = rf"row {np.argmax(LOG.key == 3)} is {KEY_BYTES + 1} bytes long; .* {K
 @capped()
 def test_key_length_wherever_keys_are_numbered():
     for subject in filter(reading("key"), CONTRACTED):
-        is_looked_up = subject.name.endswith((".predict", ".exposure"))
-        if not (is_looked_up or subject.name.startswith("Gate.")):
-            expected = subject(subject.complete(LOG))
-            at_most = subject(subject.complete(with_long_key(KEY_BYTES)))
-            if isinstance(expected, float):
-                subject.assert_agree(at_most, expected)
+        # The others look keys up in a fit of integers, or are tested next.
+        is_fitted = subject.name.endswith((".predict", ".exposure")) or "Gate." in subject.name
+        if not (is_fitted or isinstance(subject, Stateful)):
+            call = getattr(subject, "fit", subject)
+            call(subject.complete(with_long_key(KEY_BYTES)))
             with pytest.raises(ValueError, match=f"^{subject.arguments['key']}.*{TOO_LONG}"):
-                subject(subject.complete(with_long_key(KEY_BYTES + 1)))
+                call(subject.complete(with_long_key(KEY_BYTES + 1)))
 
 
 @capped()
 def test_a_key_that_is_too_long_changes_nothing():
     for subject in filter(reading("key"), OTHERS):
         if isinstance(subject, Stateful):
-            subject.feed(thing := subject.new(), subject.complete(with_long_key(1)))
+            subject.feed(thing := subject.new(), subject.complete(with_long_key(KEY_BYTES)))
             batch = subject.complete(with_long_key(KEY_BYTES + 1))
             refused_whole(thing, partial(subject.feed, thing, batch), TOO_LONG)
 
@@ -151,19 +150,16 @@ def test_the_longest_key_is_saved_and_a_longer_one_is_served_as_unseen(tmp_path)
 
 @capped(300)
 def test_a_long_key_is_not_copied_for_each_row_or_segment():
-    log, names = click_log(50_000), [letter * 10_000 for letter in "abc"]
-    urls = [None if key % 4 == 3 else [*names[:2], "c"][key % 4] for key in log.key]
+    log = click_log(50_000)
+    plain = log.replace(key=log.key % 4)
+    expected = SEGMENT.predict(SEGMENT.fit(plain), plain)
+    for names in (["a" * 20_000, "b" * 20_000, "c", None], [b"a" * 20_000, b"b", None, b"d" * 300]):
+        named = log.replace(key=[names[key] for key in plain.key])
+        assert_close(SEGMENT.predict(SEGMENT.fit(named), named), expected, rtol=1e-6)
+    urls = ["a" * 10_000] * len(log)
     data = {"y": log.label, "p": log.score, "url": urls, "ad": np.arange(len(log))}
-    plain = SEGMENT.fit(log.replace(key=log.key % 4))
-    assert_close(
-        SEGMENT.predict(SEGMENT.fit(log.replace(key=urls)), log.replace(key=urls)),
-        SEGMENT.predict(plain, log.replace(key=log.key % 4)),
-        rtol=1e-6,
-    )
-    table = tr.evaluate(
-        data | {"url": names[0:1] * len(log)}, label="y", score="p", segments=["url", "ad"]
-    ).segments
-    assert table["url"].tolist() == names[0:1] * len(log)
+    table = tr.evaluate(data, label="y", score="p", segments=["url", "ad"]).segments
+    assert table["url"].tolist() == urls
 
 
 @capped()

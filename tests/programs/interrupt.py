@@ -10,6 +10,7 @@ from support.more_subjects import EVALUATOR, MONITOR
 from support.subjects import TALLIED
 
 BATCH = click_log(2_000_000)
+WEIGHTED = click_log(300_000, weighted=True)
 # It contradicts the batch, so that the fit shows how much of the batch has been added.
 FIRST = click_log(100_000, seed=1)
 FIRST = FIRST.replace(label=1 - FIRST.label)
@@ -43,7 +44,7 @@ if __name__ == "__main__":
             subject.assert_agree(subject.predict(calibrator), subject.predict(undisturbed))
         print(subject.name)
     for subject in (EVALUATOR, MONITOR):
-        batch, thing, undisturbed = subject.complete(BATCH[:500_000]), subject.new(), subject.new()
+        batch, thing, undisturbed = subject.complete(WEIGHTED), subject.new(), subject.new()
         for delay in (0.002, 0.047):
             update_until_interrupted(partial(subject.feed, thing, batch), delay)
         while undisturbed.rows_seen < thing.rows_seen:

@@ -10,8 +10,8 @@ from functools import cache, partial
 import truerate as tr
 from truerate import auction, bias
 
+from .compare import undefined_allowed
 from .logs import small_log
-from .roles import with_roles
 from .subjects import (
     ARRAYS,
     BAYES_SIR,
@@ -57,7 +57,8 @@ def _stateful(name, new, feed, read, arguments, **traits):
 
 def _method(new, method, read, arguments, name=None, **traits):
     def feed(thing, log):
-        getattr(thing, method)(**_keywords(log, arguments))
+        with undefined_allowed():
+            getattr(thing, method)(**_keywords(log, arguments))
 
     name = name or f"{type(new()).__name__}.{method}"
     return _stateful(name, new, feed, read, arguments, **traits)
@@ -72,7 +73,7 @@ def _fed(subject):
     """A function that gives one object of `subject`, which has seen some rows."""
 
     def make():
-        subject.feed(thing := subject.new(), with_roles(small_log(), subject.arguments))
+        subject.feed(thing := subject.new(), subject.complete(small_log()))
         return thing
 
     return cache(make)
@@ -118,8 +119,8 @@ _MONITOR_ALL = _stateful(
 
 # In a frame, a column is called as its role is; but the keys are the field "segment".
 _OUTCOME = _own("label", "weight", "impressions", "exposure")
-_REPORTED = _OUTCOME | {"score": "score", "chance": "base_score"}
-_REPORT = _OUTCOME | {"score": "score", "base_score": "chance", "segments": ["segment"]}
+_REPORTED = _OUTCOME | {"score": "score", "rank": "base_score"}
+_REPORT = _OUTCOME | {"score": "score", "base_score": "rank", "segments": ["segment"]}
 _LIVE = cache(lambda: SEGMENT.fit(small_log()))
 _CANDIDATE = cache(lambda: SEGMENT.fit(small_log(seed=1)))
 
@@ -241,9 +242,9 @@ _BIAS = [
     Subject(
         name="pccem_labels",
         run=lambda log: bias.pccem_labels(
-            lambda signals: signals, log.score, y_true=log.label, exposure=log.chance
+            lambda _: log.score, None, y_true=log.label, exposure=log.chance
         ),
-        arguments={"label": "y_true", "score": "the classifier's output", "chance": "exposure"},
+        arguments={"label": "y_true", "chance": "exposure"},
         accepts_no_rows=True,
     ),
 ]

@@ -45,6 +45,7 @@ ROLES = {
     "impressions": Role(_AMOUNT.dtypes, _AMOUNT.bad_values, _whole(1, MOST_IMPRESSIONS)),
     "exposure": Role(FLOATS, [*NOT_FINITE, -0.5, 11], _whole(2, 4, 1 / 4)),
     "chance": _CHANCE,
+    "rank": Role(FLOATS, NOT_FINITE, _CHANCE.draw),
     "bid": _AMOUNT,
     "price": _AMOUNT,
     "floor": _AMOUNT,
@@ -61,7 +62,7 @@ ROLES = {
         lambda rng, rows: (1_000_000 * rng.integers(0, 3 * HOUR, rows)).astype("m8[us]"),
     ),
     "arm": Role([*INTEGERS, "f4", "f8"], [], lambda rng, rows: np.arange(rows) % 2),
-    "pricing": Role(["S", "O"], [], lambda rng, rows: rng.choice(["cpc", "cpa"], rows)),
+    "pricing": Role(["S", "O"], [], lambda rng, rows: rng.choice(["cpa", "CPA"], rows)),
 }
 _DRAWN = [name for name, role in ROLES.items() if role.draw]
 _WideLog = make_dataclass(

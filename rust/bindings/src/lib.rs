@@ -11,7 +11,6 @@ mod errors;
 mod evaluator;
 mod files;
 mod fit;
-mod fit_share;
 mod fork;
 mod input;
 mod metrics;
@@ -22,7 +21,7 @@ mod output;
 mod passes;
 mod position;
 mod report;
-mod schema;
+mod share;
 mod shared;
 mod single;
 mod store;
@@ -53,8 +52,7 @@ mod _native {
         evaluator::Evaluator,
         files::{file_len, header_end},
         fit::Fit,
-        fit_share::{Share, pack_targets},
-        input::duration_in_microseconds,
+        input::{duration_in_microseconds, text_in_microseconds},
         metrics::{
             auc, auc_by_group, brier, ece, gauc, log_loss, normalized_entropy, pava, pcoc,
             reliability,
@@ -65,7 +63,7 @@ mod _native {
         passes::{Draft, Guide, gauc_spread, merge_group_sums, merge_range_sums},
         position::{PositionBias, examined},
         report::evaluate,
-        schema::key_kinds,
+        share::{Share, pack_targets},
         single::{fit_per_segment, fit_single, prior_correction},
         store::Store,
     };

@@ -12,6 +12,7 @@ use truerate::{Keys, Values};
 
 use super::arrow::{self, Chunks};
 use super::arrow_texts::ArrowTexts;
+use super::long_texts::MixedTexts;
 use super::numbers::Storage;
 use super::numpy::Array;
 use super::scalar::{INVALID_TEXT, KEY_TYPES, Scalar, microseconds, time_kind};
@@ -22,6 +23,7 @@ use crate::errors::bad_value;
 pub enum Held<'py> {
     Numbers(Storage<'py>),
     Texts(TextList),
+    MixedTexts(MixedTexts),
     ArrowTexts(ArrowTexts),
     Coded(Storage<'py>, Box<KeyColumn<'py>>),
     Constant(Scalar<'py>),
@@ -48,10 +50,7 @@ impl<'py> KeyColumn<'py> {
     #[inline]
     pub fn or_constant(argument: Cow<'static, str>, given: &Bound<'py, PyAny>) -> PyResult<Self> {
         if let Some(source) = Source::plain(given) {
-            return Self::of_unwrapped(
-                argument,
-                Unwrapped { source, missing: None, categories: None, clock: None },
-            );
+            return Self::of_unwrapped(argument, source.into());
         }
         match Scalar::new(given.clone())? {
             Scalar::Other(_) => Self::new(argument, given),
@@ -101,6 +100,7 @@ impl<'py> KeyColumn<'py> {
         let values = match &self.held {
             Held::Numbers(numbers) => KeyValues::Numbers(numbers.column(argument)),
             Held::Texts(texts) => KeyValues::Texts(texts),
+            Held::MixedTexts(texts) => KeyValues::Texts(texts),
             Held::ArrowTexts(texts) => KeyValues::Texts(texts),
             Held::Coded(positions, categories) => KeyValues::Coded {
                 positions: positions.column(argument),
@@ -138,13 +138,7 @@ fn of_arrow<'py>(
         }
         Dictionary(..) => {
             let (positions, categories) = split_dictionaries(&chunks.arrays);
-            let unwrapped = Unwrapped {
-                source: Source::Arrow(categories),
-                missing: None,
-                categories: None,
-                clock: None,
-            };
-            let categories = KeyColumn::of_unwrapped(argument, unwrapped)?;
+            let categories = KeyColumn::of_unwrapped(argument, Source::Arrow(categories).into())?;
             (categories.kind, Held::Coded(positions, Box::new(categories)))
         }
         _ if arrow::values(&chunks.arrays[0]).is_some() => {

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use arrow_array::builder::BooleanBufferBuilder;
 use arrow_array::cast::AsArray;
-use arrow_schema::DataType;
+use arrow_array::make_array;
+use arrow_schema::{DataType, TimeUnit};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -14,10 +15,10 @@ use truerate::time::{Durations, Ticks, Times, parse_duration};
 use truerate::{Column, Values};
 
 use super::arrow::{self, Chunks};
-use super::numbers::{Numbers, Storage};
+use super::numbers::{Numbers, Storage, missing_number};
 use super::numpy::Array;
 use super::objects::Objects;
-use super::{Scalar, Source, Unwrapped, adapters};
+use super::{Scalar, Source, Unwrapped, adapters, opened};
 use crate::call::breathe;
 use crate::errors::{bad_type, bad_value, raise, shown, wrong_type};
 
@@ -52,7 +53,7 @@ impl<'py> TimeColumn<'py> {
     }
 
     fn read(argument: &'static str, given: &Bound<'py, PyAny>, gaps: bool) -> PyResult<Self> {
-        if let Some((array, tick)) = Array::borrow_ticks(given, b'M') {
+        if let Some((array, tick)) = ticks_in_place(given, b'M')? {
             let (held, ticks) = (Held::Column(Storage::Array(array)), datetime((tick, false)));
             return Ok(Self { argument, held, ticks, presence: None });
         }
@@ -88,6 +89,14 @@ impl<'py> TimeColumn<'py> {
             Held::Constant(seconds) => Times::constant(self.argument, seconds, self.ticks),
         }
     }
+}
+
+/// [`Array::borrow_ticks`] of an array, or of that in a pandas column.
+fn ticks_in_place<'py>(given: &Bound<'py, PyAny>, kind: u8) -> PyResult<Option<(Array<'py>, i64)>> {
+    Ok(match Array::borrow_ticks(given, kind) {
+        None => opened(given)?.and_then(|values| Array::borrow_ticks(&values, kind)),
+        found => found,
+    })
 }
 
 fn datetime((nanoseconds, zoned): (i64, bool)) -> Ticks {
@@ -203,10 +212,19 @@ fn plain_datetime(object: &Bound<PyAny>) -> PyResult<Option<(f64, Ticks)>> {
     if !object.get_type().is(epochs[0].bind(py).get_type()) {
         return Ok(None);
     }
-    let zoned = !object.call_method0(intern!(py, "utcoffset"))?.is_none();
-    let elapsed = object.sub(&epochs[usize::from(zoned)])?;
-    let seconds = elapsed.call_method0(intern!(py, "total_seconds"))?.extract()?;
-    Ok(Some((seconds, datetime((SECOND, zoned)))))
+    let zoned = !object.getattr(intern!(py, "tzinfo"))?.is_none()
+        && !object.call_method0(intern!(py, "utcoffset"))?.is_none();
+    let elapsed = timedelta_ticks(&object.sub(&epochs[usize::from(zoned)])?)?;
+    Ok(elapsed.map(|microseconds| (microseconds as f64 / 1e6, datetime((SECOND, zoned)))))
+}
+
+/// The microseconds of a `datetime.timedelta`, if they fit.
+fn timedelta_ticks(delta: &Bound<PyAny>) -> PyResult<Option<i64>> {
+    let py = delta.py();
+    let part = |name| delta.getattr(name)?.extract::<i64>();
+    let seconds = part(intern!(py, "days"))? * 86_400 + part(intern!(py, "seconds"))?;
+    let microseconds = part(intern!(py, "microseconds"))?;
+    Ok(seconds.checked_mul(1_000_000).and_then(|whole| whole.checked_add(microseconds)))
 }
 
 /// A scalar as seconds since 1970. Errors show the `object` that it was read from.
@@ -254,6 +272,13 @@ pub fn duration_in_microseconds(argument: &str, given: &Bound<PyAny>) -> PyResul
     duration(argument, given).map(|duration| duration.as_micros())
 }
 
+/// The same for text, which may say zero: an age can.
+#[pyfunction]
+#[pyo3(signature = (argument, text, /))]
+pub fn text_in_microseconds(argument: &str, text: &str) -> PyResult<u128> {
+    parse_duration(argument, text).map(|duration| duration.as_micros()).map_err(raise)
+}
+
 /// A column of durations, kept alive for the length of a call.
 pub struct DurationColumn<'py> {
     ticks: Numbers<'py>,
@@ -262,14 +287,67 @@ pub struct DurationColumn<'py> {
 
 impl<'py> DurationColumn<'py> {
     pub fn new(argument: &'static str, given: &Bound<'py, PyAny>) -> PyResult<Self> {
-        if let Some((array, nanoseconds)) = Array::borrow_ticks(given, b'm') {
-            return Ok(Self { ticks: Numbers::of_array(argument, array), nanoseconds });
+        if let Some((array, nanoseconds)) = ticks_in_place(given, b'm')? {
+            return Ok(Self { ticks: Numbers::of(argument, Storage::Array(array)), nanoseconds });
         }
         let py = given.py();
-        let (ticks, nanoseconds) = adapters(py)?
+        if let Some(Source::Objects(objects)) = Source::plain(given) {
+            return Self::of_objects(py, argument, &objects);
+        }
+        let (values, nanoseconds): (Bound<PyAny>, _) = adapters(py)?
             .call_method1(intern!(py, "duration_ticks"), (given, argument))?
             .extract()?;
-        Ok(Self { ticks: Numbers::new(argument, &ticks)?, nanoseconds })
+        match nanoseconds {
+            Some(nanoseconds) => Ok(Self { ticks: Numbers::new(argument, &values)?, nanoseconds }),
+            None => match Objects::of_sequence(&values) {
+                Some(objects) => Self::of_objects(py, argument, &objects),
+                None => Self::of_arrow(argument, Chunks::import(argument, &values)?),
+            },
+        }
+    }
+
+    fn of_arrow(argument: &'static str, chunks: Chunks) -> PyResult<Self> {
+        let nanoseconds = match chunks.data_type() {
+            DataType::Duration(TimeUnit::Second) => SECOND,
+            DataType::Duration(TimeUnit::Millisecond) => SECOND / 1000,
+            DataType::Duration(TimeUnit::Microsecond) => 1000,
+            DataType::Duration(TimeUnit::Nanosecond) => 1,
+            other => {
+                return Err(PyTypeError::new_err(format!(
+                    "{argument} must hold durations, not {other}"
+                )));
+            }
+        };
+        if let Some(row) = chunks.null_rows().next() {
+            return Err(missing_number(argument, row));
+        }
+        let ticks = chunks.arrays.iter().map(|array| {
+            let integers = array.to_data().into_builder().data_type(DataType::Int64).build();
+            make_array(integers.expect("a duration is laid out as a 64-bit integer"))
+        });
+        let ticks = Storage::Arrow(Chunks::new(ticks.collect()));
+        Ok(Self { ticks: Numbers::of(argument, ticks), nanoseconds })
+    }
+
+    fn of_objects(
+        py: Python<'py>,
+        argument: &'static str,
+        objects: &Objects<'py>,
+    ) -> PyResult<Self> {
+        let timedelta =
+            adapters(py)?.getattr(intern!(py, "dt"))?.getattr(intern!(py, "timedelta"))?;
+        let ticks = (0..objects.len()).map(|row| {
+            let object = objects.get(row)?;
+            breathe(py, row)?;
+            if object.get_type().is(&timedelta)
+                && let Some(ticks) = timedelta_ticks(&object)?
+            {
+                return Ok(ticks);
+            }
+            adapters(py)?.call_method1(intern!(py, "_ticks"), (object, argument, row))?.extract()
+        });
+        let ticks = Storage::Signed(ticks.collect::<PyResult<_>>()?);
+        Ok(Self { ticks: Numbers::of(argument, ticks), nanoseconds: 1000 })
     }
 
     pub fn durations(&self) -> Durations<'_> {
