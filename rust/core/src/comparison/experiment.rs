@@ -8,7 +8,7 @@ use crate::limits::MAX_ARMS;
 use crate::metrics::Estimate;
 use crate::report::{Log, Numbered, Totals, with_scores};
 use crate::uncertainty::{Uncertain, correct_for_number};
-use crate::{Error, Result};
+use crate::{Error, Result, threads};
 
 /// Every experiment is checked for its faults, so a false alarm must be rare.
 pub(super) const ALARM_LEVEL: f64 = 0.001;
@@ -129,12 +129,14 @@ impl Experiment<'_> {
 
         let (mut lifts, mut moments) = (Vec::new(), [Vec::new(), Vec::new()]);
         for arm in 1..codes.len() {
+            threads::checkpoint()?;
             let lift;
             (lift, moments) = table.lift(rows, ids, arm)?;
             lifts.push(lift);
         }
         correct_for_number(lifts.iter_mut().map(|lift| &mut lift.p_value));
 
+        threads::checkpoint()?;
         let units = match ids {
             Some(ids) => {
                 Units::of_groups(rows, ids, |block, arms| table.read_arms(block, arms), &shares)?
