@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import truerate as tr
 from reference import delays as reference
 from support.compare import assert_close, assert_identical
+from support.containers import ArrowArrayOnly
 from support.optional import pl
 from support.threads import num_threads
 from support.timed import HOUR, START
@@ -302,11 +303,30 @@ def test_any_container_of_ages(convert):
         (np.array([1, "NaT"], "timedelta64[s]"), ValueError, "age: row 1"),
         ([dt.timedelta(1), None], ValueError, "age: row 1"),
         (np.ma.array(PROBES, mask=[0, 1, 0, 0]), ValueError, "age: row 1"),
+        (["1h", "soon"], ValueError, "age: row 1 must be a duration"),
+        (["1h", "300000 years"], ValueError, "age: row 1 is '300000 years'"),
+        (ArrowArrayOnly([dt.timedelta(1), None]), ValueError, "age: row 1 is missing"),
+        (ArrowArrayOnly([3600]), TypeError, "age must hold durations"),
+        (np.timedelta64("NaT", "s"), ValueError, "age: row 0"),
     ],
 )
 def test_bad_ages(ages, error, message):
     with pytest.raises(error, match=message):
         fit(([NOW - WINDOW], [NOW], None, None)).exposure(ages)
+
+
+def test_an_age_may_be_zero_and_one_age_stands_for_every_key():
+    clicked = [NOW - WINDOW] * 40
+    converted = [NOW - WINDOW + (60, DAY)[row % 2] + row for row in range(40)]
+    curve = fit((clicked, converted, None, [0, 1] * 20), segmented=True)
+    assert curve.exposure("0s", 0) == curve.exposure(dt.timedelta(0), 0) < 1e-3
+    assert curve.exposure(["0s"], [0]).tolist() == [curve.exposure("0s", 0)]
+    expected = curve.exposure(["1h"] * 3, [0, 1, 99])
+    assert len(set(expected)) == 3
+    for keys in ([0, 1, 99], {"segment": [0, 1, 99]}):
+        assert_identical(curve.exposure("1h", keys), expected)
+    assert type(curve.exposure("1h", 1)) is float
+    assert curve.exposure("1h", []).shape == (0,)
 
 
 NAIVE = np.datetime64(START, "s")

@@ -164,6 +164,7 @@ def test_a_bad_rate_is_named(argument, value):
         (lambda: bias.propensity_weights([0.5], target=[1, 1]), "target has 2 rows"),
         (lambda: bias.propensity_weights([0.5], clip=0), "clip must be above 0"),
         (lambda: bias.epsilon_greedy_propensity([1], 0, epsilon=0.1), "candidates: row 0"),
+        (lambda: bias.epsilon_greedy_propensity([1], 2.5, epsilon=0.1), "candidates: .* whole"),
         (lambda: bias.pccem_labels(lambda _: [0.5], None, y_true=[1]), "go together"),
         (lambda: ecpm([1, -1], 0.5), "bid: row 1"),
         (lambda: ecpm([1, 2], [0.5]), "pctr has 1 rows"),

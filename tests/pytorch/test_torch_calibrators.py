@@ -21,7 +21,6 @@ from support.containers import CONTAINERS, FRAMES
 from support.logs import expit, logit, small_log
 from truerate import _native
 from truerate.torch import AdaCalib, NeuralCalibration
-from truerate.torch._inputs import UNSEEN, Codebook, read_amounts
 
 pytestmark = pytest.mark.filterwarnings("ignore::truerate.ConvergenceWarning")
 
@@ -131,11 +130,6 @@ def cached_rates():
     return rates(NeuralCalibration)
 
 
-def test_amounts_of_any_size_are_read_as_they_are():
-    amounts = np.array([0, 1e-300, 0.1, 1, 3, 1e17, 1e200, 1.7e308])
-    assert_close(read_amounts(amounts), amounts, rtol=1e-15, atol=0)
-
-
 @each_kind
 def test_inputs_and_the_callers_settings_are_left_alone(kind):
     log, state, expected = LOG.map(np.copy), torch.get_rng_state(), rates(kind)
@@ -174,16 +168,16 @@ def test_weights_are_sampling_weights(kind):
 )
 def test_keys_are_numbered_by_value(values):
     first, second, unseen = values
-    codebook = Codebook.of_rows([first, first, None, second, None], np.ones(5, bool))
+    codebook = _native.Codebook([first, first, None, second, None], np.ones(5, bool))
     asked = [second, None, unseen, first]
     for held in (asked, pd.Categorical(pd.Series(asked, dtype=object))):
-        assert codebook.codes(held, 4)[:, 0].tolist() == [3, 2, UNSEEN, 1]
+        assert codebook.encode(held, np.zeros(4)).tolist() == [3, 1, 0, 2]
 
 
 def test_many_keys_get_distinct_codes():
     keys = np.random.default_rng(0).zipf(1.1, 200_000)
-    codes = Codebook.of_rows(keys, np.ones(len(keys), bool)).codes(keys, len(keys))
-    assert_identical(codes[:, 0], 1 + pd.factorize(keys)[0])
+    codes = _native.Codebook(keys, np.ones(len(keys), bool)).encode(keys, np.zeros(len(keys)))
+    assert_identical(codes, 2 + pd.factorize(keys)[0])
 
 
 @each_kind

@@ -1,4 +1,7 @@
-"""The input contract's own tests, on the calibrators that are networks."""
+"""The input contract's own tests, on the calibrators that are networks.
+
+test_torch_calibrators.py has the containers.
+"""
 
 from functools import partial
 
@@ -6,7 +9,6 @@ import pytest
 from contract import test_containers, test_errors, test_keys, test_updates
 
 import truerate.torch
-from support.containers import CONTAINERS
 from support.public import assert_covered
 from support.subjects import calibrator, each, predictor
 
@@ -65,13 +67,6 @@ def test_each_numeric_argument(subject):
         test_errors.test_a_bad_value(subject, role)
         test_errors.test_a_missing_value(subject, role)
         test_errors.test_the_wrong_kind_of_thing(subject, role)
-
-
-@each([FITS[0], PREDICTORS[0]])
-@pytest.mark.parametrize("container", CONTAINERS)
-def test_any_container(subject, container):
-    """The two kinds read their input with the same code."""
-    test_containers.test_any_container(subject, container)
 
 
 @each(PREDICTORS)
