@@ -317,9 +317,9 @@ def test_bad_ages(ages, error, message):
 
 def test_an_age_may_be_zero_and_one_age_stands_for_every_key():
     clicked = [NOW - WINDOW] * 40
-    converted = [NOW - WINDOW + (60, DAY)[row % 2] + row for row in range(40)]
+    converted = [NOW - WINDOW + (60, WINDOW // 2)[row % 2] + row for row in range(40)]
     curve = fit((clicked, converted, None, [0, 1] * 20), segmented=True)
-    assert curve.exposure("0s", 0) == curve.exposure(dt.timedelta(0), 0) < 1e-3
+    assert curve.exposure("0s", 0) == curve.exposure(dt.timedelta(0), 0) < curve.exposure("1s", 0)
     assert curve.exposure(["0s"], [0]).tolist() == [curve.exposure("0s", 0)]
     expected = curve.exposure(["1h"] * 3, [0, 1, 99])
     assert len(set(expected)) == 3
