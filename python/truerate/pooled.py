@@ -122,7 +122,8 @@ class SegmentCalibrator(Segmented):
 
         `key` is as for `Model.predict_one`. `score` is by default the segment's mean. There is a
         row for each `term`: the `rows` and `positives` that share its keys (weighted and aged),
-        the `shift` that it adds to the log odds, and the `rate` once that is added.
+        the `shift` that it adds to the log odds, and the `rate` once that is added. A score of 0
+        or 1 has no finite log odds, so the first shift from it is infinite.
         """
         score, steps = self._fit.explain(self._solved(), key, score)
         start = ("raw score", math.nan, math.nan, 0.0, score)

@@ -126,7 +126,12 @@ def test_a_file_that_changes_during_the_run(monkeypatch, mode):
             lambda path: saved(path, SECOND | {"pctr": SECOND["pctr"] + 1}),
             "row 1: the column 'pctr'",
         ),
-        (lambda path: saved(path, SECOND | {"time": SECOND["time"] * 1000}), "is in the future"),
+        (lambda path: saved(path, SECOND | {"time": SECOND["time"] * 1000}), "epoch-ms"),
+        (lambda path: saved(path, SECOND | {"time": SECOND["time"] * 4}), "is in the future"),
+        (
+            lambda path: saved(path, SECOND | {"time": SECOND["time"] * (np.arange(500) != 6)}),
+            "row 7: the column 'time' is 0",
+        ),
     ],
 )
 def test_a_bad_file_is_named_and_stops_no_other(spoil, cause):
@@ -177,6 +182,14 @@ def test_shards_that_differ_only_in_their_weights_all_count():
         weights = (shown * np.where(labels, scores, 1 - scores)).round()
         saved(f"logs/{server}.parquet", log | {"click": labels, "count": weights})
     assert refit("--weight", "count")["rows"] == 240
+
+
+def test_shards_that_differ_only_in_their_keys_all_count():
+    """A new campaign's few rows all have the default score."""
+    for medium in range(3):
+        log = {"time": FIRST["time"][[0] * 4], "pctr": [0.3] * 4, "click": [0, 0, 1, 0]}
+        saved(f"logs/{medium}.parquet", log | {"media": [medium] * 4})
+    assert refit()["rows"] == 12
 
 
 def test_the_hash_is_splitmix64():
