@@ -21,7 +21,7 @@ from support.threads import num_threads
 
 LOG = small_log()
 BINS, FIELDS, CROSSES = stated("Bins"), stated("Fields"), stated("Crosses")
-SEGMENTS, KEY_BYTES = stated("Segments"), stated("Bytes of a key")
+SEGMENTS, KEY_BYTES = stated("Segments of"), stated("Bytes of a key")
 
 
 def refused_whole(thing, change, message):
