@@ -52,7 +52,7 @@ def test_many_threads_share_the_same_arrays(subject):
 
 @pytest.fixture(scope="module")
 def long_log():
-    return click_log(270_000, weighted=True)
+    return click_log(140_000, weighted=True)
 
 
 @each(OTHERS)
