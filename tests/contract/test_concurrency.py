@@ -85,6 +85,7 @@ def turns():
 
 @each([*UNORDERED, *OTHERS])
 def test_a_long_call_releases_the_gil(subject, long_log, turns):
+    """NumPy releases it too, as it allocates; so this says less of a call that returns rows."""
     log, deadline = subject.complete(long_log[:40_000]), time.monotonic() + HANG_SECONDS / 10
     subject(subject.complete(small_log()))  # any import or first fit, which releases it too
     turns.clear()

@@ -78,10 +78,8 @@ def test_less_common_holders_of_numbers(hold):
 
 @each([*UNORDERED, *OTHERS])
 def test_columns_may_be_chunked_at_different_rows(subject):
-    log, rng = (
-        subject.complete(click_log(70_000 if subject in UNORDERED else 5000, weighted=True)),
-        np.random.default_rng(0),
-    )
+    rows, rng = 70_000 if subject in UNORDERED else 5000, np.random.default_rng(0)
+    log = subject.complete(click_log(rows, weighted=True))
     chunked = log.map(lambda column: arrow_chunks(column, np.sort(rng.integers(0, len(log), 9))))
     subject.assert_agree(subject(chunked), subject(log))
 

@@ -215,8 +215,8 @@ def test_bad_rows_are_named_and_change_nothing(kind):
     for error, message, score, segments in [
         (ValueError, "^y_score: row 0 is nan", math.nan, {"media": "news", "format": 0}),
         (ValueError, 'lacks the field "format"', 0.5, {"media": "news"}),
-        (ValueError, "lacks the field 'media'", 0.5, ["news"]),
-        (ValueError, "lacks the field 'media'", 0.5, None),
+        (ValueError, 'lacks the field "media"', 0.5, ["news"]),
+        (ValueError, 'lacks the field "media"', 0.5, None),
         (TypeError, "format", 0.5, {"media": "news", "format": "0"}),
     ]:
         with pytest.raises(error, match=message):
