@@ -135,7 +135,7 @@ proptest! {
         media.iter_mut().skip(odd_row).step_by(7).for_each(|key| *key = odd_key);
         let columns = [Keys::integers("media", &media[..]), Keys::integers("format", &formats[..])];
         let empty = Segments::for_columns(&columns, &Column::new("rows", &media[..])).unwrap();
-        let (segments, numbers) = empty.number_rows(&columns, media.len()).unwrap();
+        let (segments, numbers) = empty.number_rows(crate::keys::Role::Segments, &columns, media.len()).unwrap();
         let mut expected = BTreeMap::new();
         for ((&medium, &format), &number) in media.iter().zip(&formats).zip(&numbers) {
             let next = expected.len() as u32 + 1;
