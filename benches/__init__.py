@@ -7,6 +7,7 @@
     python -m benches.shapes         awkward inputs against random ones
     python -m benches.memory         peak bytes per row
     python -m benches.growth         100 million rows against 10 million
+    python -m benches.instruction_sets   the baseline and AVX2 paths against the widest
     python -m benches.scale          a million segments
     python -m benches.command_line   `truerate report` against reading the file
     python -m benches.commands       every command, on three sizes of Parquet and CSV

@@ -1,5 +1,8 @@
 """Growth: the time of each job on ten times the rows. The default needs about 12 GB."""
 
+import warnings
+
+import truerate as tr
 from benches import command, fitted
 from benches.data import make_log
 from benches.job import Case
@@ -13,6 +16,7 @@ LIMIT = 13
 
 def main() -> None:
     options = command.parse(__doc__, KERNELS)
+    warnings.simplefilter("ignore", tr.UndefinedMetricWarning)
     sizes = options.rows, options.rows * FACTOR
     print(markdown(["job", *map(format_rows, sizes), "growth", "limit", "result"]))
     traits = None

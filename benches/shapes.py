@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 import truerate as tr
-from benches import command
+from benches import command, debiasing
 from benches.data import ROWS_PER_GROUP, Array, Log, as_strings, zipf_ids
 from benches.job import Case, Job
 from benches.jobs import KERNELS
@@ -132,7 +132,8 @@ def main() -> None:
     options = command.parse(__doc__, KERNELS)
     warnings.simplefilter("ignore", tr.UndefinedMetricWarning)
     print(markdown(["job", "shape", "time", "over random", "limit", "result"]))
-    for job in options.jobs:
+    # The others make columns of their own, which these shapes would not reach.
+    for job in (job for job in options.jobs if job not in debiasing.JOBS):
         for cells in _rows(job, Case(job, options.rows, options.dtype, options.seed).log):
             print(markdown_row([job.name, *cells]), flush=True)
 

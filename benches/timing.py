@@ -45,10 +45,10 @@ def plan(call: Callable[[], Any], first_seconds: float) -> tuple[int, int]:
 
 
 def best_time(call: Callable[[], Any], rounds: int = 3) -> float:
-    """The best of at least `rounds` calls, and of more while they are cheap."""
+    """The best of `rounds` calls: of more while they are cheap, and of fewer past three seconds."""
     settle()
     times: list[float] = []
     deadline = time.perf_counter() + 2 * BUDGET_SECONDS
-    while len(times) < rounds or time.perf_counter() < deadline:
+    while (len(times) < rounds and sum(times) < 3) or time.perf_counter() < deadline:
         times.append(timed(call)[0])
     return min(times)

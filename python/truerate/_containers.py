@@ -305,7 +305,8 @@ def column_names(frame: Any) -> list[Any] | None:
     """The names of a frame's columns, or `None` if it is not a frame."""
     if isinstance(frame, np.ndarray):
         return list(frame.dtype.names) if frame.dtype.names else None
-    names = _lister(type(frame))
+    kind: type = type(frame)
+    names = _lister(kind)
     return None if names is None else list(names(frame))
 
 

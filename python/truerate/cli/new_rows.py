@@ -241,4 +241,5 @@ def _key_hashes(keys: Any) -> NDArray[np.float64]:
     """A number for each key, which follows from its spelling."""
     coded = decoded(keys).dictionary_encode(null_encoding="encode")
     spellings = (str(key).encode() for key in coded.dictionary.to_pylist())
-    return np.fromiter(map(zlib.crc32, spellings), np.float64)[coded.indices.to_numpy()]
+    hashes = np.fromiter(map(zlib.crc32, spellings), np.float64)
+    return hashes[np.asarray(coded.indices, np.intp)]
