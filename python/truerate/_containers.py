@@ -103,7 +103,7 @@ def _unwrap(column: Any, argument: str, as_keys: bool) -> Unwrapped:
             return _unwrap_pandas(pandas, column, argument, as_keys)
         if isinstance(column, pandas.DataFrame):
             raise _not_one_column(argument, column.shape)
-    if hasattr(column, "__arrow_c_stream__") or hasattr(column, "__arrow_c_array__"):
+    if _exports_arrow(column):
         return Unwrapped(_readable_arrow(column))
     # Left to itself, NumPy would turn nested lists of mixed types into strings.
     dtype = object if isinstance(column, Sequence) and not isinstance(column, memoryview) else None
@@ -116,6 +116,10 @@ def _unwrap(column: Any, argument: str, as_keys: bool) -> Unwrapped:
             f"{argument} must be a column, such as a list or an array; got {column!r:.80}"
         )
     return _unwrap_array(array, argument)
+
+
+def _exports_arrow(column: Any) -> bool:
+    return hasattr(column, "__arrow_c_stream__") or hasattr(column, "__arrow_c_array__")
 
 
 def _readable_arrow(column: Any) -> Any:
@@ -180,7 +184,10 @@ def is_duration(value: object) -> bool:
 
 
 def duration_ticks(column: Any, argument: str) -> tuple[Any, int | None]:
-    """A column of durations as whole ticks, and the nanoseconds in one; or as objects, and None."""
+    """A column of durations as whole ticks, and the nanoseconds in one; or None, with the column
+    as a list or as Arrow data."""
+    if _exports_arrow(column) and not hasattr(column, "__array__"):
+        return column, None
     array = np.asanyarray(column, object if isinstance(column, Sequence) else None)
     if array.dtype.kind == "m" and array.ndim and np.datetime_data(array.dtype)[0] in _NANOSECONDS:
         ticks, _, _, clock = _unwrap_times(np.asarray(array), argument)
@@ -195,11 +202,13 @@ def duration_ticks(column: Any, argument: str) -> tuple[Any, int | None]:
 
 
 def _ticks(duration: object, argument: str, row: int) -> int:
-    if isinstance(duration, str):
-        return _native.duration_in_microseconds(argument, duration)
     if duration is None or _is_missing_marker(duration) or duration != duration:
         return _NOT_A_TIME
-    if (ticks := microseconds(duration, argument)) is None:
+    if isinstance(duration, str):
+        ticks: int | None = _native.text_in_microseconds(f"{argument}: row {row}", duration)
+    else:
+        ticks = microseconds(duration, argument)
+    if ticks is None:
         raise TypeError(
             f"{argument}: row {row} is {duration!r:.80}; it must be a timedelta or text"
         )
@@ -296,7 +305,8 @@ def column_names(frame: Any) -> list[Any] | None:
     """The names of a frame's columns, or `None` if it is not a frame."""
     if isinstance(frame, np.ndarray):
         return list(frame.dtype.names) if frame.dtype.names else None
-    names = _lister(type(frame))
+    kind: type = type(frame)
+    names = _lister(kind)
     return None if names is None else list(names(frame))
 
 

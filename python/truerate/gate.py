@@ -217,7 +217,8 @@ class Gate:
         keys = [("fields", name) for model in models.values() for name in model.fields]
         columns = pick(data, [*self._named, *keys, *(("parts", name) for name in parts)])
         scores = columns[self._score]
-        return columns | {name: model.predict(scores, columns) for name, model in models.items()}
+        rates = {name: m._core.predict_column(scores, columns) for name, m in models.items()}
+        return columns | rates
 
 
 def _is_number(value: object) -> bool:

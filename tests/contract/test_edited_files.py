@@ -67,6 +67,30 @@ def test_an_impossible_file_is_refused(fault, tmp_path):
         tr.load(path)
 
 
+def edited_state(name, array, positives):
+    """Without its model, so that it must be solved."""
+    arrays = arrays_of((FOLDER / f"{name}.truerate").read_bytes())
+    arrays[array][:, 1] = positives
+    return {own: values for own, values in arrays.items() if not own.startswith("model")}
+
+
+def test_a_state_that_fails_to_solve_as_it_loads_is_a_bad_file(tmp_path):
+    arrays = edited_state("smooth", "state.scores.sums", 1e15)
+    del arrays["settings"]
+    (tmp_path / "file").write_bytes(content_of(arrays))
+    with pytest.raises(tr.ModelFileError, match="times as many positives"):
+        tr.load(tmp_path / "file")
+
+
+@pytest.mark.filterwarnings("ignore::truerate.ConvergenceWarning")
+def test_no_solve_gives_a_model_that_would_not_load(tmp_path):
+    arrays = edited_state("segments-forgetting", "state.recent.2.sums", 1e150)
+    (tmp_path / "file").write_bytes(content_of(arrays))
+    calibrator = tr.load(tmp_path / "file")
+    with pytest.raises(ValueError, match="not finite"):
+        calibrator.save(tmp_path / "model")
+
+
 def test_counts_from_a_spark_task_never_wrap_round():
     """A wrapped count could make the rows pass for strays."""
     job = exchange.JOBS["tallies"]

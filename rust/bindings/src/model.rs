@@ -48,6 +48,12 @@ impl Model {
         predict(self.core(), y_score, segments)
     }
 
+    /// [`Self::predict`] of a frame's column, which errors call `score`.
+    #[pyo3(signature = (score, segments, /))]
+    fn predict_column<'py>(&self, score: &Any<'py>, segments: &Any<'py>) -> PyResult<Any<'py>> {
+        predict_named(self.core(), ("score", score), Some(segments))
+    }
+
     #[pyo3(signature = (score, key, /))]
     fn predict_one<'py>(&self, score: &Any<'py>, key: &Any<'py>) -> PyResult<f64> {
         predict_one(self.core(), score, key)
@@ -115,9 +121,18 @@ pub fn predict<'py>(
     y_score: &Any<'py>,
     segments: Option<&Any<'py>>,
 ) -> PyResult<Any<'py>> {
+    predict_named(model, ("y_score", y_score), segments)
+}
+
+#[inline]
+fn predict_named<'py>(
+    model: &truerate::Model,
+    (argument, y_score): (&'static str, &Any<'py>),
+    segments: Option<&Any<'py>>,
+) -> PyResult<Any<'py>> {
     let py = y_score.py();
     let (scores, segments) =
-        (Numbers::new("y_score", y_score)?, Segments::among(segments, model.field_names())?);
+        (Numbers::new(argument, y_score)?, Segments::among(segments, model.field_names())?);
     let (scores, segments) = (scores.column(), segments.keys()?);
     let len = scores.len();
     if scores.is_float32() {

@@ -19,7 +19,7 @@
 //!
 //! Each module uses only those before it:
 //!
-//! 1. Input and machine: `error`, `simd`, [`threads`], `columns`, [`keys`]
+//! 1. Input and machine: `error`, [`limits`], `simd`, [`threads`], `columns`, [`keys`]
 //! 2. Building blocks: `ranking`, [`pava`], [`model`], [`time`], `tally`, [`bins`]
 //! 3. Features: [`metrics`], [`calibrators`], [`bias`], [`auction`], `store`
 //! 4. Summaries: [`uncertainty`], [`report`], [`comparison`], [`monitor`]
@@ -39,6 +39,7 @@ pub mod comparison;
 pub mod compat;
 mod error;
 pub mod keys;
+pub mod limits;
 pub mod metrics;
 pub mod model;
 pub mod monitor;

@@ -8,6 +8,7 @@
 use pyo3::ffi;
 use pyo3::prelude::*;
 
+use super::LONG_KEY_BYTES;
 use super::objects::Objects;
 
 /// Calls `read`, which must run no Python code, on one item.
@@ -58,7 +59,7 @@ pub fn integer(objects: &Objects, row: usize, or_bool: bool) -> Option<i64> {
     })
 }
 
-/// Appends a `str` to `texts`.
+/// Appends a short `str` to `texts`.
 #[inline(always)]
 pub fn push_text(
     objects: &Objects,
@@ -75,7 +76,7 @@ pub fn push_text(
         if bytes.is_null() {
             return give_up();
         }
-        texts.push(std::slice::from_raw_parts(bytes.cast(), len as usize));
-        Some(())
+        let text = std::slice::from_raw_parts(bytes.cast(), len as usize);
+        (text.len() <= LONG_KEY_BYTES).then(|| texts.push(text))
     })
 }

@@ -12,6 +12,7 @@ use truerate::{Keys, Values};
 
 use super::arrow::{self, Chunks};
 use super::arrow_texts::ArrowTexts;
+use super::long_texts::MixedTexts;
 use super::numbers::Storage;
 use super::numpy::Array;
 use super::scalar::{INVALID_TEXT, KEY_TYPES, Scalar, microseconds, time_kind};
@@ -22,6 +23,7 @@ use crate::errors::bad_value;
 pub enum Held<'py> {
     Numbers(Storage<'py>),
     Texts(TextList),
+    MixedTexts(MixedTexts),
     ArrowTexts(ArrowTexts),
     Coded(Storage<'py>, Box<KeyColumn<'py>>),
     Constant(Scalar<'py>),
@@ -98,6 +100,7 @@ impl<'py> KeyColumn<'py> {
         let values = match &self.held {
             Held::Numbers(numbers) => KeyValues::Numbers(numbers.column(argument)),
             Held::Texts(texts) => KeyValues::Texts(texts),
+            Held::MixedTexts(texts) => KeyValues::Texts(texts),
             Held::ArrowTexts(texts) => KeyValues::Texts(texts),
             Held::Coded(positions, categories) => KeyValues::Coded {
                 positions: positions.column(argument),

@@ -10,6 +10,7 @@ mod arrow_texts;
 mod builtins;
 mod keys;
 mod log;
+mod long_texts;
 mod numbers;
 pub mod numpy;
 mod objects;
@@ -22,6 +23,7 @@ mod times;
 use ::numpy::PyUntypedArray;
 pub use keys::KeyColumn;
 pub use log::Log;
+pub use long_texts::LONG_KEY_BYTES;
 pub use numbers::Numbers;
 pub use operands::NumberOrColumn;
 pub use picked::Picked;
@@ -30,7 +32,9 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyList, PyTuple};
 pub use scalar::Scalar;
 pub use segments::Segments;
-pub use times::{DurationColumn, TimeColumn, duration, duration_in_microseconds};
+pub use times::{
+    DurationColumn, TimeColumn, duration, duration_in_microseconds, text_in_microseconds,
+};
 
 use self::arrow::Chunks;
 use self::numpy::Array;

@@ -6,6 +6,7 @@ use truerate::keys::{Key, KeyKind, Missing, TextList};
 
 use super::builtins;
 use super::keys::Held;
+use super::long_texts::{LONG_KEY_BYTES, LongTexts};
 use super::numbers::{Storage, missing_number};
 use super::numpy::Array;
 use super::scalar::{Scalar, exact_double};
@@ -150,7 +151,7 @@ impl<'py> Objects<'py> {
         let (len, any_masked) = (self.len(), missing.count() > 0);
         let (mut kind, mut integers, mut texts) =
             (None::<KeyKind>, Integers::default(), TextList::default());
-        let mut next = 0;
+        let (mut long, mut next) = (LongTexts::default(), 0);
         loop {
             let row = match kind.filter(|_| !any_masked) {
                 Some(KeyKind::Text) => {
@@ -196,6 +197,10 @@ impl<'py> Objects<'py> {
                 _ => {}
             }
             match key.key {
+                Key::Text(text) if text.len() > LONG_KEY_BYTES => {
+                    long.keep(row, &scalar)?;
+                    texts.push(&[]);
+                }
                 Key::Text(text) => texts.push(text),
                 Key::Integer(value) if integers.try_push(value) => {}
                 Key::Integer(value) => {
@@ -219,7 +224,7 @@ impl<'py> Objects<'py> {
         Ok((
             kind,
             if kind.is_some_and(KeyKind::is_text) {
-                Held::Texts(texts)
+                long.among(texts)
             } else {
                 Held::Numbers(integers.finish())
             },

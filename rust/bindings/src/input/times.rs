@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use arrow_array::builder::BooleanBufferBuilder;
+use arrow_array::make_array;
+use arrow_schema::{DataType, TimeUnit};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -11,9 +13,9 @@ use pyo3::types::PyString;
 use truerate::time::{Durations, Ticks, Times, parse_duration};
 use truerate::{Column, Values};
 
-use super::arrow;
+use super::arrow::{self, Chunks};
 use super::arrow_copies::{integers, value_type};
-use super::numbers::{Numbers, Storage};
+use super::numbers::{Numbers, Storage, missing_number};
 use super::numpy::Array;
 use super::objects::Objects;
 use super::{Scalar, Source, Unwrapped, adapters, opened};
@@ -250,6 +252,13 @@ pub fn duration_in_microseconds(argument: &str, given: &Bound<PyAny>) -> PyResul
     duration(argument, given).map(|duration| duration.as_micros())
 }
 
+/// The same for text, which may say zero: an age can.
+#[pyfunction]
+#[pyo3(signature = (argument, text, /))]
+pub fn text_in_microseconds(argument: &str, text: &str) -> PyResult<u128> {
+    parse_duration(argument, text).map(|duration| duration.as_micros()).map_err(raise)
+}
+
 /// A column of durations, kept alive for the length of a call.
 pub struct DurationColumn<'py> {
     ticks: Numbers<'py>,
@@ -270,8 +279,34 @@ impl<'py> DurationColumn<'py> {
             .extract()?;
         match nanoseconds {
             Some(nanoseconds) => Ok(Self { ticks: Numbers::new(argument, &values)?, nanoseconds }),
-            None => Self::of_objects(py, argument, &Objects::List(values.cast_into()?)),
+            None => match Objects::of_sequence(&values) {
+                Some(objects) => Self::of_objects(py, argument, &objects),
+                None => Self::of_arrow(argument, Chunks::import(argument, &values)?),
+            },
         }
+    }
+
+    fn of_arrow(argument: &'static str, chunks: Chunks) -> PyResult<Self> {
+        let nanoseconds = match chunks.data_type() {
+            DataType::Duration(TimeUnit::Second) => SECOND,
+            DataType::Duration(TimeUnit::Millisecond) => SECOND / 1000,
+            DataType::Duration(TimeUnit::Microsecond) => 1000,
+            DataType::Duration(TimeUnit::Nanosecond) => 1,
+            other => {
+                return Err(PyTypeError::new_err(format!(
+                    "{argument} must hold durations, not {other}"
+                )));
+            }
+        };
+        if let Some(row) = chunks.null_rows().next() {
+            return Err(missing_number(argument, row));
+        }
+        let ticks = chunks.arrays.iter().map(|array| {
+            let integers = array.to_data().into_builder().data_type(DataType::Int64).build();
+            make_array(integers.expect("a duration is laid out as a 64-bit integer"))
+        });
+        let ticks = Storage::Arrow(Chunks::new(ticks.collect()));
+        Ok(Self { ticks: Numbers::of(argument, ticks), nanoseconds })
     }
 
     fn of_objects(

@@ -15,7 +15,7 @@ use crate::columns::BLOCK;
 use crate::model::file::{Reader, Writer};
 use crate::simd::math::{at_least, at_most, exp, ln};
 
-use crate::{Error, Result, simd};
+use crate::{Error, Result, simd, threads};
 
 const ZONES: usize = 12;
 /// A new zone starts where the overall curve falls to each of these.
@@ -88,7 +88,7 @@ impl Steps {
         };
         let mut steps = Self::of_curve(curve, std::array::from_fn(rise));
         if segments > 0 {
-            steps.lines.extend(steps.fit_segments(gathered, segments, &shares));
+            steps.lines.extend(steps.fit_segments(gathered, segments, &shares)?);
         }
         Ok(steps)
     }
@@ -108,7 +108,7 @@ impl Steps {
         gathered: &Gathered,
         segments: usize,
         shares: &[f64; POINTS],
-    ) -> Vec<[Line; ZONES]> {
+    ) -> Result<Vec<[Line; ZONES]>> {
         // Each zone's shares before each point; and their squares, and fall in ln curve, in all.
         let (mut before, mut squares, mut falls) =
             (vec![[0.0; ZONES]; POINTS + 1], [0.0; ZONES], [0.0; ZONES]);
@@ -121,7 +121,10 @@ impl Steps {
         }
         let (mut found, mut expected) =
             (vec![[0.0; ZONES]; segments], vec![[0.0; ZONES]; segments]);
-        for event in &gathered.events {
+        for (i, event) in gathered.events.iter().enumerate() {
+            if i % (1 << 16) == 0 {
+                threads::checkpoint()?;
+            }
             let Some((first, last)) = event.span() else { continue };
             let (segment, weight) =
                 (event.segment as usize - 1, event.weight / gathered.all.unit());
@@ -161,7 +164,8 @@ impl Steps {
                 line
             })
         };
-        (0..segments).map(lines).collect()
+        threads::checkpoint()?;
+        Ok((0..segments).map(lines).collect())
     }
 
     /// Writes the curve at up to a block of `shares` of the window, for rows of these `segments`.

@@ -65,6 +65,10 @@ pub(super) fn estimates(items: &Strata, survey: &Survey) -> Result<Estimates> {
             if own == 0.0 || variance == 0.0 {
                 continue;
             }
+            // This takes the square of the positions, which may be a thousand.
+            if shown.len() > 100 {
+                threads::checkpoint()?;
+            }
             let others = shown.iter().copied().filter(|&other| other != position);
             let share = |other: usize| exposures[other] / (own + exposures[other]);
             pulls.clear();

@@ -33,7 +33,7 @@ use self::likelihood::{Observation, Observations};
 use self::matrix::Vector;
 use self::solver::{SETTLED, Solver};
 use super::segment_tally::SegmentTally;
-use crate::model::{Effects, Form};
+use crate::model::{Effects, Form, not_finite};
 use crate::tally::{SampleSums, Sampling, Tallied, total};
 use crate::{Model, Result};
 
@@ -51,6 +51,9 @@ pub(super) fn fit(tally: &SegmentTally, crosses: &Crosses) -> Result<Model> {
     if let Some((shifts, converged)) = recent_shifts(tally, logit_of)? {
         effects.shift(shifts);
         shape.converged &= converged;
+    }
+    if !effects.are_storable() {
+        return Err(not_finite());
     }
     Ok(Model::new(shape.curve, Form::Logistic(effects)).with_converged(shape.converged))
 }

@@ -9,6 +9,18 @@ use crate::model::file::{Reader, Writer};
 const RECENT: &str = "model.recent";
 
 impl Effects {
+    /// Whether [`Self::read`] would take them back.
+    pub fn are_storable(&self) -> bool {
+        let mut tables = self.by_field.iter().chain(self.crosses.iter().map(|own| &own.effects));
+        let shifts_suit = |Shifts { overall, by_field }: &Shifts| {
+            are_modest(&[*overall]) && by_field.iter().all(|shifts| are_modest(shifts))
+        };
+        are_modest(&[self.zones.reach])
+            && are_modest(&[self.base])
+            && tables.all(|effects| are_modest(effects))
+            && self.recent.as_ref().is_none_or(shifts_suit)
+    }
+
     pub fn write(&self, file: &mut Writer) {
         let Self { fields, zones, base, by_field, crosses, recent } = self;
         file.put_fields("model.fields", fields);
@@ -70,10 +82,14 @@ impl Effects {
     }
 }
 
-/// An array of `count` rows of numbers whose sums and products cannot overflow.
+/// Whether sums and products of these doubles cannot overflow.
+fn are_modest<T: Pod>(rows: &[T]) -> bool {
+    bytemuck::cast_slice::<T, f64>(rows).iter().all(|x| x.abs() <= 1e100)
+}
+
+/// An array of `count` rows of modest numbers.
 fn table<T: Pod>(file: &Reader, name: &str, count: usize) -> Result<Vec<T>> {
     let rows = file.get::<f64, T>(name)?;
-    let is_modest = bytemuck::cast_slice::<T, f64>(&rows).iter().all(|x| x.abs() <= 1e100);
-    file.require(name, rows.len() == count && is_modest)?;
+    file.require(name, rows.len() == count && are_modest(&rows))?;
     Ok(rows)
 }
