@@ -15,11 +15,13 @@ import numpy as np
 
 import truerate as tr
 from support.c_arrays import AsArray, AsStream, Exporter, Node
+from support.saved import OTHERS
 from truerate import _native
 from truerate.bias import label_window
 
 from .layouts import INTEGERS, Choices, any_type
 
+DELAYS = OTHERS["delay-curve"].fitted()
 SLOTS, SLOT_BYTES = 256, 32 * mmap.PAGESIZE
 BAD_FORMATS = b"|x|\xff|w:|w:-1|d:|d:5|d:9,200|d:9,2,7|ts|tsx:|+|+w:-1|+l|+m|+r|+us:1,1|+ud:"
 
@@ -70,6 +72,7 @@ USES: tuple[tuple[str, Callable[[Any, list[Any]], Any]], ...] = (
     ("keys", lambda column, values: tr.gauc(_labels(len(values)), _scores(len(values)), column)),
     ("times", _decay),
     ("times", _conversions),
+    ("durations", lambda column, values: DELAYS.exposure(column, {"media": "news"})),
 )
 
 

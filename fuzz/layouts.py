@@ -21,7 +21,7 @@ TIMES = {"tdD": ("i4", 86_400 * 10**9), "tdm": ("i8", 10**6)} | {
     for power, unit in enumerate("nums")
     for zone in ("", "UTC", "+05:30")
 }
-UNREAD = {"tts": 4, "ttn": 8, "tDs": 8, "tDn": 8, "tiM": 4, "tiD": 8, "tin": 16, "d:40,0,256": 32}
+UNREAD = {"tts": 4, "ttn": 8, "tiM": 4, "tiD": 8, "tin": 16, "d:40,0,256": 32}
 TEXTS = (
     "",
     "a",
@@ -55,7 +55,7 @@ class Type:
     """The roles in which a TypeError is right, whatever a list of those values gives."""
 
 
-EVERY_ROLE = frozenset(("numbers", "keys", "times"))
+EVERY_ROLE = frozenset(("numbers", "keys", "times", "durations"))
 Filler = Callable[[list[bool]], tuple[list[Any], dict[str, Any]]]
 
 
@@ -124,6 +124,15 @@ def _times(choose: Choices) -> Type:
         for days in (19_700, 19_701, 19_702, 19_703, 0, -1, 100_000)
     ]
     return _plain(choose, format, pool)
+
+
+def _durations(choose: Choices) -> Type:
+    power = choose.of(range(4))
+    pool = [
+        (packed("i8", seconds * 1000**power), timedelta(seconds=seconds))
+        for seconds in (0, 60, 3600, 9000, -1, 10**9)
+    ]
+    return _plain(choose, f"tD{'smun'[power]}", pool)
 
 
 def _bools(choose: Choices) -> Type:
@@ -258,6 +267,7 @@ FLAT = (
     _texts,
     _texts,
     _times,
+    _durations,
     _decimals,
     _bools,
     _nulls,

@@ -77,7 +77,8 @@ def test_every_class_that_is_saved_has_a_file():
         type(kind.new()) for kind in CALIBRATORS.values()
     }
     # A share only travels between the tasks of one Spark job.
-    readers = {name for name in _native.__all__ if hasattr(getattr(_native, name), "from_bytes")}
+    native = inspect.getmembers(_native, inspect.isclass)
+    readers = {name for name, own in native if hasattr(own, "from_bytes")}
     kinds = {"Codebook", "DelayCurve", "Evaluator", "Fit", "Model", "Monitor", "PositionBias"}
     assert readers - {"Share"} == kinds
 

@@ -8,6 +8,7 @@ import pytest
 
 import truerate as tr
 from support.c_arrays import AsArray, AsStream, Node, packed, texts, views
+from support.saved import OTHERS
 
 LABELS, SCORES = [0, 1, 1], [0.1, 0.2, 0.3]
 WORDS = [b"a", b"thirteen byte", b"b"]
@@ -104,3 +105,11 @@ def test_a_category_that_no_row_uses_may_be_anything(categories):
 def test_large_integers_in_a_dictionary_rank_exactly(dtype):
     column = pa.array([2**60, 2**60 + 1, 2**60 + 2], dtype).dictionary_encode()
     assert tr.auc(LABELS, column) == 1
+
+
+def test_durations_may_be_coded_or_overstate_their_nulls():
+    curve, media = OTHERS["delay-curve"].fitted(), {"media": "news"}
+    ages = Node(b"tDs", 2, [b"\xff", packed("i8", [60, 3600])])
+    expected = curve.exposure(["1m", "1h"], media).tolist()
+    for node in (coded([0, 1], ages), replace(ages, null_count=1)):
+        assert curve.exposure(AsArray(node), media).tolist() == expected

@@ -205,6 +205,12 @@ pub fn values(array: &dyn Array) -> Option<Values<'_>> {
     })
 }
 
+/// An array of durations as integers, without its nulls.
+pub fn ticks(durations: &dyn Array) -> ArrayRef {
+    let integers = durations.to_data().into_builder().data_type(DataType::Int64).nulls(None);
+    make_array(integers.build().expect("a duration is laid out as a 64-bit integer"))
+}
+
 /// For a type of time: the nanoseconds in one tick, and whether it has a zone.
 pub fn clock(data_type: &DataType) -> Option<(i64, bool)> {
     const SECOND: i64 = 1_000_000_000;

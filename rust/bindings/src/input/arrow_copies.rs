@@ -7,7 +7,7 @@ use arrow_schema::DataType;
 use pyo3::prelude::*;
 use truerate::{Column, Values};
 
-use super::arrow::{Chunks, values};
+use super::arrow::{Chunks, ticks, values};
 use super::categories_of;
 use super::numbers::{Storage, not_numbers};
 use crate::errors::{bad_value, raise};
@@ -68,13 +68,16 @@ fn decoded<T: Copy + Default>(
     Ok(all)
 }
 
-/// The ticks of times, 64-bit integers, or decimals without a fraction, as warehouses store ids.
+/// Ticks, 64-bit integers, or decimals without a fraction, as warehouses store ids.
 pub fn integers(argument: &str, chunks: &Chunks) -> PyResult<Vec<i64>> {
     decoded(argument, chunks, |argument, first_row, array| {
         let widened = |values: &[i32]| values.iter().copied().map(i64::from).collect();
         match (values(array), array.data_type()) {
             (Some(Values::I32(values)), _) => Ok(widened(values)),
             (Some(Values::I64(values)), _) => Ok(values.to_vec()),
+            (_, DataType::Duration(_)) => {
+                Ok(ticks(array).as_primitive::<Int64Type>().values().to_vec())
+            }
             (_, DataType::Decimal32(..)) => {
                 Ok(widened(array.as_primitive::<Decimal32Type>().values()))
             }

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use arrow_array::builder::BooleanBufferBuilder;
-use arrow_array::make_array;
 use arrow_schema::{DataType, TimeUnit};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
@@ -287,7 +286,7 @@ impl<'py> DurationColumn<'py> {
     }
 
     fn of_arrow(argument: &'static str, chunks: Chunks) -> PyResult<Self> {
-        let nanoseconds = match chunks.data_type() {
+        let nanoseconds = match value_type(chunks.data_type()) {
             DataType::Duration(TimeUnit::Second) => SECOND,
             DataType::Duration(TimeUnit::Millisecond) => SECOND / 1000,
             DataType::Duration(TimeUnit::Microsecond) => 1000,
@@ -301,11 +300,12 @@ impl<'py> DurationColumn<'py> {
         if let Some(row) = chunks.null_rows().next() {
             return Err(missing_number(argument, row));
         }
-        let ticks = chunks.arrays.iter().map(|array| {
-            let integers = array.to_data().into_builder().data_type(DataType::Int64).build();
-            make_array(integers.expect("a duration is laid out as a 64-bit integer"))
-        });
-        let ticks = Storage::Arrow(Chunks::new(ticks.collect()));
+        let ticks = match chunks.data_type() {
+            DataType::Dictionary(..) => Storage::Signed(integers(argument, &chunks)?),
+            _ => Storage::Arrow(Chunks::new(
+                chunks.arrays.iter().map(|own| arrow::ticks(own)).collect(),
+            )),
+        };
         Ok(Self { ticks: Numbers::of(argument, ticks), nanoseconds })
     }
 
