@@ -89,6 +89,11 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+      - uses: actions/setup-java@v5
+        with:
+          distribution: temurin
+          java-version: "17"
+      - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
       - uses: actions/upload-artifact@v4
         with:
