@@ -16,7 +16,8 @@ from truerate import auction, bias
 
 NOW = np.datetime64("2024-01-15", "us")
 WINDOW = np.timedelta64(7, "D").astype("timedelta64[us]")
-PROBES = np.array([1, 6, 24, 72], "timedelta64[h]").astype("timedelta64[us]")
+#: These are points of the curve's grid. Between those, NumPy draws a plainer line.
+PROBES = WINDOW // np.array([128, 32, 8, 2])
 POSITIONS = 10
 ITEMS = 2000
 CANDIDATES = 20
