@@ -16,6 +16,7 @@ BARE = ["auc", "pcoc", "ece", "log_loss", "normalized_entropy", "brier", "cal_n"
 WHOLE_ONLY = {"cal_n", "ece_noise_floor", "gauc_group_coverage"}
 UNCERTAINTY = {
     "auc_se",
+    "auc_degrees",
     *(f"{n}_{end}" for n in ("pcoc", "auc", "gauc") for end in ("low", "high")),
 }
 NAMES = {"label": "label", "score": "score"}

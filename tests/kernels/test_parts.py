@@ -125,8 +125,9 @@ def test_a_large_logs_grouped_interval_is_close_even_where_the_tally_is_blind():
     options = {"label": "click", "score": "pctr", "group": ("user",)}
     report = exact_report(log, parts_of(log, 2), [0.1 + 3e-10], **options)
     local = tr.evaluate(log, **options)
-    assert report.overall["auc_se"] == pytest.approx(local.overall["auc_se"], rel=1e-4)
-    assert_same_report(report, local, but=("auc_se", "auc_low", "auc_high"))
+    for name in ("auc_se", "auc_degrees"):
+        assert report.overall[name] == pytest.approx(local.overall[name], rel=1e-4)
+    assert_same_report(report, local, but=("auc_se", "auc_degrees", "auc_low", "auc_high"))
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ EXPOSURES = st.sampled_from([1.0, 0.5, 0.125, 0.875, 1.25])
 # These show how much evidence there is, and partial exposure is less than its weight suggests.
 NOISE = (
     *(f"{name}_{end}" for name in ("pcoc", "auc", "observed") for end in ("low", "high")),
-    *("auc_se", "p_value", "ece_noise_floor", "auc_bound"),
+    *("auc_se", "auc_degrees", "p_value", "ece_noise_floor", "auc_bound"),
 )
 GROUPED = ("gauc", "gauc_low", "gauc_high", "gauc_coverage", "gauc_group_coverage")
 

@@ -50,7 +50,7 @@ def test_what_is_not_marked_approximate_is_exact_with_every_option(frame_of):
     }
     report = ts.evaluate(frame_of(ordered[300:], ordered[:300]), exact=True, **options)
     coarse = {"gc_n", "segments.ece"}
-    intervals = {"auc_se", "auc_low", "auc_high", "base_auc_low", "base_auc_high"}
+    intervals = {"auc_se", "auc_degrees", "auc_low", "auc_high", "base_auc_low", "base_auc_high"}
     assert set(report.approximate) == coarse | intervals
     # So few rows are each placed alone, which makes the intervals exact too.
     assert_same_report(report, tr.evaluate(LOG, **options), but=coarse)

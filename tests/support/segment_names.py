@@ -21,7 +21,7 @@ SHOWN = {
     None: "(missing)",
 }
 CHINESE = "今日头条"
-LONG = ["https://" + "x" * 100_000 + "/end", "W" * 32, "‱" * 32, "\U0010fffd" * 32, CHINESE * 50]
+LONG = ["https://" + "x" * 65_000 + "/end", "W" * 32, "‱" * 32, "\U0010fffd" * 32, CHINESE * 50]
 
 
 def report_of(names, field="media", rows=3000, **options):
