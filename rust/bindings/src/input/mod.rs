@@ -86,7 +86,7 @@ impl<'py> Source<'py> {
     fn plain(column: &Bound<'py, PyAny>) -> Option<Self> {
         if let Some(array) = Array::borrow(column) {
             return Some(if array.holds_objects() {
-                Self::Objects(Objects::Array(array))
+                Self::Objects(Objects::Array(array.into()))
             } else {
                 Self::Array(array)
             });

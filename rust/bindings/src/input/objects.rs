@@ -16,7 +16,9 @@ use crate::errors::{bad_type, bad_value};
 pub enum Objects<'py> {
     List(Bound<'py, PyList>),
     Tuple(Bound<'py, PyTuple>),
-    Array(Array<'py>),
+    /// Boxed, so that every variant fills the same word. Otherwise the optimiser tests the array's
+    /// unset fields ahead of the variant, which does no harm but which valgrind reports.
+    Array(Box<Array<'py>>),
 }
 
 /// Integers that all fit `i64` or all fit `u64`.
