@@ -24,6 +24,7 @@ EPOCHS = (_EPOCH, _EPOCH.replace(tzinfo=dt.UTC))
 USUAL_SCALARS = (np.float32, np.int32, np.int64)
 _MICROSECOND = dt.timedelta(microseconds=1)
 _NOT_A_TIME = -(2**63)
+_THREADED_COPY_ROWS = 2**17
 _NANOSECONDS = {
     unit: int(np.ones((), f"timedelta64[{unit}]") / np.timedelta64(1, "ns"))
     for unit in ("W", "D", "h", "m", "s", "ms", "us", "ns")
@@ -157,8 +158,18 @@ def _unwrap_array(array: NDArray[Any], argument: str) -> Unwrapped:
         raise TypeError(f"{argument} cannot hold values of type {dtype}")
     if dtype.kind == "f" and dtype.itemsize > 8:
         dtype = np.dtype(np.float64)
-    is_plain = dtype == array.dtype and array.flags.aligned and array.flags.c_contiguous
-    return Unwrapped(array if is_plain else array.astype(dtype), missing)
+    return Unwrapped(_plain(array, dtype), missing)
+
+
+def _plain(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """`array` as a contiguous and aligned one of `dtype`, which is a copy only if need be."""
+    if dtype != array.dtype or not array.flags.aligned:
+        return array.astype(dtype)
+    if array.flags.c_contiguous:
+        return array
+    if dtype.kind in "iufM" and dtype.itemsize in (4, 8) and len(array) >= _THREADED_COPY_ROWS:
+        return _native.contiguous(array.view(f"u{dtype.itemsize}")).view(dtype)
+    return array.copy()
 
 
 def _unwrap_times(
@@ -172,8 +183,7 @@ def _unwrap_times(
         times, unit, count = times.astype("datetime64[D]"), "D", 1
     if unit not in _NANOSECONDS:
         raise TypeError(f"{argument} cannot hold times finer than a nanosecond")
-    if not (times.dtype.isnative and times.flags.aligned and times.flags.c_contiguous):
-        times = times.astype(times.dtype.newbyteorder("="))
+    times = _plain(times, times.dtype.newbyteorder("="))
     return Unwrapped(times.view(np.int64), missing, clock=(count * _NANOSECONDS[unit], zoned))
 
 

@@ -84,6 +84,33 @@ def test_columns_may_be_chunked_at_different_rows(subject):
     subject.assert_agree(subject(chunked), subject(log))
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("step", [2, -1, -3])
+def test_long_strided_columns_give_the_same_bits(dtype, step):
+    log = click_log(150_000, dtype=dtype)
+    times = np.datetime64("2024-01-01", "s") + np.arange(len(log))
+
+    def results(hold):
+        score, label, key = hold(log.score), hold(log.label.astype("i4")), hold(log.key)
+        fitted = tr.StreamingIsotonic(half_life="6h").fit(score, label, time=hold(times))
+        return {"gauc": tr.gauc(label, score, key), "rates": fitted.predict(score)}
+
+    def strided(column):
+        return np.repeat(column[:: np.sign(step)], abs(step))[::step]
+
+    assert_identical(results(strided), results(np.asarray))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_sums_have_the_same_bits_wherever_chunks_meet(dtype):
+    log = click_log(70_000, dtype=dtype, weighted=True)
+    columns = log.label, log.score, log.weight.astype(dtype)
+    label, score, weight = (arrow_chunks(column, [5, 9000, 9001, 40_000]) for column in columns)
+    for metric in (tr.pcoc, tr.brier):
+        whole = metric(*columns[:2], sample_weight=columns[2])
+        assert metric(label, score, sample_weight=weight) == whole
+
+
 @each([*UNORDERED, *OTHERS])
 @pytest.mark.parametrize("rows", [50, 70_000])
 def test_inputs_are_not_modified(subject, rows):

@@ -18,6 +18,7 @@ mod operands;
 mod picked;
 mod scalar;
 mod segments;
+mod strided;
 mod times;
 
 use ::numpy::PyUntypedArray;
@@ -32,6 +33,7 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyList, PyTuple};
 pub use scalar::Scalar;
 pub use segments::Segments;
+pub use strided::contiguous;
 pub use times::{
     DurationColumn, TimeColumn, duration, duration_in_microseconds, text_in_microseconds,
 };

@@ -105,6 +105,9 @@ pub(super) fn widen<T: Number>(values: &[T], output: &mut [f64], bounds: (f64, f
     let bounds = (T::nearest(bounds.0), T::nearest(bounds.1));
     let mut copy;
     let values = if T::IS_NARROW {
+        (0..BLOCK)
+            .step_by(64 / size_of::<T>())
+            .for_each(|i| memory::prefetch(values, 2 * BLOCK + i));
         copy = [bounds.0; BLOCK];
         copy[..values.len()].copy_from_slice(values);
         &copy[..values.len()]

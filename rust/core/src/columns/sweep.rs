@@ -6,12 +6,13 @@
 
 use std::ops::Range;
 
+use bytemuck::Pod;
 use fearless_simd::{f32x8, f64x8, prelude::*, u8x64, u32x8, u64x8};
 
 use super::adjust::LEAST_EXPOSURE;
 use super::number::narrow;
 use super::{Block, Column, Domain, Rows, Scale, Values, with_slice};
-use crate::simd::{self, LANES, add_lanes, memory, vectorized};
+use crate::simd::{LANES, add_lanes, memory, vectorized};
 use crate::{Result, tuned};
 
 /// What a row adds to a sum.
@@ -298,10 +299,18 @@ fn floats<'a>(
         return Some(values);
     }
     buffer.resize(rows.len(), 0.0);
-    column.fill(rows.start, buffer, |chunk, rows, doubles| {
-        with_slice!(chunk, rows, values => simd::map(values, doubles, |value| value as f64));
-    });
+    if column.is_float32() {
+        let singles = &mut bytemuck::cast_slice_mut(buffer)[..rows.len()];
+        column.fill(rows.start, singles, join);
+        return Some(Values::F32(singles));
+    }
+    column.fill(rows.start, buffer, join);
     Some(Values::F64(buffer))
+}
+
+/// Copies `rows` of a chunk of floats, which are of the type of `output`.
+fn join<F: Pod>(chunk: Values, rows: Range<usize>, output: &mut [F]) {
+    with_slice!(chunk, rows, values => output.copy_from_slice(bytemuck::cast_slice(values)));
 }
 
 fn sum_in_place<P: Lanes>(

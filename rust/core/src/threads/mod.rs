@@ -108,6 +108,17 @@ where
     lengths.map(move |len| output.split_off_mut(..len).expect("the lengths add up to the output's"))
 }
 
+/// Has `fill` write each piece of `output`, given its rows. It should cost about as much as a copy.
+pub fn fill<T: Send>(output: &mut [T], fill: impl Fn(Range<usize>, &mut [T]) + Sync) -> Result<()> {
+    let ranges = spans(output.len(), 1 << 16);
+    let pieces = pieces(output, ranges.clone().map(|rows| rows.len()));
+    let task = |(rows, piece)| {
+        fill(rows, piece);
+        Ok(())
+    };
+    map(ranges.zip(pieces), task).map(drop)
+}
+
 /// Runs `task` on every item and returns the results in order, or the earliest item's error.
 pub(crate) fn map<I: Send, T: Send>(
     items: impl ExactSizeIterator<Item = I> + Send,
