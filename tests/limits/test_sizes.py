@@ -55,6 +55,14 @@ def test_bins():
 
 
 @capped()
+def test_a_column_of_nulls():
+    most = stated("Rows of an Arrow column")
+    nulls = pa.chunked_array([pa.nulls(most // 100)] * 100 + [pa.nulls(1)])
+    with pytest.raises(ValueError, match=f"{most + 1} rows of the null type; the most is {most}$"):
+        tr.gauc(LOG.label, LOG.score, nulls)
+
+
+@capped()
 def test_fields():
     fields = {f"f{i}": (LOG.key + i) % 3 for i in range(FIELDS + 1)}
     message = f"{FIELDS + 1} fields; the most is {FIELDS}$"

@@ -15,6 +15,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use truerate::Values;
+use truerate::limits::MAX_NULL_ROWS;
 
 use super::arrow_checks::{check_parts, is_flat};
 
@@ -70,7 +71,15 @@ impl Chunks {
             }
             _ => None,
         };
-        Ok(Self::new(arrays.iter().map(only_column).collect::<Option<_>>().unwrap_or(arrays)))
+        let column =
+            Self::new(arrays.iter().map(only_column).collect::<Option<_>>().unwrap_or(arrays));
+        if *column.data_type() == DataType::Null && column.len() > MAX_NULL_ROWS {
+            return Err(PyValueError::new_err(format!(
+                "{argument} has {} rows of the null type; the most is {MAX_NULL_ROWS}",
+                column.len()
+            )));
+        }
+        Ok(column)
     }
 
     pub fn data_type(&self) -> &DataType {
@@ -85,11 +94,9 @@ impl Chunks {
         self.arrays.iter().zip(&self.ends).flat_map(|(array, end)| {
             let start = end - array.len();
             let nulls = array.logical_nulls().filter(|nulls| nulls.null_count() > 0);
-            let rows: Vec<_> = nulls
-                .iter()
-                .flat_map(|nulls| (!nulls.inner()).set_indices().collect::<Vec<_>>())
-                .collect();
-            rows.into_iter().map(move |row| start + row)
+            nulls.into_iter().flat_map(move |nulls| {
+                (0..nulls.len()).filter(move |&row| nulls.is_null(row)).map(move |row| start + row)
+            })
         })
     }
 }

@@ -8,6 +8,7 @@ use super::logs::{Log, Type, click_logs};
 use super::{config, predict};
 use crate::bins::Binning;
 use crate::calibrators::{Crosses, Isotonic, Learner, Method, Saved};
+use crate::limits::MAX_GROUPS;
 use crate::metrics::{self, Weighting};
 use crate::{Column, Error, Keys, Rows};
 
@@ -168,4 +169,30 @@ fn keys_of_another_type_are_refused_unless_all_are_missing() {
         assert!(matches!(refused, Err(Error::KeyType { .. })), "{refused:?}");
         assert_eq!(predict(&model, &scores, &[texts.select([0, 0]).keys("a")]), expected);
     }
+}
+
+#[test]
+fn too_many_groups_are_refused() {
+    for (count, is_allowed) in [(MAX_GROUPS, true), (MAX_GROUPS + 1, false)] {
+        let (scores, ids) = (vec![0.5; count], Vec::from_iter((0..count as i64).map(|id| -id)));
+        let score = Column::new("score", &scores[..]);
+        match metrics::field_ece(&Rows::new(&score, &score), &[Keys::integers("a", &ids[..])]) {
+            Ok(error) => assert!(is_allowed && error == 0.0),
+            Err(error) => assert!(!is_allowed && error.to_string().contains("groups"), "{error}"),
+        }
+    }
+}
+
+#[test]
+fn a_group_past_the_width_of_a_layout_is_refused_unless_it_is_a_giant() {
+    let labels: Vec<u8> = (0..60_000).map(|row| (row % 2) as u8).collect();
+    let scores: Vec<f64> = labels.iter().map(|&label| 0.2 + 0.5 * f64::from(label)).collect();
+    let (score, label) = (Column::new("score", &scores[..]), Column::new("label", &labels[..]));
+    let gauc = |group_rows: i64| {
+        let ids: Vec<i64> = (0..60_000).map(|row| row / group_rows).collect();
+        let groups = Keys::integers("a", &ids[..]);
+        metrics::gauc(&Rows::new(&label, &score), &groups, Weighting::Rows).map(|gauc| gauc.value)
+    };
+    assert!(gauc(6000).is_err_and(|error| error.to_string().contains("2^32 rows")));
+    assert_eq!((gauc(1000).unwrap(), gauc(30_000).unwrap()), (1.0, 1.0));
 }

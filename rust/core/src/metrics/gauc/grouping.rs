@@ -19,6 +19,9 @@ pub(super) const PART_ROWS: usize = tuned(1 << 15, 16);
 /// The partition may take this many bytes for each row; wider members are taken in several rounds.
 const BYTES_PER_ROW: usize = 16;
 
+/// A layout's places are 32 bits wide.
+const MOST_PART_ROWS: usize = tuned(u32::MAX as usize, 5000);
+
 /// The rows that have weight but no key.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Ungrouped {
@@ -118,8 +121,7 @@ impl Job<'_> {
                 0..parts.len(),
                 |_| Layout::new(),
                 |layout, part| {
-                    // A layout's places are 32 bits wide.
-                    if partition.len(2 * part) + partition.len(2 * part + 1) > u32::MAX as usize {
+                    if partition.len(2 * part) + partition.len(2 * part + 1) > MOST_PART_ROWS {
                         return Err(Error::Invalid("a group has 2^32 rows or more".into()));
                     }
                     let mut total = T::default();
