@@ -4,6 +4,8 @@ use std::cmp::Ordering;
 use std::ops::Range;
 use std::time::Duration;
 
+use fearless_simd::{f64x2, prelude::*};
+
 use super::clicks::{Clicks, Conversion, GRAIN, Scratch};
 use super::grid::{self, POINTS};
 use crate::bins::KeyNumbers;
@@ -132,6 +134,16 @@ pub(super) struct Gathered {
     /// The clicks that have not converted, if they were asked for. The high half of an id is a
     /// segment, and the rows of one have nearly the same age, which is their score.
     pub waiting: IdTable<Sums>,
+    /// During a pass without segments, their weight and weight × age by point instead.
+    unsegmented: Vec<[[f64; 2]; COPIES]>,
+}
+
+/// Neighbouring rows go to different copies of a sum, and do not wait for each other.
+const COPIES: usize = 4;
+
+#[inline(always)]
+fn waiting_id(segment: u32, point: u32) -> u64 {
+    u64::from(segment) << 32 | u64::from(point + 1)
 }
 
 impl Gathered {
@@ -144,7 +156,7 @@ impl Gathered {
             ends: vec![[0.0; 2]; POINTS],
             reach: vec![[1.0, 0.0]; POINTS],
         };
-        Self { all, events: Vec::new(), waiting: IdTable::default() }
+        Self { all, events: Vec::new(), waiting: IdTable::default(), unsegmented: Vec::new() }
     }
 
     pub fn new(
@@ -220,7 +232,7 @@ impl Gathered {
                 );
             }
         }
-        Ok(own)
+        Ok(own.settled())
     }
 
     fn add_waiting(
@@ -230,23 +242,45 @@ impl Gathered {
         segments: Option<&[u32; BLOCK]>,
         weights: &[f64; BLOCK],
     ) {
-        let (ages, ids) = (clicked, &mut [0; BLOCK][..now.len()]);
+        let (ages, points) = (clicked, &mut [0; BLOCK][..now.len()]);
         vectorized!({
-            // Without segments, neighbouring rows go to different copies, and do not wait for each
-            // other.
-            let (per_second, copies) = (per_second, if segments.is_some() { 0 } else { 3 });
-            let rows = ages.iter_mut().zip(now).zip(segments.unwrap_or(&[0; BLOCK]));
-            for (i, (id, ((age, &now), &segment))) in ids.iter_mut().zip(rows).enumerate() {
+            let per_second = per_second;
+            for ((point, age), &now) in points.iter_mut().zip(&mut *ages).zip(now) {
                 *age = at_most(at_least((now - *age) * per_second, 0.0), 1.0);
-                *id = u64::from(segment) << 32
-                    | (grid::reached(*age) as u64 + 1) << (copies & 2)
-                    | i as u64 & copies;
+                *point = grid::reached(*age) as u32;
             }
         });
+        let Some(segments) = segments else {
+            self.unsegmented.resize(POINTS, [[0.0; 2]; COPIES]);
+            let rows = points.iter().zip(&*ages).zip(weights).enumerate();
+            return vectorized!(simd => {
+                let table = &mut self.unsegmented[..];
+                for (i, ((&point, &age), &weight)) in rows {
+                    let sums = &mut table[point as usize][i % COPIES];
+                    let row = f64x2::load_array(simd, [1.0, age]) * weight;
+                    (f64x2::load_array(simd, *sums) + row).store_array(sums);
+                }
+            });
+        };
+        let ids = &mut [0; BLOCK][..now.len()];
+        for ((id, &segment), &point) in ids.iter_mut().zip(segments).zip(&*points) {
+            *id = waiting_id(segment, point);
+        }
         self.waiting.add_all(ids, |i| {
             let weight = weights[i % BLOCK];
             Sums { weight, positives: 0.0, predicted: weight * ages[i] }
         });
+    }
+
+    /// Moves the unsegmented sums among the waiting ones.
+    fn settled(mut self) -> Self {
+        for (point, copies) in (0..).zip(std::mem::take(&mut self.unsegmented)) {
+            for [weight, predicted] in copies.into_iter().filter(|sums| sums[0] > 0.0) {
+                *self.waiting.entry(waiting_id(0, point)) +=
+                    Sums { weight, positives: 0.0, predicted };
+            }
+        }
+        self
     }
 
     fn joined(mut self, later: Self) -> Self {

@@ -43,6 +43,38 @@ impl BinSums for Counts {
     }
 }
 
+/// [`Counts`] in half the room, for under 2³² rows of weight 1 whose labels are 0 or 1. The rows are
+/// in the low half.
+#[derive(Clone, Copy, Zeroable)]
+struct WholeCounts(u64);
+
+impl AddAssign for WholeCounts {
+    #[inline(always)]
+    fn add_assign(&mut self, other: Self) {
+        self.0 += other.0;
+    }
+}
+
+impl BinSums for WholeCounts {
+    #[inline(always)]
+    fn of_rows(block: &Block) -> impl Fn(usize) -> Self + Copy {
+        // Of the doubles 0 and 1, only 1 has this bit.
+        move |i| Self(1 | (block.row(i).1.to_bits() >> 61) << 32)
+    }
+
+    #[inline(always)]
+    fn weight(&self) -> f64 {
+        (self.0 as u32).into()
+    }
+}
+
+impl From<WholeCounts> for Counts {
+    #[inline(always)]
+    fn from(whole: WholeCounts) -> Self {
+        Self { rows: whole.weight(), clicks: ((whole.0 >> 32) as u32).into() }
+    }
+}
+
 /// Reads up to a block of positions from `start` on. One that is valid but not under `width` is
 /// [`Error::OutOfScale`].
 pub(super) fn read_positions(
@@ -89,7 +121,7 @@ pub(super) fn with_width<T>(
     positions: &Column,
     mut job: impl FnMut(usize) -> Result<T>,
 ) -> Result<T> {
-    let sampled = sample_rows(positions.len(), (positions.len() / 8).clamp(tuned(64, 1), 4096));
+    let sampled = sample_rows(positions.len(), (positions.len() / 128).clamp(tuned(64, 1), 4096));
     let guess = sampled.map(|row| positions.get(row)).fold(0.0, f64::max).min((WIDEST - 1) as f64);
     match job(guess as usize + 1) {
         Err(Error::OutOfScale) => {}
@@ -163,11 +195,18 @@ pub(super) struct Strata {
 
 impl Strata {
     /// Adds a stratum, unless none of its `cells` has rows. Returns whether it did.
-    pub fn push(&mut self, cells: impl Iterator<Item = Cell>) -> bool {
+    pub fn push(&mut self, cells: impl ExactSizeIterator<Item = Cell>) -> bool {
         let start = self.cells.len();
-        self.cells.extend(cells.filter(|cell| cell.counts.rows > 0.0));
-        self.ends.extend((self.cells.len() > start).then_some(self.cells.len()));
-        self.cells.len() > start
+        self.cells.resize(start + cells.len(), Cell::zeroed());
+        // A branch for each cell would often be mispredicted.
+        let (new, mut kept) = (&mut self.cells[start..], 0);
+        for cell in cells {
+            new[kept] = cell;
+            kept += usize::from(cell.counts.rows > 0.0);
+        }
+        self.cells.truncate(start + kept);
+        self.ends.extend((kept > 0).then_some(self.cells.len()));
+        kept > 0
     }
 
     /// One stratum, with these counts for each position from 0 on.
@@ -179,33 +218,12 @@ impl Strata {
 
     /// A stratum for each item that has weight, and those items' numbers.
     pub fn of_items(rows: &Rows, width: usize, items: &KeyNumbers) -> Result<(Self, Vec<u32>)> {
-        let (mut strata, mut used) = (Self::default(), Vec::new());
-        let is_item = |item: &usize| Some(*item) != items.missing;
-        let size = items.count * width;
-        if size <= rows.len().min(1 << 30) {
-            let table = sum_tables(rows, size, |range, table: &mut [Counts]| {
-                let mut numbers = [0; BLOCK];
-                for_each_placed_block(rows, range, width, |block, places| {
-                    items.read(block.start, &mut numbers[..block.len])?;
-                    vectorized!({
-                        let width = width as u32;
-                        places
-                            .iter_mut()
-                            .zip(&numbers)
-                            .for_each(|(place, item)| *place += item * width);
-                    });
-                    Counts::add_rows(block, places, table);
-                    Ok(())
-                })
-            })?;
-            strata.cells =
-                memory::with_capacity(table.iter().filter(|counts| counts.rows > 0.0).count());
-            for item in (0..items.count).filter(is_item) {
-                used.extend(
-                    strata.push(cells_of(&table[item * width..][..width])).then_some(item as u32),
-                );
-            }
-            return Ok((strata, used));
+        if items.count * width <= rows.len().min(1 << 30) {
+            let is_whole =
+                !rows.is_weighted() && !rows.label.is_float() && u32::try_from(rows.len()).is_ok();
+            let of_table =
+                if is_whole { Self::of_table::<WholeCounts> } else { Self::of_table::<Counts> };
+            return of_table(rows, width, items);
         }
         // With few rows to an item, most of such a table would be empty.
         let (sorted, bounds) = items.sort(rows.len(), |range, cells: &mut [Cell]| {
@@ -217,8 +235,9 @@ impl Strata {
                 Ok(())
             })
         })?;
+        let (mut strata, mut used) = (Self::default(), Vec::new());
         let mut sums = vec![Counts::default(); width];
-        for item in (0..items.count).filter(is_item) {
+        for item in (0..items.count).filter(|&item| Some(item) != items.missing) {
             let own = &sorted[bounds[item]..bounds[item + 1]];
             own.iter().for_each(|row| sums[row.position] += row.counts);
             // The first row at a position takes its sums, and the later ones find none.
@@ -229,12 +248,40 @@ impl Strata {
         Ok((strata, used))
     }
 
-    pub fn len(&self) -> usize {
-        self.ends.len()
+    /// [`Self::of_items`], by way of a table with a place for each item and position.
+    fn of_table<T: BinSums + Into<Counts>>(
+        rows: &Rows,
+        width: usize,
+        items: &KeyNumbers,
+    ) -> Result<(Self, Vec<u32>)> {
+        let table = sum_tables(rows, items.count * width, |range, table: &mut [T]| {
+            let mut numbers = [0; BLOCK];
+            for_each_placed_block(rows, range, width, |block, places| {
+                items.read(block.start, &mut numbers[..block.len])?;
+                vectorized!({
+                    let width = width as u32;
+                    places
+                        .iter_mut()
+                        .zip(&numbers)
+                        .for_each(|(place, item)| *place += item * width);
+                });
+                T::add_rows(block, places, table);
+                Ok(())
+            })
+        })?;
+        let occupied = table.iter().filter(|counts| counts.weight() > 0.0).count();
+        let cells = memory::with_capacity(occupied + width);
+        let (mut strata, mut used) = (Self { cells, ends: Vec::new() }, Vec::new());
+        for (item, own) in table.chunks(width).enumerate() {
+            if Some(item) != items.missing && strata.push(cells_of(own)) {
+                used.push(item as u32);
+            }
+        }
+        Ok((strata, used))
     }
 
-    pub fn cell_count(&self) -> usize {
-        self.cells.len()
+    pub fn len(&self) -> usize {
+        self.ends.len()
     }
 
     /// The weight of all rows.
@@ -252,8 +299,8 @@ impl Strata {
     }
 }
 
-fn cells_of(counts: &[Counts]) -> impl Iterator<Item = Cell> {
-    counts.iter().enumerate().map(|(position, &counts)| Cell { position, counts })
+fn cells_of<T: Copy + Into<Counts>>(counts: &[T]) -> impl ExactSizeIterator<Item = Cell> {
+    counts.iter().enumerate().map(|(position, &counts)| Cell { position, counts: counts.into() })
 }
 
 /// The clicks of a stratum.

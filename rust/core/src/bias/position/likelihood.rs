@@ -9,8 +9,12 @@
 //! crawls where few items change position, so Newton's step is taken instead whenever that gains.
 
 use super::Estimates;
-use super::counts::{Cell, Strata, Survey, clicks};
-use crate::{Result, threads, tuned};
+use super::counts::{Cell, Strata, Survey};
+use super::links::linked;
+use crate::columns::BLOCK;
+use crate::simd::math::{at_least, ln};
+use crate::simd::memory;
+use crate::{Result, simd, threads, tuned};
 
 const MOST_ROUNDS: usize = 1000;
 /// The fit stops when no ln θ moves by this much.
@@ -19,118 +23,153 @@ const SETTLED: f64 = 1e-9;
 const STALE: f64 = 0.02;
 /// The furthest that Newton's step may move a ln θ.
 const MOST_STRIDE: f64 = 2.0;
-/// Cells that are worth a thread.
-const GRAIN: usize = tuned(1 << 12, 4);
+/// Strata that are worth a thread.
+const GRAIN: usize = tuned(1 << 9, 2);
 
-/// The positions that can be compared with the top one: those that it reaches, and that reach it,
-/// where a position reaches all at which one of its clicked strata was shown. For any other, the
-/// likelihood has no greatest value, or the same for every θ.
-fn linked(strata: &Strata, width: usize, top: usize) -> Vec<usize> {
-    let words = width.div_ceil(64);
-    let (mut reach, mut shown) = (vec![0u64; width * words], vec![0u64; words]);
-    for cells in strata.iter().filter(|cells| cells.len() > 1 && clicks(cells) > 0.0) {
-        shown.fill(0);
-        cells.iter().for_each(|cell| shown[cell.position / 64] |= 1 << (cell.position % 64));
-        for cell in cells.iter().filter(|cell| cell.counts.clicks > 0.0) {
-            reach[cell.position * words..]
-                .iter_mut()
-                .zip(&shown)
-                .for_each(|(own, more)| *own |= more);
-        }
-    }
-    let reaches = |from: usize, to: usize| reach[from * words + to / 64] >> (to % 64) & 1 == 1;
-    let closure = |is_next: &dyn Fn(usize, usize) -> bool| {
-        let (mut is_found, mut open) = (vec![false; width], vec![top]);
-        while let Some(position) = open.pop() {
-            if !std::mem::replace(&mut is_found[position], true) {
-                open.extend((0..width).filter(|&next| !is_found[next] && is_next(position, next)));
-            }
-        }
-        is_found
-    };
-    let (down, up) = (closure(&reaches), closure(&|to, from| reaches(from, to)));
-    (0..width).filter(|&position| down[position] && up[position]).collect()
+/// Some strata that have clicks and several cells, at the linked positions alone.
+#[derive(Default)]
+struct Part {
+    /// For each stratum, its number of cells and its clicks.
+    lengths: Vec<u16>,
+    clicks: Vec<f64>,
+    /// For each cell, its place among the linked positions, and its rows.
+    places: Vec<u16>,
+    rows: Vec<f64>,
 }
 
-/// The likelihood at some θ. Positions that are not linked have a θ of 0, and take no part.
+impl Part {
+    /// Also adds the part's clicks to `found`, by place.
+    fn new<'s>(
+        strata: impl Iterator<Item = &'s [Cell]>,
+        places: &[Option<u16>],
+        found: &mut [f64],
+    ) -> Self {
+        let mut strata: Vec<_> = strata.collect();
+        // Where neighbours have as many cells, the ends of the loops over those are predicted.
+        strata.chunks_mut(BLOCK).for_each(|near| near.sort_by_key(|cells| cells.len()));
+        let room = strata.iter().map(|cells| cells.len()).sum();
+        let mut part = Self {
+            places: Vec::with_capacity(room),
+            rows: memory::with_capacity(room),
+            ..Self::default()
+        };
+        for cells in strata {
+            let linked =
+                cells.iter().filter_map(|cell| Some((places[cell.position]?, cell.counts)));
+            let (length, clicks) =
+                linked.clone().fold((0, 0.0), |sums, (_, own)| (sums.0 + 1, sums.1 + own.clicks));
+            if length > 1 && clicks > 0.0 {
+                part.lengths.push(length);
+                part.clicks.push(clicks);
+                for (place, counts) in linked {
+                    part.places.push(place);
+                    part.rows.push(counts.rows);
+                    found[usize::from(place)] += counts.clicks;
+                }
+            }
+        }
+        part
+    }
+
+    /// Its share of the point at `exposures`, but for the terms of the clicks that were found.
+    fn at(&self, exposures: &[f64], with_overlap: bool) -> Point {
+        let width = exposures.len();
+        let mut point = Point::blank(width, with_overlap);
+        let (expected, overlap) = (&mut point.expected[..], &mut point.overlap[..]);
+        let (mut buffer, mut totals, mut start) = (vec![0.0; width], [0.0; BLOCK], 0);
+        for (lengths, clicks) in self.lengths.chunks(BLOCK).zip(self.clicks.chunks(BLOCK)) {
+            for ((&length, &clicks), total) in lengths.iter().zip(clicks).zip(&mut totals) {
+                let cells = start..start + usize::from(length);
+                let (places, looks) = (&self.places[cells.clone()], &mut buffer[..cells.len()]);
+                start = cells.end;
+                let mut all_looks = 0.0;
+                for ((looks, &place), rows) in looks.iter_mut().zip(places).zip(&self.rows[cells]) {
+                    *looks = rows * exposures[usize::from(place)];
+                    all_looks += *looks;
+                }
+                *total = at_least(all_looks, f64::MIN_POSITIVE);
+                let relevance = clicks / all_looks;
+                add_by_place(expected, places, looks, relevance);
+                for i in 1..if with_overlap { places.len() } else { 0 } {
+                    let row = &mut overlap[usize::from(places[i]) * width..];
+                    add_by_place(row, &places[..i], looks, relevance * (looks[i] / all_looks));
+                }
+            }
+            simd::apply(&mut totals[..clicks.len()], ln);
+            point.likelihood -= simd::dot(clicks, &totals);
+        }
+        point
+    }
+}
+
+#[inline(always)]
+fn add_by_place(sums: &mut [f64], places: &[u16], values: &[f64], factor: f64) {
+    places
+        .iter()
+        .zip(values)
+        .for_each(|(&place, value)| sums[usize::from(place)] += factor * value);
+}
+
+/// All that the likelihood depends on.
+struct Evidence {
+    parts: Vec<Part>,
+    /// The clicks at each linked position.
+    found: Vec<f64>,
+}
+
+impl Evidence {
+    fn new(strata: &Strata, linked: &[usize], width: usize) -> Result<Self> {
+        let mut places = vec![None; width];
+        (0..).zip(linked).for_each(|(place, &position)| places[position] = Some(place));
+        let tasks = (strata.len() / GRAIN.max(linked.len().pow(2) / 4)).min(16);
+        let parts = threads::map(threads::split(0..strata.len(), tasks), |range| {
+            let mut found = vec![0.0; linked.len()];
+            Ok((Part::new(range.map(|stratum| strata.get(stratum)), &places, &mut found), found))
+        })?;
+        let mut found = vec![0.0; linked.len()];
+        parts.iter().for_each(|(_, more)| simd::update(&mut found, more, |sum, more| sum + more));
+        Ok(Self { parts: parts.into_iter().map(|(part, _)| part).collect(), found })
+    }
+
+    /// The point at a θ for each linked position.
+    fn at(&self, exposures: &[f64], with_overlap: bool) -> Result<Point> {
+        let mut all = Point::blank(exposures.len(), with_overlap);
+        for part in threads::map(self.parts.iter(), |part| Ok(part.at(exposures, with_overlap)))? {
+            all.likelihood += part.likelihood;
+            simd::update(&mut all.expected, &part.expected, |sum, more| sum + more);
+            simd::update(&mut all.overlap, &part.overlap, |sum, more| sum + more);
+        }
+        let known = self.found.iter().zip(exposures);
+        all.likelihood += known.map(|(found, exposure)| found * exposure.ln()).sum::<f64>();
+        Ok(all)
+    }
+}
+
+/// The likelihood at some θ.
 struct Point {
     likelihood: f64,
-    /// By position, the clicks that there are and those that are expected.
-    found: Vec<f64>,
+    /// The clicks that are expected at each linked position.
     expected: Vec<f64>,
-    /// Σ clicks × share × share, for each pair of positions; empty unless it was asked for.
+    /// Σ clicks × share × share, for each pair of those; empty unless it was asked for.
     overlap: Vec<f64>,
 }
 
 impl Point {
-    fn at(strata: &Strata, exposures: &[f64], with_overlap: bool) -> Result<Self> {
-        let width = exposures.len();
-        let blank = || Self {
-            likelihood: 0.0,
-            found: vec![0.0; width],
-            expected: vec![0.0; width],
-            overlap: vec![0.0; if with_overlap { width * width } else { 0 }],
-        };
-        let tasks = (strata.cell_count() / GRAIN.max(width * width)).min(16);
-        let parts = threads::map(threads::split(0..strata.len(), tasks), |range| {
-            let mut part = blank();
-            range.for_each(|stratum| part.add(strata.get(stratum), exposures));
-            Ok(part)
-        })?;
-        let mut all = blank();
-        for part in parts {
-            all.likelihood += part.likelihood;
-            for (sums, more) in [
-                (&mut all.found, part.found),
-                (&mut all.expected, part.expected),
-                (&mut all.overlap, part.overlap),
-            ] {
-                sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
-            }
-        }
-        let known = all.found.iter().zip(exposures).filter(|(_, exposure)| **exposure > 0.0);
-        all.likelihood += known.map(|(found, exposure)| found * exposure.ln()).sum::<f64>();
-        Ok(all)
+    fn blank(width: usize, with_overlap: bool) -> Self {
+        let overlap = vec![0.0; if with_overlap { width * width } else { 0 }];
+        Self { likelihood: 0.0, expected: vec![0.0; width], overlap }
     }
 
-    #[inline(always)]
-    fn add(&mut self, cells: &[Cell], exposures: &[f64]) {
-        let looks = |cell: &Cell| cell.counts.rows * exposures[cell.position];
-        let clicks =
-            |cell: &Cell| if exposures[cell.position] > 0.0 { cell.counts.clicks } else { 0.0 };
-        let (all_looks, all_clicks) = cells
-            .iter()
-            .fold((0.0, 0.0), |sums, cell| (sums.0 + looks(cell), sums.1 + clicks(cell)));
-        if all_clicks == 0.0 || cells.len() == 1 {
-            return;
-        }
-        self.likelihood -= all_clicks * all_looks.ln();
-        let relevance = all_clicks / all_looks;
-        for cell in cells {
-            self.found[cell.position] += clicks(cell);
-            self.expected[cell.position] += relevance * looks(cell);
-        }
-        if !self.overlap.is_empty() {
-            for (i, cell) in cells.iter().enumerate() {
-                let (row, share) = (
-                    &mut self.overlap[cell.position * exposures.len()..],
-                    relevance * looks(cell) / all_looks,
-                );
-                cells[..i].iter().for_each(|other| row[other.position] += share * looks(other));
-            }
-        }
-    }
-
-    /// The inverse of the information on ln θ at the positions after the first of `linked`.
-    fn covariance(&self, linked: &[usize]) -> Result<Vec<Vec<f64>>> {
-        let width = self.found.len();
+    /// The inverse of the information on ln θ at the linked positions after the first.
+    fn covariance(&self) -> Result<Vec<Vec<f64>>> {
+        let width = self.expected.len();
         let overlap =
             |a: usize, b: usize| self.overlap[a * width + b] + self.overlap[b * width + a];
-        let row = |&a: &usize| {
-            let own = linked.iter().map(|&b| overlap(a, b)).sum();
-            linked[1..].iter().map(|&b| if a == b { own } else { -overlap(a, b) }).collect()
+        let row = |a: usize| {
+            let own = (0..width).map(|b| overlap(a, b)).sum();
+            (1..width).map(|b| if a == b { own } else { -overlap(a, b) }).collect()
         };
-        let mut matrix: Vec<Vec<f64>> = linked[1..].iter().map(row).collect();
+        let mut matrix: Vec<Vec<f64>> = (1..width).map(row).collect();
         // Gauss–Jordan elimination in place. The matrix is diagonally dominant, so it needs no
         // pivots.
         for pivot in 0..matrix.len() {
@@ -159,53 +198,52 @@ pub(super) struct Fit {
 
 impl Fit {
     pub fn new(strata: &Strata, survey: &Survey) -> Result<Self> {
-        let (width, top) = (survey.positions.len(), survey.top());
-        let linked = linked(strata, width, top);
+        let (width, linked) = (survey.positions.len(), linked(strata, survey));
+        let evidence = Evidence::new(strata, &linked, width)?;
         let rate =
             |position: usize| survey.positions[position].clicks / survey.positions[position].rows;
-        let mut exposures = vec![0.0; width];
-        linked.iter().for_each(|&position| exposures[position] = rate(position) / rate(top));
-        exposures[top] = 1.0;
-        let moved = |exposures: &[f64], step: &[f64]| {
-            let mut moved = exposures.to_vec();
-            linked[1..]
-                .iter()
-                .zip(step)
-                .for_each(|(&position, step)| moved[position] *= step.exp());
-            moved
+        let mut exposures: Vec<f64> =
+            linked.iter().map(|&position| rate(position) / rate(linked[0])).collect();
+        exposures[0] = 1.0;
+        let moved = |exposures: &[f64], step: &[f64]| -> Vec<f64> {
+            let later =
+                exposures[1..].iter().zip(step).map(|(exposure, step)| exposure * step.exp());
+            std::iter::once(1.0).chain(later).collect()
         };
         let longest =
             |step: &[f64]| step.iter().fold(0.0, |longest: f64, step| longest.max(step.abs()));
 
-        let mut point = Point::at(strata, &exposures, true)?;
-        let (mut covariance, mut travelled) = (point.covariance(&linked)?, 0.0);
+        let mut point = evidence.at(&exposures, true)?;
+        let (mut covariance, mut travelled) = (point.covariance()?, 0.0);
         for _ in 0..MOST_ROUNDS {
-            let slope = |position: usize| point.found[position] - point.expected[position];
-            let solve = |row: &Vec<f64>| {
-                row.iter().zip(&linked[1..]).map(|(cell, &position)| cell * slope(position)).sum()
-            };
-            let mut step: Vec<f64> = covariance.iter().map(solve).collect();
+            let clicks = evidence.found.iter().zip(&point.expected);
+            let slopes: Vec<f64> =
+                clicks.clone().map(|(found, expected)| found - expected).collect();
+            let mut step: Vec<f64> =
+                covariance.iter().map(|row| simd::dot(row, &slopes[1..])).collect();
             let stride = longest(&step);
             if stride < SETTLED {
                 break;
             }
             step.iter_mut().for_each(|step| *step *= (MOST_STRIDE / stride).min(1.0));
             travelled += stride;
-            let mut next = Point::at(strata, &moved(&exposures, &step), travelled > STALE)?;
+            let mut next = evidence.at(&moved(&exposures, &step), travelled > STALE)?;
             if next.likelihood.is_nan()
                 || next.likelihood < point.likelihood - 1e-12 * point.likelihood.abs()
             {
-                let gain =
-                    |position: usize| (point.found[position] / point.expected[position]).ln();
-                step = linked[1..].iter().map(|&position| gain(position) - gain(top)).collect();
-                next = Point::at(strata, &moved(&exposures, &step), true)?;
+                let gains: Vec<f64> =
+                    clicks.map(|(found, expected)| (found / expected).ln()).collect();
+                step = gains[1..].iter().map(|gain| gain - gains[0]).collect();
+                next = evidence.at(&moved(&exposures, &step), true)?;
             }
             if !next.overlap.is_empty() {
-                (covariance, travelled) = (next.covariance(&linked)?, 0.0);
+                (covariance, travelled) = (next.covariance()?, 0.0);
             }
             (exposures, point) = (moved(&exposures, &step), next);
         }
-        Ok(Self { linked, exposures, covariance })
+        let mut by_position = vec![0.0; width];
+        linked.iter().zip(exposures).for_each(|(&position, own)| by_position[position] = own);
+        Ok(Self { linked, exposures: by_position, covariance })
     }
 
     /// The estimates, where a weight of `unit` is the evidence of one click.

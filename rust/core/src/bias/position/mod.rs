@@ -4,6 +4,7 @@ mod cascade;
 mod counts;
 mod harvest;
 mod likelihood;
+mod links;
 
 use bytemuck::{Pod, Zeroable};
 pub use cascade::examined;
