@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use crate::columns::{BLOCK, Domain, Exposed, Factors, Rows};
+use crate::columns::{BLOCK, Block, Domain, Exposed, Factors, Rows};
 use crate::keys::{Keys, SegmentReader, Segments};
 use crate::simd::math::round_small;
 use crate::simd::{self, NO_RANGE};
-use crate::tally::{Cells, SampleSums, Tally};
+use crate::tally::{Cells, Places, SampleSums, Tally};
 use crate::{Error, Result, threads, tuned};
 
 /// Rows that are worth a thread, with a catalogue and a tally of its own.
@@ -48,38 +48,41 @@ impl Batch {
         let (blank, no_segments) =
             (Self::new(settings)?, Segments::for_columns(segments, rows.score)?);
         let length = settings.period.as_secs_f64();
+        let period_of = move |time: f64| {
+            let (nearest, number) = round_small(time / length);
+            (number - u64::from(nearest > time / length)) as u32
+        };
         rows.exposed(Exposed::InInstalments).run(Domain::Label, Domain::Probability, |rows| {
             let tally_range = |range: std::ops::Range<usize>| {
                 let (mut catalogue, mut tally) =
                     (no_segments.clone(), Tally::new(blank.tally.cells, rows.factors()));
-                let (mut reader, mut reach) = (SegmentReader::new(segments.iter()), NO_RANGE);
+                let (mut reader, mut newest) = (SegmentReader::new(segments.iter()), NO_RANGE.1);
                 let (mut numbers, mut seconds, mut periods) =
                     ([1; BLOCK], [0.0; BLOCK], [0; BLOCK]);
+                let mut usual = UsualPeriod::new();
+                let mut only_period = None;
                 rows.for_each_block(range.clone(), |block| {
                     let seconds = &mut seconds[..block.len];
                     if times.column().is_some() || block.start == range.start {
                         times.read(block.start, seconds)?;
-                        reach = simd::cover(reach, seconds);
-                        simd::map(seconds, &mut periods, move |time| {
-                            let (nearest, number) = round_small(time / length);
-                            (number - u64::from(nearest > time / length)) as u32
-                        });
+                        let (first, last) = simd::cover(NO_RANGE, seconds);
+                        newest = last.max(newest);
+                        only_period = Some(period_of(first)).filter(|&own| own == period_of(last));
+                        simd::map(seconds, &mut periods, period_of);
                     }
                     if !segments.is_empty() {
                         reader.number(&mut catalogue, block.start, &mut numbers[..block.len])?;
                     }
-                    tally.add_to_cells(block, &numbers, &periods);
+                    if only_period.is_some_and(|period| usual.admits(period, &mut tally)) {
+                        usual.add(block, &numbers, catalogue.tuples.len() + 1);
+                    } else {
+                        tally.add_to_cells(block, &numbers, &periods);
+                    }
                     Ok(())
                 })?;
+                usual.flush(&mut tally);
                 let (catalogue, zoned) = (Some(catalogue), Some(times.is_zoned()));
-                Ok(Self {
-                    catalogue,
-                    tally,
-                    zoned,
-                    newest: reach.1,
-                    rows: range.len() as u64,
-                    ..blank
-                })
+                Ok(Self { catalogue, tally, zoned, newest, rows: range.len() as u64, ..blank })
             };
             let mut all = blank.clone();
             let grain = GRAIN.max(rows.len() / 2).min(64 * GRAIN);
@@ -112,6 +115,40 @@ impl Batch {
         (self.zoned, self.newest) = (zoned, self.newest.max(other.newest));
         self.rows = self.rows.saturating_add(other.rows);
         Ok(())
+    }
+}
+
+/// The sums by segment of the period that most rows lie in, which need no hashing.
+struct UsualPeriod {
+    period: u32,
+    sums: Places<SampleSums>,
+    /// Its rows, and the places that a flush goes through.
+    rows: usize,
+    places: usize,
+}
+
+impl UsualPeriod {
+    fn new() -> Self {
+        Self { period: 0, sums: Places::new(usize::MAX), rows: 0, places: 0 }
+    }
+
+    /// Whether it takes rows of `period`. It moves on to that one if its rows repay the flush.
+    fn admits(&mut self, period: u32, tally: &mut Tally<SampleSums>) -> bool {
+        if period != self.period && self.rows >= self.places {
+            self.flush(tally);
+            (self.period, self.rows) = (period, 0);
+        }
+        period == self.period
+    }
+
+    /// Adds a block whose segments have `numbers` below `places`.
+    fn add(&mut self, block: &Block, numbers: &[u32], places: usize) {
+        self.sums.add(block, &numbers[..block.len], places, None);
+        (self.rows, self.places) = (self.rows + block.len, places);
+    }
+
+    fn flush(&mut self, tally: &mut Tally<SampleSums>) {
+        tally.add_to_cell(self.period, self.sums.take());
     }
 }
 

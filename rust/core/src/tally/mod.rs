@@ -7,6 +7,7 @@ mod cells;
 mod crowded;
 mod decay;
 mod packed;
+mod places;
 mod settled;
 mod sheet;
 mod sums;
@@ -15,6 +16,7 @@ pub(crate) use cells::Cells;
 pub(crate) use crowded::Crowd;
 pub(crate) use decay::Ages;
 pub(crate) use packed::{PackedRange, pack};
+pub(crate) use places::Places;
 pub(crate) use sheet::Sheet;
 pub(crate) use sums::{SampleSums, Sampling, Summary, Sums, Z, poisson_interval};
 
@@ -116,6 +118,14 @@ impl<S: Summary> Tally<S> {
             }
         });
         self.table.add_all(ids, S::of_row(block));
+    }
+
+    /// Adds the sums of each segment, from 0 on, to one cell.
+    pub fn add_to_cell(&mut self, cell: u32, segments: Vec<S>) {
+        self.reserve(segments.len());
+        (0..)
+            .zip(segments)
+            .for_each(|(segment, summary)| self.add_cell(Tallied { segment, cell, summary }));
     }
 
     #[inline(always)]

@@ -1,14 +1,12 @@
 //! Tallying a long stretch of rows in an array, with a place for each segment and usual cell.
 //!
-//! That takes no hashing, no growing and no sorting, and rows that are all alike need only two
-//! words for each place. A sample shows which cells are usual. The rows of any other, and of the
-//! segments for which there is no room, go into the tally's table.
+//! That takes no hashing and no sorting. A sample shows which cells are usual. The rows of any
+//! other, and of the segments for which there is no room, go into the tally's table.
 
 use std::ops::Range;
 
-use bytemuck::Zeroable;
-
-use super::{Ages, SampleSums, Summary, Sums, Tallied, Tally};
+use super::places::{Counted, Places, Summed};
+use super::{Ages, Summary, Tallied, Tally};
 use crate::columns::{BLOCK, Block, Rows, sample_rows};
 use crate::simd::{self, memory, vectorized};
 use crate::tuned;
@@ -20,32 +18,6 @@ const MOST_PLACES: usize = 1 << 19;
 /// The place of the rows that have none.
 const NOWHERE: u32 = 0;
 
-/// The sums of rows of weight 1 whose labels are 0 or 1.
-#[derive(Clone, Copy, Zeroable)]
-#[repr(align(16))]
-pub(crate) struct Counted {
-    /// The rows in the low half, and the positives in the high one.
-    counts: u64,
-    predicted: f64,
-}
-
-impl From<Counted> for Sums {
-    #[inline(always)]
-    fn from(Counted { counts, predicted }: Counted) -> Self {
-        let (rows, positives) = (counts as u32, (counts >> 32) as u32);
-        Self { weight: rows.into(), positives: positives.into(), predicted }
-    }
-}
-
-impl From<Counted> for SampleSums {
-    #[inline(always)]
-    fn from(counted: Counted) -> Self {
-        let sums = Sums::from(counted);
-        let negative_squares = sums.weight - sums.positives;
-        Self { sums, positive_squares: sums.positives, negative_squares }
-    }
-}
-
 /// A tally on its way.
 pub(crate) struct Sheet<S: Summary> {
     rest: Tally<S>,
@@ -54,16 +26,14 @@ pub(crate) struct Sheet<S: Summary> {
     width: u32,
     /// The segments that have places are numbered below this.
     segments: u32,
-    /// By place. Each grows as far as it is used.
-    counted: Vec<Counted>,
-    summaries: Vec<S>,
+    places: Places<S>,
 }
 
 impl<S: Summary + From<Counted>> Sheet<S> {
     /// A sheet for a range of `rows`, which starts from an `empty` tally with their factors.
     pub fn new(empty: Tally<S>, rows: &Rows, range: Range<usize>) -> Self {
-        let (counted, summaries) = (Vec::new(), Vec::new());
-        let mut sheet = Self { rest: empty, first: 0, width: 0, segments: 0, counted, summaries };
+        let mut sheet =
+            Self { rest: empty, first: 0, width: 0, segments: 0, places: Places::new(0) };
         if (LEAST_ROWS..u32::MAX as usize).contains(&range.len()) {
             let scores = sample_rows(range.len(), 128).map(|row| rows.score.get(range.start + row));
             let cell =
@@ -77,6 +47,7 @@ impl<S: Summary + From<Counted>> Sheet<S> {
             let places = MOST_PLACES.min(range.len() * PLACES_PER_ROW);
             (sheet.first, sheet.width) = (low.wrapping_sub(margin) as u32, width as u32);
             sheet.segments = (places / width) as u32;
+            sheet.places = Places::new(places + 1);
         }
         sheet
     }
@@ -91,27 +62,10 @@ impl<S: Summary + From<Counted>> Sheet<S> {
         if self.segments == 0 {
             return self.rest.add_aged(block, segments, ages);
         }
-        let summary = S::of_row(block);
         let segments = &segments.unwrap_or(&[0; BLOCK])[..block.len];
         let places = &mut [NOWHERE; BLOCK][..block.len];
         let (needed, any_stray) = self.locate(block, segments, places);
-        let most = self.segments as usize * self.width as usize + 1;
-        match ages {
-            None if !block.weighted && simd::all_binary(block.labels()) => {
-                let counted = grown(&mut self.counted, needed, most);
-                let counts = &mut [0; BLOCK][..block.len];
-                simd::map(block.labels(), counts, |label| 1 | u64::from(label > 0.0) << 32);
-                for ((&place, &counts), &score) in places.iter().zip(&*counts).zip(block.scores()) {
-                    let own = &mut counted[place as usize];
-                    *own =
-                        Counted { counts: own.counts + counts, predicted: own.predicted + score };
-                }
-            }
-            None => add_each(grown(&mut self.summaries, needed, most), places, summary),
-            Some(ages) => add_each(grown(&mut self.summaries, needed, most), places, move |i| {
-                summary(i).decayed(ages.factor(i))
-            }),
-        }
+        self.places.add(block, places, needed, ages);
         if any_stray {
             self.add_strays(block, segments, places, ages);
         }
@@ -153,13 +107,9 @@ impl<S: Summary + From<Counted>> Sheet<S> {
 
     /// The tally of the rows that were added.
     pub fn finish(mut self) -> Tally<S> {
-        self.rest.settled = if self.summaries.is_empty() {
-            self.occupied(&self.counted, |own| own.counts > 0, S::from)
-        } else {
-            let len = self.summaries.len().max(self.counted.len());
-            self.summaries.resize(len, S::zeroed());
-            self.summaries.iter_mut().zip(&self.counted).for_each(|(all, &own)| *all += own.into());
-            self.occupied(&self.summaries, |own| !own.is_vacant(), |own| own)
+        self.rest.settled = match std::mem::replace(&mut self.places, Places::new(0)).finish() {
+            Summed::Counted(all) => self.occupied(&all, |own| own.counts > 0, S::from),
+            Summed::Summaries(all) => self.occupied(&all, |own| !own.is_vacant(), |own| own),
         };
         self.rest
     }
@@ -188,25 +138,5 @@ impl<S: Summary + From<Counted>> Sheet<S> {
             }
         }
         cells
-    }
-}
-
-/// `places`, with at least `len` of them. There will never be more than `most`.
-fn grown<T: Zeroable + Copy>(places: &mut Vec<T>, len: usize, most: usize) -> &mut [T] {
-    if len > places.capacity() {
-        let mut larger = memory::with_capacity(most.min(4 * len));
-        larger.extend_from_slice(places);
-        *places = larger;
-    }
-    places.resize(len.max(places.len()), T::zeroed());
-    places
-}
-
-#[inline(always)]
-fn add_each<S: Summary>(sums: &mut [S], places: &[u32], summary: impl Fn(usize) -> S) {
-    const AHEAD: usize = 24;
-    for (i, &place) in places.iter().enumerate() {
-        memory::prefetch(sums, places.get(i + AHEAD).map_or(0, |&place| place as usize));
-        sums[place as usize] += summary(i);
     }
 }

@@ -1,0 +1,112 @@
+//! Sums in an array, by place. Rows that are all alike need only two words for each place.
+
+use std::mem::take;
+
+use bytemuck::Zeroable;
+
+use super::{Ages, SampleSums, Summary, Sums};
+use crate::columns::{BLOCK, Block};
+use crate::simd::{self, memory};
+
+/// The sums of rows of weight 1 whose labels are 0 or 1.
+#[derive(Clone, Copy, Zeroable)]
+#[repr(align(16))]
+pub(crate) struct Counted {
+    /// The rows in the low half, and the positives in the high one.
+    pub(super) counts: u64,
+    predicted: f64,
+}
+
+impl From<Counted> for Sums {
+    #[inline(always)]
+    fn from(Counted { counts, predicted }: Counted) -> Self {
+        let (rows, positives) = (counts as u32, (counts >> 32) as u32);
+        Self { weight: rows.into(), positives: positives.into(), predicted }
+    }
+}
+
+impl From<Counted> for SampleSums {
+    #[inline(always)]
+    fn from(counted: Counted) -> Self {
+        let sums = Sums::from(counted);
+        let negative_squares = sums.weight - sums.positives;
+        Self { sums, positive_squares: sums.positives, negative_squares }
+    }
+}
+
+/// Each array grows as far as it is used.
+pub(crate) struct Places<S> {
+    counted: Vec<Counted>,
+    summaries: Vec<S>,
+    /// Every place is below this.
+    most: usize,
+}
+
+/// What [`Places`] came to.
+pub(super) enum Summed<S> {
+    Counted(Vec<Counted>),
+    Summaries(Vec<S>),
+}
+
+impl<S: Summary + From<Counted>> Places<S> {
+    /// Room for up to `most` places, and under 2³² rows.
+    pub fn new(most: usize) -> Self {
+        Self { counted: Vec::new(), summaries: Vec::new(), most }
+    }
+
+    /// Adds each row of `block` at its place, which is below `needed`.
+    pub fn add(&mut self, block: &Block, places: &[u32], needed: usize, ages: Option<&Ages>) {
+        let (summary, most) = (S::of_row(block), self.most);
+        match ages {
+            None if !block.weighted && simd::all_binary(block.labels()) => {
+                let counted = grown(&mut self.counted, needed, most);
+                let counts = &mut [0; BLOCK][..block.len];
+                simd::map(block.labels(), counts, |label| 1 | u64::from(label > 0.0) << 32);
+                for ((&place, &counts), &score) in places.iter().zip(&*counts).zip(block.scores()) {
+                    let own = &mut counted[place as usize];
+                    *own =
+                        Counted { counts: own.counts + counts, predicted: own.predicted + score };
+                }
+            }
+            None => add_each(grown(&mut self.summaries, needed, most), places, summary),
+            Some(ages) => add_each(grown(&mut self.summaries, needed, most), places, move |i| {
+                summary(i).decayed(ages.factor(i))
+            }),
+        }
+    }
+
+    pub(super) fn finish(mut self) -> Summed<S> {
+        if self.summaries.is_empty() {
+            return Summed::Counted(self.counted);
+        }
+        Summed::Summaries(self.take())
+    }
+
+    /// The sums by place, which then start again from nothing.
+    pub fn take(&mut self) -> Vec<S> {
+        let (mut all, counted) = (take(&mut self.summaries), take(&mut self.counted));
+        all.resize(all.len().max(counted.len()), S::zeroed());
+        all.iter_mut().zip(counted).for_each(|(all, own)| *all += own.into());
+        all
+    }
+}
+
+/// `places`, with at least `len` of them. There will never be more than `most`.
+fn grown<T: Zeroable + Copy>(places: &mut Vec<T>, len: usize, most: usize) -> &mut [T] {
+    if len > places.capacity() {
+        let mut larger = memory::with_capacity(most.min(4 * len));
+        larger.extend_from_slice(places);
+        *places = larger;
+    }
+    places.resize(len.max(places.len()), T::zeroed());
+    places
+}
+
+#[inline(always)]
+fn add_each<S: Summary>(sums: &mut [S], places: &[u32], summary: impl Fn(usize) -> S) {
+    const AHEAD: usize = 24;
+    for (i, &place) in places.iter().enumerate() {
+        memory::prefetch(sums, places.get(i + AHEAD).map_or(0, |&place| place as usize));
+        sums[place as usize] += summary(i);
+    }
+}
