@@ -22,7 +22,7 @@ use self::logit::logit_edges;
 use self::places::Places;
 use crate::columns::{BLOCK, Block, Ordinal, Rows, ordinals_of};
 use crate::limits::MAX_BINS;
-use crate::ranking::OrdinalIndex;
+use crate::ranking::{Detail, OrdinalIndex};
 use crate::simd::{self, LANES, NO_RANGE, vectorized};
 use crate::{Error, Result, threads, tuned};
 
@@ -65,7 +65,7 @@ impl Bins {
         };
         require_bins(count)?;
         let edges = match binning {
-            Binning::Quantile(_) => Quantiles::find(rows, count)?.edges,
+            Binning::Quantile(_) => Quantiles::find(rows, count, Detail::Sums)?.edges,
             Binning::Uniform(_) => (0..=count).map(|k| k as f64 / count as f64).collect(),
             Binning::Logit(_) => logit_edges(rows, count)?,
             Binning::Edges(edges) if edges.is_sorted_by(|a, b| a < b) => edges.clone(),

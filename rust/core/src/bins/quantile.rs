@@ -5,7 +5,7 @@ use std::ops::AddAssign;
 use super::require_bins;
 use crate::Result;
 use crate::columns::Rows;
-use crate::ranking::{Span, Survey, walk};
+use crate::ranking::{Detail, Span, Survey, walk_in};
 
 /// Where the quantiles fall in some total weight.
 #[derive(Clone, Copy)]
@@ -70,7 +70,7 @@ pub(crate) struct Quantiles {
 }
 
 impl Quantiles {
-    pub fn find(rows: &Rows, count: usize) -> Result<Self> {
+    pub fn find(rows: &Rows, count: usize, detail: Detail) -> Result<Self> {
         require_bins(count)?;
         // Whether this much of the total weight completes the bins up to `bin`, and some are left.
         let completes = move |bin: usize, cumulative: f64, total: f64| {
@@ -87,14 +87,16 @@ impl Quantiles {
                 }
                 before < bin
             });
-            open.collect()
+            survey.with_ends(open.collect())
         };
         // More cells leave fewer rows to sort, and keep the memory for those from growing with the
         // rows.
         let balanced = 2 * ((rows.len() * count) as f64).sqrt() as usize;
         let cell_count = balanced.min((count * 256).max(rows.len() / 1024)) + 1;
         let mut parts: Vec<Vec<Span>> = Vec::new();
-        walk(rows, cell_count, holds_a_quantile, <[Span]>::to_vec, |part| parts.push(part))?;
+        walk_in(detail, rows, cell_count, holds_a_quantile, <[Span]>::to_vec, |part| {
+            parts.push(part)
+        })?;
 
         let spans = || parts.iter().flatten();
         let weight = spans().map(|span| span.weight).sum();

@@ -7,7 +7,7 @@
 //! step of the search can make the curve fall.
 
 use super::newton::{Point, Step, loss_terms, minimise};
-use super::outline::{Extent, score_cells};
+use super::outline::{Extent, SCORE_CELLS, score_cells};
 use crate::columns::{Domain, Rows};
 use crate::model::{Effects, Form, Part};
 use crate::simd::math::{at_least, ln, logit};
@@ -41,7 +41,9 @@ struct Sample {
 }
 
 pub(super) fn fit(rows: &Rows) -> Result<(Part, bool)> {
-    let cells = rows.run(Domain::Label, Domain::Probability, score_cells::<SampleSums>)?;
+    let cells = rows.run(Domain::Label, Domain::Probability, |rows| {
+        score_cells::<SampleSums>(rows, SCORE_CELLS)
+    })?;
     rows.require_weight(cells.len() as f64)?;
     let (mut overall, mut scores) = (SampleSums::default(), Extent::EMPTY);
     for &(score, sums) in &cells {

@@ -10,6 +10,8 @@ use crate::tally::{Cells, Summary, Tally};
 use crate::{Result, threads, tuned};
 
 const GRAIN: usize = tuned(1 << 15, 24);
+/// Under 1% wide: far finer than any curve's knots.
+pub(super) const SCORE_CELLS: Cells = Cells { bits: 7 };
 
 /// The least and the greatest of some scores.
 #[derive(Clone, Copy)]
@@ -135,13 +137,12 @@ impl Outline {
     }
 }
 
-/// The mean score and the sums of each cell that has weight, in order. Cells are under 1% wide. The
-/// rows must be running.
-pub(super) fn score_cells<S: Summary>(rows: &Rows) -> Result<Vec<(f64, S)>>
+/// The mean score and the sums of each cell that has weight, in order. The rows must be running.
+pub(super) fn score_cells<S: Summary>(rows: &Rows, cells: Cells) -> Result<Vec<(f64, S)>>
 where
     Tally<S>: Send,
 {
-    let empty = || Tally::<S>::new(Cells { bits: 7 }, rows.factors());
+    let empty = || Tally::<S>::new(cells, rows.factors());
     let grain = TALLY_GRAIN.div_ceil(32).max(rows.len() / 16).min(4 * TALLY_GRAIN);
     let parts = threads::map(threads::spans(rows.len(), grain), |range| {
         let mut part = empty();

@@ -9,12 +9,12 @@ use std::array::from_fn;
 use fearless_simd::{f64x8, prelude::*};
 
 use super::newton::{Point, Step, loss_terms, minimise};
-use super::outline::score_cells;
+use super::outline::{SCORE_CELLS, score_cells};
 use crate::columns::{Block, Rows};
 use crate::metrics::totals;
 use crate::simd::math::{at_least, at_most};
 use crate::simd::{self, LANES, add_lanes, vectorized};
-use crate::tally::Sums;
+use crate::tally::{Cells, Sums};
 use crate::{Result, tuned};
 
 const GRAIN: usize = 1 << 14;
@@ -158,13 +158,16 @@ impl<const N: usize> Regression<'_, N> {
             })?;
             return self.fit_chunks(&chunks, self.start(&chunks));
         }
-        let cells = score_cells::<Sums>(rows)?;
+        let mut cells = score_cells::<Sums>(rows, SCORE_CELLS)?;
+        if cells.len() <= tuned(16, 6) && matches!(self.slopes, Slopes::Free(_)) {
+            cells = score_cells::<Sums>(rows, Cells::FINEST)?;
+        }
         let column = |of: fn(&(f64, Sums)) -> f64| cells.iter().map(of).collect::<Vec<_>>();
         let (scores, labels) = (column(|cell| cell.0), column(|cell| cell.1.observed().min(1.0)));
         chunks.extend(self.chunks([&scores, &labels, &column(|cell| cell.1.weight)]));
         let mut start = self.start(&chunks);
         // A slope between a few cells, which may be all but equal in score, says little.
-        if cells.len() > tuned(16, 4)
+        if cells.len() > 4
             && let (near, true) = self.fit_chunks(&chunks, start)?
         {
             start = near;

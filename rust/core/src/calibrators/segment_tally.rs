@@ -5,6 +5,7 @@ use std::iter::once;
 use std::ops::{Range, RangeInclusive};
 
 use super::TALLY_GRAIN;
+use super::outline::SCORE_CELLS;
 use crate::columns::{BLOCK, Domain, Exposed, Factors, Rows};
 use crate::keys::{Keys, Role, SegmentReader, Segments};
 use crate::model::file::{Reader, Writer};
@@ -12,8 +13,6 @@ use crate::tally::{Ages, Cells, Crowd, SampleSums, Sampling, Sheet, Tallied, Tal
 use crate::time::{Ageing, Fade, Paces, Step};
 use crate::{Error, Result, threads, tuned};
 
-/// Under 1% wide: far finer than the curve's knots.
-const SCORE_CELLS: Cells = Cells { bits: 7 };
 /// An eighth of a logit: a segment's line fits these as well as it does the rows.
 pub(super) const SEGMENT_CELLS: Cells = Cells { bits: 3 };
 /// With more cells than this, the hash table of a part outgrows the cache and is slow to merge.

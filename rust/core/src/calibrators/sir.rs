@@ -6,9 +6,9 @@ use crate::columns::{Domain, Rows};
 use crate::metrics::totals;
 use crate::model::{Form, Part};
 use crate::pava::{Pool, pool_all};
-use crate::ranking::{Span, Survey, walk};
+use crate::ranking::{Detail, Span, Survey, walk_in};
 use crate::simd::math::power_of_two;
-use crate::{Error, Result};
+use crate::{Error, Result, tuned};
 
 pub(super) fn fit(bin_size: f64, rows: &Rows) -> Result<Part> {
     if !(bin_size > 0.0 && bin_size.is_finite()) {
@@ -54,12 +54,23 @@ fn bins(bin_size: f64, rows: &Rows) -> Result<Vec<Span>> {
             reaches
         }
     };
-    let holds_an_edge =
-        |survey: &Survey| survey.cells.iter().map(|cell| cell.weight).map(counter()).collect();
+    let holds_an_edge = |survey: &Survey| {
+        let (mut reaches, mut follows_an_edge) = (counter(), false);
+        let is_open = survey.cells.iter().map(|cell| {
+            // A bin may start in the cell after an edge, and must know its least score.
+            cell.weight > 0.0 && {
+                let follows = std::mem::replace(&mut follows_an_edge, reaches(cell.weight));
+                follows_an_edge || (follows && cell.low.is_infinite())
+            }
+        });
+        survey.with_ends(is_open.collect())
+    };
     // More cells leave fewer rows to sort, but are slower to fill once they outgrow the cache.
     let cell_rows = (bin_size.sqrt() as usize).clamp(16, 1 << 10);
     let (mut bins, mut open, mut reaches) = (Vec::new(), None::<Span>, counter());
-    walk(rows, rows.len() / cell_rows + 1, holds_an_edge, <[Span]>::to_vec, |spans| {
+    // Counts are quicker to take than spans, but leave more rows to sort.
+    let detail = if rows.len() < tuned(1 << 21, 200) { Detail::Sums } else { Detail::Scores };
+    walk_in(detail, rows, rows.len() / cell_rows + 1, holds_an_edge, <[Span]>::to_vec, |spans| {
         for span in spans {
             let bin = open.take().map_or(span, |bin| bin.joined(span));
             match reaches(span.weight) && bin.weight >= size / 2.0 {

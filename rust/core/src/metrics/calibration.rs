@@ -6,6 +6,7 @@ use super::{on_probabilities, sweep};
 use crate::Result;
 use crate::bins::{Binning, Bins, Quantiles, uniform_gaps};
 use crate::columns::{Exposed, Rows, Scale, Term, Vectors};
+use crate::ranking::Detail;
 use crate::tally::{SampleSums, Sampling, Sums};
 
 /// Predicted over observed positives, Σwp / Σwy; NaN without positives.
@@ -29,9 +30,8 @@ pub fn pcoc(rows: &Rows) -> Result<f64> {
 pub fn ece(rows: &Rows, binning: &Binning) -> Result<f64> {
     let (gaps, weight) = on_probabilities(rows, |rows| match binning {
         // The search for quantiles sums the labels anyway, which saves a pass.
-        Binning::Quantile(count) => {
-            Quantiles::find(&rows.residuals(), *count).map(|found| (found.sums, found.weight))
-        }
+        Binning::Quantile(count) => Quantiles::find(&rows.residuals(), *count, Detail::Scores)
+            .map(|found| (found.sums, found.weight)),
         Binning::Uniform(count) => uniform_gaps(rows, *count),
         _ => {
             let (bins, weight) = Bins::new(rows, binning)?.sum::<Sums>(&rows.residuals())?;

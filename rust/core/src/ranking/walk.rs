@@ -79,6 +79,18 @@ pub(crate) struct Survey {
     pub labels: (f64, f64),
 }
 
+impl Survey {
+    /// `is_open`, with the cells of the least and the greatest score if their spans do not say it.
+    pub fn with_ends(&self, mut is_open: Vec<bool>) -> Vec<bool> {
+        let mut occupied =
+            self.cells.iter().zip(&mut is_open).filter(|(cell, _)| cell.weight > 0.0);
+        for (cell, open) in [occupied.next(), occupied.next_back()].into_iter().flatten() {
+            *open |= cell.high.is_infinite();
+        }
+        is_open
+    }
+}
+
 /// What the caller needs to know of a cell that stays closed.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Detail {

@@ -17,6 +17,9 @@ pub(crate) struct Cells {
 }
 
 impl Cells {
+    /// With more bits, the cells of the largest scores would not fit their numbers.
+    pub const FINEST: Self = Self { bits: 18 };
+
     #[inline(always)]
     fn shift(self) -> u32 {
         MANTISSA_BITS - self.bits
