@@ -12,7 +12,7 @@ use super::{BinSums, KeyNumbers, Places, require_bins, sum_tables};
 use crate::Result;
 use crate::columns::{BLOCK, Block, Ordinal, Rows};
 use crate::ranking::{Entry, PART_ROWS, Partition, Sorter, Staging, wanted_rows};
-use crate::simd::memory;
+use crate::simd::{self, NO_RANGE, memory};
 use crate::threads;
 
 #[derive(Clone, Copy, Zeroable)]
@@ -111,20 +111,31 @@ impl Plan {
     ) {
         let (mut positions, mut opens) = ([0; BLOCK], [0; BLOCK]);
         let positions = wanted_rows(places, &self.is_open, &mut positions);
+        let (row, mut all) = (T::of_rows(block), None);
+        // A constant score is summed in registers, where its rows need not wait for a store.
+        let is_constant = positions.len() == block.len
+            && matches!(simd::cover(NO_RANGE, block.scores()), (low, high) if low == high)
+            && places.iter().all(|&place| place == places[0]);
+        if is_constant {
+            let mut sums = T::zeroed();
+            (0..block.len).for_each(|i| sums += row(i));
+            all = Some(sums);
+        }
+        let positions = if is_constant { &positions[..1] } else { positions };
         // In a loop of their own, the cache misses overlap.
         for (k, &i) in positions.iter().enumerate() {
             opens[k] = self.opens_before[places[i as usize] as usize];
         }
-        let row = T::of_rows(block);
         for (k, &i) in positions.iter().enumerate() {
             let (i, open) = (i as usize, opens[k]);
-            let point = Entry { ordinal: u64::of(block.scores()[i]), mass: row(i) };
+            let mass = all.unwrap_or_else(|| row(i));
+            let point = Entry { ordinal: u64::of(block.scores()[i]), mass };
             let hash = (point.ordinal.rotate_left(32) ^ u64::from(open))
                 .wrapping_mul(0x9E37_79B9_7F4A_7C15);
             let recent = &mut recent[(hash >> 48) as usize & (recent.len() - 1)];
             let mark = (hash >> 16) as u32;
             match if recent.0 == mark { into.entries.get_mut(recent.1 as usize) } else { None } {
-                _ if block.weights()[i] == 0.0 => {}
+                _ if mass.weight() == 0.0 => {}
                 Some(same) if (same.point.ordinal, same.open) == (point.ordinal, open) => {
                     same.point.absorb(point.mass);
                 }

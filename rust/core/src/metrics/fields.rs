@@ -6,7 +6,7 @@ use super::on_probabilities;
 use crate::bins::{BinSums, KeyNumbers, sum_tables};
 use crate::columns::{BLOCK, Rows, Term, Vectors, blocks};
 use crate::keys::Keys;
-use crate::simd::{self, LANES, memory};
+use crate::simd::{self, LANES, memory, vectorized};
 use crate::tally::Sums;
 use crate::{Error, Result, tuned};
 
@@ -57,22 +57,32 @@ pub fn field_errors(rows: &Rows, segments: &[Keys], eps: f64) -> Result<FieldErr
 /// [`FieldErrors::ece`] alone, which needs one sum for each key in place of three.
 pub fn field_ece(rows: &Rows, segments: &[Keys]) -> Result<f64> {
     with_numbers(rows, segments, |rows, numbers| {
+        // With few keys, neighbouring rows go to different copies, and do not wait for each other.
+        let copy_bits = u32::from(numbers.count <= tuned(1 << 10, 4));
+        let places = numbers.count << copy_bits;
         // The last place holds the total weight.
-        let mut gaps = sum_tables(rows, numbers.count + 1, |range, table: &mut [f64]| {
+        let mut gaps = sum_tables(rows, places + 1, |range, table: &mut [f64]| {
             let mut gaps = Gaps { table, keys: [0; Gaps::ROWS], done: 0, later: &[] };
             for start in range.clone().step_by(Gaps::ROWS) {
                 let stretch = start..range.end.min(start + Gaps::ROWS);
                 for rows in blocks(0..stretch.len()) {
                     numbers.read(start + rows.start, &mut gaps.keys[rows])?;
                 }
+                if copy_bits > 0 {
+                    let keys = &mut gaps.keys[..stretch.len()];
+                    vectorized!((0..).zip(keys).for_each(|(i, key)| *key = *key << 1 | i & 1));
+                }
                 gaps.done = 0;
                 gaps.later = numbers.wide_keys(start + 2 * Gaps::ROWS..start + 3 * Gaps::ROWS);
                 let [weight, ..] = rows.sweep(stretch, &mut gaps)?;
-                gaps.table[numbers.count] += weight;
+                gaps.table[places] += weight;
             }
             Ok(())
         })?;
-        let weight = gaps.swap_remove(numbers.count);
+        let weight = gaps.swap_remove(places);
+        if copy_bits > 0 {
+            gaps = gaps.as_chunks().0.iter().map(|[even, odd]| even + odd).collect();
+        }
         rows.require_weight(weight)?;
         simd::apply(&mut gaps, f64::abs);
         Ok(simd::sum(&gaps) / weight)

@@ -17,6 +17,8 @@ const SCORE_CELLS: Cells = Cells { bits: 13 };
 /// Scores that span eight doublings fill this many of those.
 const USUAL_CELLS: usize = 8 << SCORE_CELLS.bits;
 const SEGMENT_CELLS: Cells = Cells { bits: 3 };
+/// Those of a segment whose scores span four doublings.
+const USUAL_SEGMENT_CELLS: usize = 4 << SEGMENT_CELLS.bits;
 /// With this many rows, a thread's own tallies cost little beside the rows.
 const GRAIN: usize = tuned(1 << 22, 40);
 /// From this many rows, each tally is worth a thread.
@@ -97,6 +99,7 @@ impl ByScore {
             whole.add_rows(rows, range())
         };
         let mut add_segments = || {
+            by_segment.reserve((range().len() / 2).min(segments.count() * USUAL_SEGMENT_CELLS));
             let mut numbers = [0; BLOCK];
             rows.for_each_block(range(), |block| {
                 for (number, &own) in numbers.iter_mut().zip(segments.from(block.start)) {
