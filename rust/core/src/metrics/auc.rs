@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use crate::columns::{BLOCK, Block, Domain, Ordinal, Rows, Values, blocks, sample_rows};
 use crate::ranking::{
-    Class, ClassIndex, Entry, Grid, PART_ROWS, Partition, SLACK, Sorter, Staging, auc_of_classes,
+    Class, ClassIndex, Entry, Grid, PART_ROWS, Partition, SLACK, Sorter, Staging, Stretches,
+    auc_of_classes,
 };
 use crate::simd::{self, memory, positive_positions, vectorized};
 use crate::{Result, threads, tuned};
@@ -205,24 +206,33 @@ fn rank_against<O: Ordinal>(
     positive: bool,
     indexed_share: f64,
 ) -> Result<(f64, f64)> {
-    let parts = threads::map(threads::spans(rows.len(), GRAIN), |range| {
-        let (mut weights, mut in_order, mut pairs, mut total) =
-            ([0.0; BLOCK], [0.0; BLOCK], 0.0, 0.0);
-        // Ranking a few rows in vain costs less than picking out the rest.
-        let mut members = (indexed_share > 0.2).then(Members::new);
-        for_each_ranked_block(rows, range, |block, ordinals| {
-            let (ordinals, weights) = match &mut members {
-                None => (ordinals, block.class_weights(positive, &mut weights)),
-                Some(members) => {
-                    members.select(block, ordinals, positive);
-                    (&members.ordinals[..members.len], &members.weights[..members.len])
-                }
-            };
-            pairs += simd::dot(weights, index.in_order(ordinals, &mut in_order));
-            total += simd::sum(weights);
-            Ok(())
+    let stretches = Stretches::new(index, rows.len());
+
+    let grain = stretches.as_ref().map_or(GRAIN, Stretches::room);
+    let weighted = rows.is_weighted() || rows.label.is_float();
+    let new_queues = |_| stretches.as_ref().map(|stretches| stretches.queues(weighted));
+    let (parts, _) =
+        threads::map_with(threads::spans(rows.len(), grain), new_queues, |queues, range| {
+            let (mut weights, mut in_order, mut pairs, mut total) =
+                ([0.0; BLOCK], [0.0; BLOCK], 0.0, 0.0);
+            // Ranking a few rows in vain costs less than picking out the rest.
+            let mut members = (indexed_share > 0.2 && queues.is_none()).then(Members::new);
+            for_each_ranked_block(rows, range, |block, ordinals| {
+                let (ordinals, weights) = match &mut members {
+                    None => (ordinals, block.class_weights(positive, &mut weights)),
+                    Some(members) => {
+                        members.select(block, ordinals, positive);
+                        (&members.ordinals[..members.len], &members.weights[..members.len])
+                    }
+                };
+                pairs += match queues {
+                    Some(queues) => queues.add(ordinals, weights),
+                    None => simd::dot(weights, index.in_order(ordinals, &mut in_order)),
+                };
+                total += simd::sum(weights);
+                Ok(())
+            })?;
+            Ok((pairs + queues.as_mut().map_or(0.0, |queues| queues.flush()), total))
         })?;
-        Ok((pairs, total))
-    })?;
     Ok(parts.into_iter().fold((0.0, 0.0), |sum, part| (sum.0 + part.0, sum.1 + part.1)))
 }

@@ -34,6 +34,15 @@ impl<O: Ordinal> OrdinalIndex<O> {
         Self { padded: sorted, grid, starts }
     }
 
+    /// The sorted ordinals.
+    pub fn ordinals(&self) -> &[O] {
+        &self.padded[..self.padded.len() - O::WINDOW]
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.padded[..]) + size_of_val(&self.starts[..])
+    }
+
     /// How many ordinals are below `query`.
     #[inline(never)]
     fn search(&self, query: O) -> usize {

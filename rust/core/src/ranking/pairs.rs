@@ -174,6 +174,14 @@ impl<O: Ordinal> ClassIndex<O> {
         (ordinals.len() <= most).then_some(ordinals)
     }
 
+    pub(super) fn ordinals(&self) -> &[O] {
+        self.index.ordinals()
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.index.bytes() + size_of_val(&self.in_order[..])
+    }
+
     /// For up to a block of rows of the other class, twice the scaled weight in order with each.
     pub fn in_order<'o>(&self, ordinals: &[O], output: &'o mut [f64; BLOCK]) -> &'o [f64] {
         let (index, in_order, output) =
