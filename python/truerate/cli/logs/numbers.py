@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .source import Array, cast, refuse_any
+from .source import Array, cast, refuse_any, try_cast
 
 TRUE, FALSE = ("true", "t", "yes", "y"), ("false", "f", "no", "n")
 
@@ -15,20 +15,16 @@ _GROUPED = r"^[1-9]\d{{0,2}}(?:[{thousands}]\d{{3}})+(?:[{decimal}]\d+)?$"
 
 def parse_rates(texts: Array) -> Array:
     """Numbers that have no thousands, so that a comma in one is a decimal comma."""
-    try:
-        return texts.cast(pa.float64())
-    except pa.ArrowInvalid:
-        return _parse(pc.replace_substring(pc.utf8_trim_whitespace(texts), ",", "."))
+    if (numbers := try_cast(texts, pa.float64())) is not None:
+        return numbers
+    return _parse(pc.replace_substring(pc.utf8_trim_whitespace(texts), ",", "."))
 
 
 def parse_amounts(texts: Array, decimal: str, *, is_stated: bool) -> Array:
     """Numbers of any size, in a file whose `decimal` mark was stated, or is that of its scores."""
     other = "." if decimal == "," else ","
-    if not pc.match_substring(texts, other).true_count and decimal == ".":
-        try:
-            return texts.cast(pa.float64())
-        except pa.ArrowInvalid:
-            pass
+    if decimal == "." and (numbers := try_cast(texts, pa.float64())) is not None:
+        return numbers
     texts = pc.utf8_trim_whitespace(texts)
     if not is_stated:
         is_ambiguous = pc.match_substring_regex(texts, _AMBIGUOUS.format(mark=other))
@@ -44,10 +40,9 @@ def parse_amounts(texts: Array, decimal: str, *, is_stated: bool) -> Array:
 
 
 def _parse(texts: Array) -> Array:
-    try:
-        return texts.cast(pa.float64())
-    except pa.ArrowInvalid:
-        texts = pc.ascii_lower(texts)
+    if (numbers := try_cast(texts, pa.float64())) is not None:
+        return numbers
+    texts = pc.ascii_lower(texts)
     for words, number in ((TRUE, "1"), (FALSE, "0")):
         texts = pc.if_else(pc.is_in(texts, pa.array(words)), number, texts)
     if pc.ends_with(texts, "%").true_count:

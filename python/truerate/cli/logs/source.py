@@ -19,6 +19,7 @@ Array: TypeAlias = Any
 """A `pyarrow.Array`."""
 
 _LISTED_COLUMNS = 60
+_TRIED_VALUES = 32
 
 
 class BadCell(Exception):
@@ -48,6 +49,16 @@ def cast(values: Array, to: Any, rule: str) -> Array:
         except pa.ArrowInvalid:
             high = middle
     raise BadCell(low, rule)
+
+
+def try_cast(values: Array, to: Any) -> Array | None:
+    """A cast that may well fail. Failing costs Arrow far more for each value than succeeding, so a
+    few are tried first."""
+    try:
+        values[:: len(values) // _TRIED_VALUES + 1].cast(to)
+        return values.cast(to)
+    except pa.ArrowInvalid:
+        return None
 
 
 def is_text(values: Array) -> bool:

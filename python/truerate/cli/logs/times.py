@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...isotonic import StreamingIsotonic
-from .source import Array, BadCell, cast, is_text, refuse_any
+from .source import Array, BadCell, cast, is_text, refuse_any, try_cast
 from .sql import select
 
 NAIVE, ZONED = pa.timestamp("us"), pa.timestamp("us", "UTC")
@@ -56,13 +56,13 @@ def parse_times(values: Array, time_format: str | None, order: Callable[[], str 
         return cast(ticks, pa.int64(), "it is not a time").cast(ZONED)
     if time_format is not None:
         return _by_format(values.cast(pa.string()), time_format)
-    with suppress(pa.ArrowInvalid):
+    if not is_text(values):
         return _of_numbers(values.cast(pa.float64(), safe=False))
+    if (numbers := try_cast(values, pa.float64())) is not None:
+        return _of_numbers(numbers)
     for kind in (NAIVE, ZONED):
-        # Failing is slow, so one value is tried first.
-        with suppress(pa.ArrowInvalid):
-            values.drop_null()[:1].cast(kind)
-            return values.cast(kind)
+        if (times := try_cast(values, kind)) is not None:
+            return times
     return _by_parts(values, order)
 
 
@@ -84,7 +84,7 @@ def _of_numbers(numbers: Array) -> Array:
     least, most = pc.min_max(numbers).as_py().values()
     for time_format, (low, high) in _COMPACT.items():
         if low <= least and most <= high:
-            return _by_format(numbers.cast(pa.int64()).cast(pa.string()), time_format)
+            return _by_format(cast(numbers, pa.int64(), _UNREADABLE).cast(pa.string()), time_format)
     if _COMPACT_HOURS[0] <= least and most <= _COMPACT_HOURS[1]:
         rule = "it may be an hour or seconds since 1970; pass --time-format %Y%m%d%H or epoch-s"
         refuse_any(numbers.is_valid(), rule)
