@@ -12,6 +12,7 @@ from scipy import sparse
 import truerate.sklearn
 from support.optional import pl
 from support.parity import ORIGINALS, click_log, compare_call
+from truerate.sklearn._inputs import as_array
 
 RANKING = ("roc_auc_score", "average_precision_score", "roc_curve", "precision_recall_curve")
 LOSSES = ("log_loss", "brier_score_loss")
@@ -105,6 +106,7 @@ def test_a_log_large_enough_for_threads(name, options, decimals):
 Y_TRUE, Y_SCORE = click_log(200, rate=0.4)
 CONTAINERS = {
     "list": list,
+    "builtins": np.ndarray.tolist,
     "tuple": tuple,
     "pandas": lambda values: pd.Series(values, index=np.arange(len(values))[::-1]),
     "pandas_nullable": lambda values: pd.Series(values).convert_dtypes(),
@@ -125,6 +127,14 @@ def test_containers(name, container, dtype):
     scores[Y_TRUE.argmax()] = 0  # Its loss shows which type's epsilon was the clip.
     tolerance = 1e-6 if dtype is np.float32 else 1e-12
     compare_call(name, wrap(Y_TRUE), wrap(scores), tolerance=tolerance, **SETTLED.get(name, {}))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [[0.5, -0.0], [1, -2], [1, 0.5], [0.5, 1], [True, False], [1, True], [1, 2**63], [0.5, None]],
+)
+def test_a_list_is_read_as_numpy_reads_it(values):
+    np.testing.assert_array_equal(as_array(values * 5000), np.asarray(values * 5000), strict=True)
 
 
 ODD_LABELS = [

@@ -28,7 +28,8 @@ def as_array(value: Column) -> Array:
         # Under dispatch, a result must come in the namespace of its input.
         require(isinstance(value, list) or not get_config()["array_api_dispatch"])
         require(not type(value).__name__.startswith("Sparse"))
-        value = np.asarray(value)
+        quick = _native.array_of_builtins(value) if type(value) is list else None
+        value = np.asarray(value) if quick is None else quick
     if value.ndim == 0 or value.size == 0:
         raise Unhandled
     array: Array = value

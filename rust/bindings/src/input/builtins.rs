@@ -5,11 +5,15 @@
 //! Each function gives up on any other item, which is left to [`super::Scalar`].
 #![allow(unsafe_code)]
 
+use numpy::{Element, PyArray1};
 use pyo3::ffi;
 use pyo3::prelude::*;
+use pyo3::types::PyList;
 
 use super::LONG_KEY_BYTES;
 use super::objects::Objects;
+use crate::Any;
+use crate::call::breathe;
 
 /// Calls `read`, which must run no Python code, on one item.
 #[inline(always)]
@@ -79,4 +83,29 @@ pub fn push_text(
         let text = std::slice::from_raw_parts(bytes.cast(), len as usize);
         (text.len() <= LONG_KEY_BYTES).then(|| texts.push(text))
     })
+}
+
+/// The array that NumPy would make of a list of only floats or only integers; `None` for any other.
+#[pyfunction]
+#[pyo3(signature = (list, /))]
+pub fn array_of_builtins<'py>(list: Bound<'py, PyList>) -> PyResult<Option<Any<'py>>> {
+    let (py, objects) = (list.py(), Objects::List(list));
+    match array_of(py, objects.len(), |row| float(&objects, row))? {
+        None => array_of(py, objects.len(), |row| integer(&objects, row, false)),
+        floats => Ok(floats),
+    }
+}
+
+fn array_of<T: Element>(
+    py: Python<'_>,
+    len: usize,
+    read: impl Fn(usize) -> Option<T>,
+) -> PyResult<Option<Any<'_>>> {
+    let mut values = truerate::large_buffer(len);
+    for row in 0..len {
+        breathe(py, row)?;
+        let Some(value) = read(row) else { return Ok(None) };
+        values.push(value);
+    }
+    Ok(Some(PyArray1::from_vec(py, values).into_any()))
 }

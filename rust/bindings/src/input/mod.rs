@@ -22,6 +22,7 @@ mod strided;
 mod times;
 
 use ::numpy::PyUntypedArray;
+pub use builtins::array_of_builtins;
 pub use keys::KeyColumn;
 pub use log::Log;
 pub use long_texts::LONG_KEY_BYTES;
