@@ -80,6 +80,7 @@ def test_a_later_row_shows_the_order_of_day_and_month(any_blocks):
         (["05/05/2026", "03/01/2026"], "ambiguous, and may be 2026-01-03 or 2026-03-01"),
         (["13/01/26"], "ambiguous, and may be 2013-01-26 or 2026-01-13"),
         (["2026011312"], "an hour or seconds since 1970"),
+        (["20260113", "20260113.5"], "--time-format"),
         (["13/01/2026", "01/14/2026"], "not in the order of the file's other dates"),
         (["2026-01-13", "2026-02-30"], "--time-format"),
         (["2026-01-13", "2026-01-13 25:00"], "--time-format"),
