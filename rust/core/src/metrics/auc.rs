@@ -207,7 +207,6 @@ fn rank_against<O: Ordinal>(
     indexed_share: f64,
 ) -> Result<(f64, f64)> {
     let stretches = Stretches::new(index, rows.len());
-
     let grain = stretches.as_ref().map_or(GRAIN, Stretches::room);
     let weighted = rows.is_weighted() || rows.label.is_float();
     let new_queues = |_| stretches.as_ref().map(|stretches| stretches.queues(weighted));

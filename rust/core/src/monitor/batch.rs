@@ -6,7 +6,7 @@ use crate::columns::{BLOCK, Block, Domain, Exposed, Factors, Rows};
 use crate::keys::{Keys, SegmentReader, Segments};
 use crate::simd::math::round_small;
 use crate::simd::{self, NO_RANGE};
-use crate::tally::{Cells, Places, SampleSums, Tally};
+use crate::tally::{Cells, SampleSums, SumsByPlace, Tally};
 use crate::{Error, Result, threads, tuned};
 
 /// Rows that are worth a thread, with a catalogue and a tally of its own.
@@ -121,7 +121,7 @@ impl Batch {
 /// The sums by segment of the period that most rows lie in, which need no hashing.
 struct UsualPeriod {
     period: u32,
-    sums: Places<SampleSums>,
+    sums: SumsByPlace<SampleSums>,
     /// Its rows, and the places that a flush goes through.
     rows: usize,
     places: usize,
@@ -129,7 +129,7 @@ struct UsualPeriod {
 
 impl UsualPeriod {
     fn new() -> Self {
-        Self { period: 0, sums: Places::new(usize::MAX), rows: 0, places: 0 }
+        Self { period: 0, sums: SumsByPlace::new(usize::MAX), rows: 0, places: 0 }
     }
 
     /// Whether it takes rows of `period`. It moves on to that one if its rows repay the flush.

@@ -10,6 +10,7 @@ use crate::tuned;
 
 /// An index of fewer bytes stays in the last-level cache.
 const LEAST_BYTES: usize = tuned(12 << 20, 256);
+/// A task fills the queues once, so this is also the least number of tasks.
 const LEAST_FILLS: usize = tuned(8, 0);
 /// A stretch stays in the second-level cache.
 const STRETCH_BYTES: usize = tuned(1 << 18, 64);

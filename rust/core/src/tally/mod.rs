@@ -16,7 +16,7 @@ pub(crate) use cells::Cells;
 pub(crate) use crowded::Crowd;
 pub(crate) use decay::Ages;
 pub(crate) use packed::{PackedRange, pack};
-pub(crate) use places::Places;
+pub(crate) use places::SumsByPlace;
 pub(crate) use sheet::Sheet;
 pub(crate) use sums::{SampleSums, Sampling, Summary, Sums, Z, poisson_interval};
 

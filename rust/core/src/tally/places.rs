@@ -35,20 +35,20 @@ impl From<Counted> for SampleSums {
 }
 
 /// Each array grows as far as it is used.
-pub(crate) struct Places<S> {
+pub(crate) struct SumsByPlace<S> {
     counted: Vec<Counted>,
     summaries: Vec<S>,
     /// Every place is below this.
     most: usize,
 }
 
-/// What [`Places`] came to.
+/// What [`SumsByPlace`] came to.
 pub(super) enum Summed<S> {
     Counted(Vec<Counted>),
     Summaries(Vec<S>),
 }
 
-impl<S: Summary + From<Counted>> Places<S> {
+impl<S: Summary + From<Counted>> SumsByPlace<S> {
     /// Room for up to `most` places, and under 2³² rows.
     pub fn new(most: usize) -> Self {
         Self { counted: Vec::new(), summaries: Vec::new(), most }

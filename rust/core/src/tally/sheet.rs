@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::places::{Counted, Places, Summed};
+use super::places::{Counted, Summed, SumsByPlace};
 use super::{Ages, Summary, Tallied, Tally};
 use crate::columns::{BLOCK, Block, Rows, sample_rows};
 use crate::simd::{self, memory, vectorized};
@@ -26,14 +26,14 @@ pub(crate) struct Sheet<S: Summary> {
     width: u32,
     /// The segments that have places are numbered below this.
     segments: u32,
-    places: Places<S>,
+    places: SumsByPlace<S>,
 }
 
 impl<S: Summary + From<Counted>> Sheet<S> {
     /// A sheet for a range of `rows`, which starts from an `empty` tally with their factors.
     pub fn new(empty: Tally<S>, rows: &Rows, range: Range<usize>) -> Self {
         let mut sheet =
-            Self { rest: empty, first: 0, width: 0, segments: 0, places: Places::new(0) };
+            Self { rest: empty, first: 0, width: 0, segments: 0, places: SumsByPlace::new(0) };
         if (LEAST_ROWS..u32::MAX as usize).contains(&range.len()) {
             let scores = sample_rows(range.len(), 128).map(|row| rows.score.get(range.start + row));
             let cell =
@@ -47,7 +47,7 @@ impl<S: Summary + From<Counted>> Sheet<S> {
             let places = MOST_PLACES.min(range.len() * PLACES_PER_ROW);
             (sheet.first, sheet.width) = (low.wrapping_sub(margin) as u32, width as u32);
             sheet.segments = (places / width) as u32;
-            sheet.places = Places::new(places + 1);
+            sheet.places = SumsByPlace::new(places + 1);
         }
         sheet
     }
@@ -107,7 +107,8 @@ impl<S: Summary + From<Counted>> Sheet<S> {
 
     /// The tally of the rows that were added.
     pub fn finish(mut self) -> Tally<S> {
-        self.rest.settled = match std::mem::replace(&mut self.places, Places::new(0)).finish() {
+        self.rest.settled = match std::mem::replace(&mut self.places, SumsByPlace::new(0)).finish()
+        {
             Summed::Counted(all) => self.occupied(&all, |own| own.counts > 0, S::from),
             Summed::Summaries(all) => self.occupied(&all, |own| !own.is_vacant(), |own| own),
         };
