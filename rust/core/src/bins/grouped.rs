@@ -11,7 +11,7 @@ use super::quantile::Ranks;
 use super::{BinSums, KeyNumbers, Places, require_bins, sum_tables};
 use crate::Result;
 use crate::columns::{BLOCK, Block, Ordinal, Rows};
-use crate::ranking::{Entry, PART_ROWS, Partition, Sorter, Staging, wanted_rows};
+use crate::ranking::{Entry, PART_ROWS, Partition, Sorter, Staging, counts_to_starts, wanted_rows};
 use crate::simd::{self, NO_RANGE, memory};
 use crate::threads;
 
@@ -222,12 +222,9 @@ fn arrange<'r, T: BinSums + 'r>(
     let index = |row: &Collected<T>| (row.open - opens.start) as usize;
     bounds.clear();
     bounds.resize(opens.len() + 1, 0);
-    let (cursors, mut start) = (&mut bounds[1..], 0);
+    let cursors = &mut bounds[1..];
     runs.clone().flatten().for_each(|row| cursors[index(row)] += 1);
-    for cursor in &mut *cursors {
-        start += std::mem::replace(cursor, start);
-    }
-    points.resize(start, Entry::zeroed());
+    points.resize(counts_to_starts(cursors, 0), Entry::zeroed());
     runs.flatten().for_each(|row| {
         points[cursors[index(row)]] = row.point;
         cursors[index(row)] += 1;

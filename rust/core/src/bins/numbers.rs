@@ -10,6 +10,7 @@ use bytemuck::Zeroable;
 
 use crate::columns::{BLOCK, Column, Values, blocks};
 use crate::keys::{Key, KeyValues, Keys, Role, Segments};
+use crate::ranking::counts_to_starts;
 use crate::simd::memory;
 use crate::{Error, Result, threads, tuned};
 
@@ -100,14 +101,12 @@ impl<'a> KeyNumbers<'a> {
     ) -> Result<(Vec<T>, Vec<usize>)> {
         let (mut numbers, mut described) = ([0; BLOCK], [T::zeroed(); BLOCK]);
         let mut bounds = memory::zeroed::<usize>(self.count + 1);
-        let (cursors, mut start) = (&mut bounds[1..], 0);
+        let cursors = &mut bounds[1..];
         for rows in blocks(0..len) {
             self.read(rows.start, &mut numbers[..rows.len()])?;
             numbers[..rows.len()].iter().for_each(|&number| cursors[number as usize] += 1);
         }
-        for cursor in &mut *cursors {
-            start += std::mem::replace(cursor, start);
-        }
+        counts_to_starts(cursors, 0);
         let mut sorted = memory::zeroed::<T>(len);
         for rows in blocks(0..len) {
             threads::checkpoint()?;

@@ -141,14 +141,12 @@ impl<const N: usize> Operands<'_, N> {
         f: impl Fn([f64; N]) -> f64 + Copy + Sync,
     ) -> Result<()> {
         self.require_rows(output.len())?;
-        let ranges = threads::spans(output.len(), GRAIN);
-        let pieces = threads::pieces(output, ranges.clone().map(|rows| rows.len()));
         let fill = |(rows, output): (Range<usize>, &mut [F])| {
             self.for_each_block(rows.clone(), |block, values| {
                 apply(values, &mut output[block.start - rows.start..][..block.len()], f);
             })
         };
-        threads::map(ranges.zip(pieces), fill).map(drop)
+        threads::map(threads::spans_of(output, GRAIN), fill).map(drop)
     }
 
     /// Σ `f` and Σ `f`² over `len` rows.

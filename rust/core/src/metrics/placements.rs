@@ -121,10 +121,8 @@ fn find_steps<O: Ordinal>(rows: &Rows) -> Result<(Vec<u32>, Vec<Step>)> {
     let mut steps = memory::zeroed::<u32>(rows.len());
     // Each task clears and adds a table of its own, so it needs many rows for each step.
     let grain = (6 * step_count).min(rows.len() / 2).max(rows.len() / 64).max(GRAIN);
-    let ranges = threads::spans(rows.len(), grain);
-    let pieces = threads::pieces(&mut steps, ranges.clone().map(|range| range.len()));
     threads::for_each_ordered(
-        ranges.zip(pieces),
+        threads::spans_of(&mut steps, grain),
         |(range, steps)| {
             let (first, mut others) = (range.start, memory::zeroed::<f64>(step_count));
             let mut buffer = [0.0; BLOCK];

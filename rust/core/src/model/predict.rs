@@ -34,10 +34,9 @@ impl Model {
         assert_eq!(scores.len(), output.len());
         let (fields, domain) = (self.fields(), self.shape.domain());
         let columns = fields.select(segments, scores)?;
-        let tasks = threads::spans(scores.len(), GRAIN.max(scores.len() / 64).min(1 << 22));
-        let outputs = threads::pieces(output, tasks.clone().map(|rows| rows.len()));
+        let tasks = threads::spans_of(output, GRAIN.max(scores.len() / 64).min(1 << 22));
         let new_reader = |_| SegmentReader::new(columns.iter().copied());
-        threads::map_with(tasks.zip(outputs), new_reader, |reader, (rows, output)| {
+        threads::map_with(tasks, new_reader, |reader, (rows, output)| {
             let mut values = [0.0; BLOCK];
             for (rows, output) in blocks(rows).zip(output.chunks_mut(BLOCK)) {
                 let (start, values) = (rows.start, &mut values[..rows.len()]);

@@ -109,6 +109,13 @@ impl<E: Zeroable + Copy + Send> Partition<E> {
     }
 }
 
+/// The middle step of a counting sort: turns each count into the place, from `first` on, at which
+/// its items start. Returns where the last ones end.
+#[inline(always)]
+pub(crate) fn counts_to_starts(counts: &mut [usize], first: usize) -> usize {
+    counts.iter_mut().fold(first, |start, count| start + std::mem::replace(count, start))
+}
+
 /// A counting sort onto the end of `store`; returns the bounds of the runs.
 fn append_by_part<E: Zeroable + Copy>(
     staging: &Staging<E>,
@@ -124,11 +131,7 @@ fn append_by_part<E: Zeroable + Copy>(
     let mut bounds = vec![0; parts + 1];
     let cursors = &mut bounds[1..];
     staging.parts.iter().for_each(|&part| cursors[part as usize] += 1);
-    let mut start = base;
-    for cursor in &mut *cursors {
-        start += std::mem::replace(cursor, start);
-    }
-    store.resize(start, E::zeroed());
+    store.resize(counts_to_starts(cursors, base), E::zeroed());
     let store = &mut store[..];
     for (&entry, &part) in staging.entries.iter().zip(&staging.parts) {
         let cursor = &mut cursors[part as usize];

@@ -108,15 +108,22 @@ where
     lengths.map(move |len| output.split_off_mut(..len).expect("the lengths add up to the output's"))
 }
 
+/// The [`spans`] of `output`, each with its piece.
+pub(crate) fn spans_of<T: Send>(
+    output: &mut [T],
+    grain: usize,
+) -> impl ExactSizeIterator<Item = (Range<usize>, &mut [T])> + Send {
+    let ranges = spans(output.len(), grain);
+    ranges.clone().zip(pieces(output, ranges.map(|rows| rows.len())))
+}
+
 /// Has `fill` write each piece of `output`, given its rows. It should cost about as much as a copy.
 pub fn fill<T: Send>(output: &mut [T], fill: impl Fn(Range<usize>, &mut [T]) + Sync) -> Result<()> {
-    let ranges = spans(output.len(), 1 << 16);
-    let pieces = pieces(output, ranges.clone().map(|rows| rows.len()));
     let task = |(rows, piece)| {
         fill(rows, piece);
         Ok(())
     };
-    map(ranges.zip(pieces), task).map(drop)
+    map(spans_of(output, 1 << 16), task).map(drop)
 }
 
 /// Runs `task` on every item and returns the results in order, or the earliest item's error.

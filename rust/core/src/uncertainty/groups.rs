@@ -6,7 +6,7 @@ use bytemuck::Zeroable;
 use crate::columns::{BLOCK, Block, Rows};
 use crate::keys::{GroupIds, IdTable};
 use crate::metrics::part_of;
-use crate::ranking::{Partition, Staging};
+use crate::ranking::{Partition, Staging, counts_to_starts};
 use crate::{Result, threads, tuned};
 
 const PART_ROWS: usize = tuned(1 << 14, 16);
@@ -118,10 +118,7 @@ impl<M: Zeroable + Copy + Send> Arrangement<M> {
         ends.resize(table.len() + 1, 0);
         let ends = &mut ends[..];
         numbers.iter().for_each(|&number| ends[number as usize] += 1);
-        let mut start = 0;
-        for end in &mut *ends {
-            start += std::mem::replace(end, start);
-        }
+        counts_to_starts(ends, 0);
         sorted.resize(ids.len(), M::zeroed());
         let (sorted, mut numbers) = (&mut sorted[..], &numbers[..]);
         for run in partition.runs(part) {

@@ -124,9 +124,8 @@ impl DelayCurve {
     pub fn exposure(&self, ages: &Durations, segments: &[Keys], output: &mut [f64]) -> Result<()> {
         same_length(("the output", output.len()), ages.column.extent())?;
         let columns = self.segments.fields.select(segments, &ages.column)?;
-        let (ranges, window) = (threads::spans(output.len(), GRAIN), self.window.as_secs_f64());
-        let pieces = threads::pieces(output, ranges.clone().map(|rows| rows.len()));
-        let outcome = threads::map(ranges.zip(pieces), |(range, output)| {
+        let window = self.window.as_secs_f64();
+        let outcome = threads::map(threads::spans_of(output, GRAIN), |(range, output)| {
             let mut reader =
                 (!columns.is_empty()).then(|| SegmentReader::new(columns.iter().copied()));
             let (mut shares, mut numbers) = ([0.0; BLOCK], [0; BLOCK]);

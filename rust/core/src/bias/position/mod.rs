@@ -192,9 +192,7 @@ impl PositionBias {
         same_length(("the output", output.len()), positions.extent())?;
         let exposures: Vec<f64> =
             self.effects.iter().map(|effect| effect.exposure).chain([f64::NAN]).collect();
-        let ranges = threads::spans(output.len(), GRAIN);
-        let pieces = threads::pieces(output, ranges.clone().map(|rows| rows.len()));
-        let unknown = threads::map(ranges.zip(pieces), |(range, output)| {
+        let unknown = threads::map(threads::spans_of(output, GRAIN), |(range, output)| {
             let (mut places, mut unknown) = ([0; BLOCK], None);
             for (rows, output) in blocks(range).zip(output.chunks_mut(BLOCK)) {
                 let places = &mut places[..rows.len()];
