@@ -31,6 +31,18 @@ def refused_whole(thing, change, message):
     assert pickle.dumps(thing) == before
 
 
+@pytest.fixture
+def freed_heap():
+    """300 MB that this process has freed but still holds, as earlier tests may leave behind."""
+    pieces = [bytes(100_000) for _ in range(3_000)]
+    # The highest piece keeps the allocator from giving the others back.
+    highest = max(pieces, key=id)
+    del pieces
+    yield
+    del highest
+
+
+@pytest.mark.usefixtures("freed_heap")
 @capped(100)
 def test_the_cap_holds():
     with pytest.raises(MemoryError):

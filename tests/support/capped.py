@@ -1,7 +1,10 @@
 """Running checks in a child process that cannot take much more memory than it has."""
 
+import importlib
+import inspect
 import multiprocessing
 import sys
+import warnings
 from functools import wraps
 from pathlib import Path
 
@@ -23,19 +26,28 @@ def cap_memory(megabytes):
     resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
 
 
+def run_capped(module, name, megabytes, arguments):
+    test = inspect.unwrap(getattr(importlib.import_module(module), name))
+    warnings.simplefilter("error")
+    cap_memory(megabytes)
+    test(**arguments)
+
+
 def capped(megabytes=400):
-    """Run the test in a fork, under `cap_memory`."""
+    """Run the test in a new interpreter, under `cap_memory`.
+
+    A fork would inherit the memory that earlier tests freed, and could use it beyond the cap.
+    """
 
     def decorate(test):
         @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
-        @pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
         @wraps(test)
         def in_child(**arguments):
-            def run():
-                cap_memory(megabytes)
-                test(**arguments)
-
-            child = multiprocessing.get_context("fork").Process(target=run, daemon=True)
+            child = multiprocessing.get_context("spawn").Process(
+                target=run_capped,
+                args=(test.__module__, test.__name__, megabytes, arguments),
+                daemon=True,
+            )
             child.start()
             child.join(HANG_SECONDS)
             child.kill()
