@@ -48,6 +48,9 @@ class Recipe:
 class Log:
     """The columns of one log. `weight`, `media` and `format` are None unless asked for."""
 
+    #: The columns that `with_columns` has set.
+    replaced: frozenset[str] = frozenset()
+
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
         self.rows, self.traits = recipe.rows, recipe.traits
@@ -147,7 +150,7 @@ class Log:
 
     def with_columns(self, **columns: Any) -> "Log":
         other = object.__new__(Log)
-        vars(other).update(vars(self), **columns)
+        vars(other).update(vars(self), **columns, replaced=self.replaced.union(columns))
         return other
 
     def widened(self) -> "Log":

@@ -22,6 +22,9 @@ POSITIONS = 10
 ITEMS = 2000
 CANDIDATES = 20
 SLOTS = 3
+EPSILON = 0.1
+#: The columns of a log whose shapes reach a job.
+TIMED, KEYED, UNKEYED = ("label", "time"), ("label", "group"), ("label",)
 
 
 class Columns:
@@ -30,6 +33,10 @@ class Columns:
     def __init__(self, log: Log) -> None:
         self.log, self.rng = log, np.random.default_rng([log.recipe.seed, 7])
 
+    def unless_replaced(self, name: str, usual: Array) -> Any:
+        """`usual`, unless the log's column of this name has been given a shape of its own."""
+        return getattr(self.log, name) if name in self.log.replaced else usual
+
     def uniform(self, low: float, high: float) -> Array:
         return self.rng.uniform(low, high, self.log.rows).astype(self.log.score.dtype)
 
@@ -37,6 +44,7 @@ class Columns:
     def times(self) -> tuple[Array, Array]:
         """Clicks over two weeks, of which the log's positives convert."""
         clicked = NOW - self.rng.integers(0, 2 * WINDOW.astype(int), self.log.rows)
+        clicked = self.unless_replaced("time", clicked)
         delays = self.rng.exponential(86_400e6, self.log.rows).astype(np.int64)
         return clicked, np.where(self.log.label == 1, clicked + delays, np.datetime64("NaT", "us"))
 
@@ -49,7 +57,16 @@ class Columns:
             1 if self.log.rows > 1000 else 4
         )
         rate = (0.1 + 0.4 * quality[item]) * (1 + position) ** -0.5
-        return (self.rng.random(self.log.rows) < rate).astype(np.int8), position, item
+        clicks = (self.rng.random(self.log.rows) < rate).astype(np.int8)
+        return clicks, position, self.unless_replaced("group", item)
+
+    def lists(self, length: int) -> Any:
+        """The id of each row's request or session, whose rows are adjacent."""
+        return self.unless_replaced("group", np.arange(self.log.rows) // length)
+
+    def sessions(self) -> tuple[Array, Array, Array]:
+        """Clicks, positions and sessions."""
+        return self.log.label, np.arange(self.log.rows) % POSITIONS, self.lists(POSITIONS)
 
 
 @lru_cache(maxsize=1)
@@ -82,6 +99,7 @@ def _delay_job(name: str, method: Any, theirs: Callable[..., Any]) -> Job:
         {"numpy": partial(theirs, now=NOW, window=WINDOW, probes=PROBES)},
         lambda curve: curve.exposure(PROBES),
         targets={"numpy": 5},
+        reads=TIMED,
         tolerance=1e-3,
     )
 
@@ -92,9 +110,20 @@ def _position_job(name: str, method: Any, items: Callable[[int], int], theirs: A
         lambda columns: columns.placed(items(columns.log.rows)),
         bias.PositionBias(method=method).fit,
         {"numpy": theirs},
-        lambda fitted: fitted.positions_["exposure"],
+        _exposures,
         targets={"numpy": 5},
+        reads=KEYED,
     )
+
+
+def _exposures(fitted: bias.PositionBias) -> Array:
+    return fitted.positions_["exposure"]
+
+
+def _fitted_positions(columns: Columns) -> tuple[Any, ...]:
+    clicks, positions, _ = columns.placed(ITEMS)
+    fitted = bias.PositionBias(method="randomized").fit(clicks, positions)
+    return positions, fitted, _exposures(fitted)
 
 
 def _polars_auction(ecpm: Array, request: Array) -> Array:
@@ -120,6 +149,7 @@ def _exposure_job() -> Job:
         make,
         lambda age, curve, _: curve.exposure(age),
         {"numpy": lambda age, _, knots: np.interp(age.view(np.int64), *knots)},
+        reads=TIMED,
         tolerance=1e-3,
     )
 
@@ -149,6 +179,7 @@ JOBS = [
         partial(bias.label_window, now=NOW, window="7d"),
         {"numpy": partial(rival.label_window, now=NOW, window=WINDOW)},
         lambda table: {name: table[name].astype(np.int64) for name in table},
+        reads=TIMED,
     ),
     _delay_job("DelayCurve.fit", "nonparametric", rival.product_limit),
     _delay_job("DelayCurve.fit_exponential", "exponential", rival.chapelle),
@@ -162,6 +193,55 @@ JOBS = [
         rival.harvest,
     ),
     _job(
+        "PositionBias.fit_randomized",
+        lambda columns: columns.placed(ITEMS)[:2],
+        bias.PositionBias(method="randomized").fit,
+        {"numpy": rival.randomized},
+        _exposures,
+        targets={"numpy": 5},
+        reads=UNKEYED,
+    ),
+    _job(
+        "PositionBias.fit_cascade",
+        Columns.sessions,
+        lambda clicks, positions, sessions: bias.PositionBias(method="cascade").fit(
+            clicks, positions, sessions=sessions
+        ),
+        {"numpy": rival.cascade},
+        _exposures,
+        targets={"numpy": 5},
+        reads=KEYED,
+    ),
+    _job(
+        "PositionBias.exposure",
+        _fitted_positions,
+        lambda positions, fitted, _: fitted.exposure(positions),
+        {"numpy": lambda positions, _, exposures: exposures.take(positions)},
+        reads=UNKEYED,
+    ),
+    _job("examined", Columns.sessions, bias.examined, {"numpy": rival.examined}, reads=KEYED),
+    _job(
+        "fake_negative_correction",
+        lambda c: (c.log.score,),
+        bias.fake_negative_correction,
+        {"numpy": lambda score: np.minimum(score / (1 - score), 1)},
+    ),
+    _job(
+        "pccem_labels",
+        lambda c: (c.log.label, c.log.score, c.uniform(0.1, 1)),
+        lambda label, score, exposure: bias.pccem_labels(
+            lambda _: score, None, y_true=label, exposure=exposure
+        ),
+        {"numpy": rival.expected_labels},
+    ),
+    _job(
+        "epsilon_greedy_propensity",
+        lambda c: (c.log.label, c.rng.integers(1, CANDIDATES, c.log.rows)),
+        partial(bias.epsilon_greedy_propensity, epsilon=EPSILON, slots=SLOTS),
+        {"numpy": partial(rival.epsilon_greedy, epsilon=EPSILON, slots=SLOTS)},
+        reads=UNKEYED,
+    ),
+    _job(
         "fake_negative_weights",
         lambda c: (c.log.label, c.log.score),
         bias.fake_negative_weights,
@@ -172,6 +252,7 @@ JOBS = [
         lambda c: (c.uniform(0.01, 1),),
         lambda propensity: bias.propensity_weights(propensity, clip=50).weights,
         {"numpy": partial(rival.propensity_weights, clip=50)},
+        reads=UNKEYED,
         tolerance=1e-3,
     ),
     _job(
@@ -182,10 +263,11 @@ JOBS = [
     ),
     _job(
         "run_auction",
-        lambda c: (c.uniform(1, 50), np.arange(c.log.rows) // CANDIDATES),
+        lambda c: (c.unless_replaced("score", c.uniform(1, 50)), c.lists(CANDIDATES)),
         partial(auction.run_auction, slots=SLOTS),
         {"polars": _polars_auction, "numpy": partial(rival.auction, slots=SLOTS)},
         lambda table: table["price"],
+        reads=("score", "group"),
     ),
     _job(
         "replay",
@@ -195,5 +277,11 @@ JOBS = [
         lambda won: {name: won[name][0] for name in ("impressions", "clicks", "total_price")},
         tolerance=1e-3,
     ),
-    Job("Monitor.update", _monitor, {"numpy": _numpy_monitor}, traits=Traits(media=250)),
+    Job(
+        "Monitor.update",
+        _monitor,
+        {"numpy": _numpy_monitor},
+        traits=Traits(media=250),
+        reads=("label", "score", "media", "format"),
+    ),
 ]

@@ -8,10 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 import truerate as tr
-from benches import command, debiasing
+from benches import command
+from benches.containers import Container, through
 from benches.data import ROWS_PER_GROUP, Array, Log, as_strings, zipf_ids
 from benches.job import Case, Job
 from benches.jobs import KERNELS
+from benches.run import Run
 from benches.text import format_ratio, format_time, markdown, markdown_row, verdict
 from benches.timing import best_time
 
@@ -55,16 +57,17 @@ GROUPS: dict[str, Callable[[np.random.Generator, int], Array]] = {
         rng.integers(rows // ROWS_PER_GROUP, size=rows)
     ],
 }
-
-
-def _mapped(job: Job, log: Log, change: Callable[[Any], Any]) -> Log:
-    """The log with every column that the job reads changed, and the labels that go with them."""
-    names = {*job.columns, "label"}
-    return log.with_columns(**{name: change(getattr(log, name)) for name in names})
+TIMES: dict[str, Callable[[np.random.Generator, Array], Array]] = {
+    "times in order": lambda rng, times: times,
+    "shuffled times": lambda rng, times: rng.permutation(times),
+    "one time": lambda rng, times: np.full_like(times, times[0]),
+}
 
 
 def _reordered(job: Job, log: Log, order: Array) -> Log:
-    return _mapped(job, log, lambda column: column.take(order))
+    """The log with its scores in this order, and every column that goes with them."""
+    names = {*job.columns, "label"}
+    return log.with_columns(**{name: getattr(log, name).take(order) for name in names})
 
 
 def _chunked(column: Any) -> Any:
@@ -106,34 +109,50 @@ def shapes(job: Job, log: Log) -> Iterator[tuple[str, Log]]:
             single = np.random.default_rng(log.recipe.seed).permutation(log.rows)
             yield "keys of one row", log.with_columns(media=single)
             yield "one giant key among them", log.with_columns(media=single * (single % 2))
-    yield "chunked columns", _mapped(job, log, _chunked)
+    if "time" in job.columns:
+        for name, change in TIMES.items():
+            yield (
+                name,
+                log.with_columns(time=change(np.random.default_rng(log.recipe.seed), log.time)),
+            )
+
+
+def _strided(job: Job, log: Log) -> tuple[Run, Array]:
+    """The job with the first of its columns strided, and that column."""
+    strided: list[Array] = []
+
+    def hold(column: Any) -> Any:
+        if strided or not isinstance(column, np.ndarray):
+            return column
+        strided.append(np.repeat(column, 2)[::2])
+        return strided[0]
+
+    return through(job.ours, Container(hold, dict), log), strided[0]
 
 
 def _rows(job: Job, log: Log) -> Iterator[list[str]]:
     random = best_time(job.ours(log).call, rounds=5)
     yield ["random", format_time(random), "", "", ""]
 
-    def row(name: str, shaped: Log, limit: float) -> list[str]:
-        seconds = best_time(job.ours(shaped).call)
+    def row(name: str, run: Run, limit: float) -> list[str]:
+        seconds = best_time(run.call)
         ratios = format_ratio(seconds / random), format_ratio(limit)
         return [name, format_time(seconds), *ratios, verdict(seconds <= limit * random)]
 
     for name, shaped in shapes(job, log):
-        yield row(name, shaped, LIMIT)
+        yield row(name, job.ours(shaped), LIMIT)
+    yield row("chunked columns", through(job.ours, Container(_chunked, dict), log), LIMIT)
 
     # A strided column may cost one copy more.
-    column = "score" if "score" in job.columns else "label"
-    strided = np.repeat(getattr(log, column), 2)[::2]
-    limit = 1 + best_time(strided.copy) / random
-    yield row(f"strided {column}", log.with_columns(**{column: strided}), limit)
+    run, column = _strided(job, log)
+    yield row("a strided column", run, 1 + best_time(column.copy) / random)
 
 
 def main() -> None:
     options = command.parse(__doc__, KERNELS)
     warnings.simplefilter("ignore", tr.UndefinedMetricWarning)
     print(markdown(["job", "shape", "time", "over random", "limit", "result"]))
-    # The others make columns of their own, which these shapes would not reach.
-    for job in (job for job in options.jobs if job not in debiasing.JOBS):
+    for job in options.jobs:
         for cells in _rows(job, Case(job, options.rows, options.dtype, options.seed).log):
             print(markdown_row([job.name, *cells]), flush=True)
 

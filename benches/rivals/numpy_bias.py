@@ -112,6 +112,38 @@ def harvest(clicks: Array, positions: Array, items: Array) -> Array:
     return _em(at_first + at_second, pairs)
 
 
+def randomized(clicks: Array, positions: Array) -> Array:
+    shown = np.bincount(positions)
+    rates = np.bincount(positions[clicks.view(bool)], minlength=len(shown)) / shown
+    return rates / rates[0]
+
+
+def examined(clicks: Array, positions: Array, sessions: Array) -> Array:
+    clicked = np.flatnonzero(clicks.view(bool))
+    stops = np.full(sessions.max() + 1, np.iinfo(np.int16).max, np.int16)
+    np.minimum.at(stops, sessions[clicked], positions[clicked].astype(np.int16))
+    return positions <= stops.take(sessions)
+
+
+def cascade(clicks: Array, positions: Array, sessions: Array) -> Array:
+    cells = positions * 2
+    cells += examined(clicks, positions, sessions)
+    unseen, seen = np.bincount(cells).reshape(-1, 2).T
+    return seen / (seen + unseen)
+
+
+def expected_labels(label: Array, score: Array, exposure: Array) -> Array:
+    late = score * (1 - exposure)
+    late /= late + (1 - score)
+    return np.maximum(late, label, out=late)
+
+
+def epsilon_greedy(is_greedy: Array, candidates: Array, *, epsilon: float, slots: int) -> Array:
+    chances = np.minimum(epsilon * slots / candidates, epsilon)
+    chances += (1 - epsilon) * is_greedy
+    return chances
+
+
 def propensity_weights(propensity: Array, *, clip: float) -> Array:
     weights = np.divide(1, propensity, dtype=np.float64)
     np.minimum(weights, clip, out=weights)
