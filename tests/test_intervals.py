@@ -103,6 +103,34 @@ def test_a_dominant_group_does_not_hide_the_error():
     assert all(grouped[f"{name}_high"] - grouped[f"{name}_low"] > width for name in ("auc", "gauc"))
 
 
+@pytest.mark.parametrize(("share", "spread"), [(0.9, 0.1), (0.9, 0.3), (0.99, 0.3)])
+def test_intervals_hold_where_one_group_nearly_fills_each_segment(share, spread):
+    rng, rows, held = np.random.default_rng(0), 30_000, {"segments": [], "overall": []}
+    for _ in range(100):
+        key = rng.integers(6, size=rows)
+        user = 40 * key + rng.integers(1, 40, rows) * (rng.random(rows) > share)
+        rates = 0.08 * rng.lognormal(-(spread**2) / 2, spread, 240)
+        data = {"label": rng.random(rows) < rates[user], "score": np.full(rows, 0.08)}
+        data |= {"user": user, "key": key}
+        table = tr.evaluate(data, **NAMES, group="user", segments="key").segments
+        held["segments"].extend((table["pcoc_low"] <= 1) & (table["pcoc_high"] >= 1))
+        first = {name: column[key == 0] for name, column in data.items()}
+        overall = tr.evaluate(first, **NAMES, group="user").overall
+        held["overall"].append(overall["pcoc_low"] <= 1 <= overall["pcoc_high"])
+    assert np.mean(held["segments"]) > 0.93
+    assert np.mean(held["overall"]) > 0.9
+
+
+def test_a_segment_that_is_one_whole_group_has_the_interval_of_its_own_rate():
+    data = click_log(20_000).columns()
+    data["key"] = data["key"] % 4
+    alone, grouped = (
+        tr.evaluate(data, **NAMES, group=group, segments="key").segments for group in (None, "key")
+    )
+    for end in ("pcoc_low", "pcoc_high"):
+        assert_close(np.sort(grouped[end]), np.sort(alone[end]), rtol=0.01)
+
+
 def of_counts(positives, expected, shown=10**6):
     data = {"label": positives, "score": np.divide(expected, shown), "key": range(len(positives))}
     data["shown"] = np.full(len(positives), shown)

@@ -18,6 +18,9 @@ use crate::tally::{SampleSums, Sampling, Sums};
 const OWN_EVIDENCE: f64 = 20.0;
 /// Keeps the pool from resting on rounding errors when every set is a single group.
 const POOL_DAMPING: f64 = 1e-3;
+const ROUNDING: f64 = 1e-12;
+/// Where the rows cannot tell how groups differ, their rates are taken to vary by up to a half.
+const MOST_UNSEEN_VARIANCE: f64 = 0.25;
 
 /// Over independent groups with Y positives and P predicted ones: ΣY², ΣYP, ΣP² and ΣP³.
 #[derive(Clone, Copy, Debug, Default, Zeroable, Pod)]
@@ -108,6 +111,8 @@ struct Evidence {
     surplus: f64,
     /// See [`Moments::visible`].
     visible: f64,
+    /// The variance of `surplus` if its groups do not differ. Zero without groups.
+    noise: f64,
 }
 
 impl Evidence {
@@ -122,12 +127,15 @@ impl Evidence {
         // Nor do partly exposed rows with more positives than weight, whose variance is unknown.
         let is_telling = pp.is_normal() && (ratio * ratio).is_finite() && !set.sums.is_overfull();
         let known = |value: f64| if is_telling { value } else { 0.0 };
+        let (visible, has_groups) = (moments.visible(predicted), moments.0[3] > 0.0);
+        let noise = 2.0 * (plain_unit * variance).powi(2) * (1.0 - free_share) * visible;
         Self {
             plain_unit,
             group_size: known(group_size),
             variance,
             surplus: known(surplus),
-            visible: known(moments.visible(predicted)),
+            visible: known(visible),
+            noise: if has_groups { known(noise) } else { 0.0 },
         }
     }
 
@@ -142,6 +150,9 @@ pub(crate) struct Precision {
     sampling: Sampling,
     /// How much a unit grows with the size of a set's typical group.
     growth: f64,
+    /// A growth that the rows could well have hidden. Where one group fills each set, the estimate
+    /// is often zero by chance, and `caution` has nothing to widen.
+    hidden_growth: f64,
     /// The square of Student's critical value over the normal one, for the groups there are.
     caution: f64,
 }
@@ -151,8 +162,12 @@ impl Precision {
         let sets = sets.filter(|(set, _)| set.sums.weight > 0.0);
         let sampling = Sampling::of(&sets.clone().map(|(set, _)| set).collect::<Vec<_>>());
         let (mut surplus, mut sizes, mut free_groups) = (0.0, 0.0, 0.0);
+        let (mut noise, mut visible_sizes, mut all) = (0.0, 0.0, Sums::default());
         for (set, moments) in sets {
             let own = Evidence::new(&set, moments, sampling);
+            noise += own.noise;
+            visible_sizes += own.group_size * own.variance * own.visible;
+            all += set.sums;
             surplus += own.surplus;
             sizes +=
                 own.group_size * (own.variance * own.visible + POOL_DAMPING * set.sums.positives);
@@ -160,7 +175,14 @@ impl Precision {
         }
         let growth = if sizes > 0.0 { (surplus / sizes).max(0.0) } else { 0.0 };
         let caution = (critical(free_groups) / critical(f64::INFINITY)).powi(2);
-        Self { sampling, growth, caution }
+        // Sets that are each one whole group have their own rates for a truth.
+        let hidden_growth = if noise > 0.0 && free_groups > ROUNDING {
+            let most = MOST_UNSEEN_VARIANCE * all.positives / all.predicted;
+            (noise.sqrt() / visible_sizes).min(most)
+        } else {
+            0.0
+        };
+        Self { sampling, growth, hidden_growth, caution }
     }
 
     /// The positives of a set that has weight, as a count.
@@ -170,7 +192,10 @@ impl Precision {
         let trust = 1.0 / (1.0 + OWN_EVIDENCE * (pooled / own.variance + 1.0 / own.free_groups()));
         let shown = (own.plain_unit + own.surplus / (own.variance * own.visible)).max(0.0);
         let unit = if trust > 0.0 { pooled + trust * (shown - pooled) } else { pooled };
-        let unit = unit + (self.caution - 1.0) * (unit - own.plain_unit).max(0.0);
+        let excess = (unit - own.plain_unit).max(0.0);
+        // Student's critical value already allows for doubts as large as the plain unit.
+        let hidden = self.hidden_growth * own.group_size - own.plain_unit;
+        let unit = unit - excess + (self.caution * excess).max(hidden);
         let Sums { weight, positives, predicted } = set.sums;
         Count { rows: weight / unit, positives: positives / unit, predicted: predicted / unit }
     }
