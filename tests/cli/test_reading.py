@@ -47,6 +47,11 @@ HARMLESS = {
     "empty rows": CLEAN.replace("\n", "\n\n,,\n  \n"),
     "title": 'Report of "click, pctr\nRows:,400,\n\n' + CLEAN,
     "repeated header": CLEAN + '\ufeffclick,pctr,media\nclick,pctr,media\n"click",pctr,media',
+    "repeated header without quotes": CLEAN + "CLICK,Pctr,media\n",
+    "repeated header that starts with a digit": "".join(
+        f"7,{line}" for line in (CLEAN + "click,pctr,media\n").splitlines(True)
+    ),
+    "long lines": with_column("x" * 300),
     "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "old mac": CLEAN.replace("\n", "\r"),
     "mixed line ends": CLEAN.replace("7\n", "7\r\n").replace("闻\n", "闻\r"),

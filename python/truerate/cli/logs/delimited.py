@@ -1,11 +1,13 @@
 """CSV and TSV. Every cell is read as text, and every line is accounted for.
 
-Lines are checked against the grammar before Arrow parses them, since on its own a parser merges or
-drops the odd ones, and cannot say which line a row came from.
+On its own a parser merges or drops the odd lines, and cannot say which line a row came from. So
+lines are checked against the grammar first, unless their block is too plain to need that.
 """
 
 import re
+import string
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import BinaryIO
@@ -22,6 +24,7 @@ from .lines import (
     LineReader,
     Lines,
     content_of,
+    first_bytes,
     joined,
     read_lines,
     text_writer,
@@ -34,6 +37,9 @@ HEADER_SEARCH_LINES = 100
 _NO_QUOTES = "if quotes are ordinary text in this file, pass --no-quotes"
 _FRACTION = re.compile(r"[01]|0?[.,]\d+|[\d.,]+[eE]-\d+")
 _ROW, _HEADER, _OTHER = range(3)
+_ALPHANUMERIC = string.ascii_letters + string.digits
+# What one of Arrow's threads parses at a time.
+_PARSED_BYTES = 1 << 20
 
 
 @dataclass
@@ -111,11 +117,16 @@ class DelimitedFile(LogFile):
 
     def _block(self, lines: Lines, content: bytes, reader: LineReader) -> DelimitedBlock:
         records, grammar = lines.bodies, self._grammar
-        is_regular = pc.match_substring_regex(records, grammar.regular(len(self.header)))
-        # Files that were joined end to end repeat their header.
-        no_row = f"{grammar.blank}|{grammar.starting_with(self.header)}"
-        is_odd = pc.or_(pc.invert(is_regular), pc.match_substring_regex(records, no_row))
         kinds, rows = np.full(len(records), _ROW, np.int8), np.arange(len(records))
+        is_odd, columns = self._may_be_no_row(records), None
+        if not is_odd.true_count and not (grammar.quotes and b'"' in content):
+            # Arrow refuses a line with another number of cells, or one longer than its blocks. It
+            # drops only empty lines, and there are none.
+            with suppress(pa.ArrowInvalid):
+                columns = self._parse(content, _PARSED_BYTES)
+        if columns is None:
+            is_regular = pc.match_substring_regex(records, grammar.regular(len(self.header)))
+            is_odd = pc.or_(is_odd, pc.invert(is_regular))
         if is_odd.true_count:
             is_blank = pc.match_substring_regex(records, grammar.blank)
             kinds[np.asarray(is_blank)] = _OTHER
@@ -124,9 +135,23 @@ class DelimitedFile(LogFile):
             rows = np.flatnonzero(kinds == _ROW)
             records = records.take(rows)
             content = content_of(joined(records, "\n"))
-        columns = self._parse(content) if len(rows) else dict.fromkeys(self.names, records)
+        if columns is None and len(rows):
+            columns = self._parse(content, len(content))
+        columns = columns or dict.fromkeys(self.names, records)
         places, progress = lines.first + rows, reader.progress
         return DelimitedBlock(self, columns, places, progress, grammar, records, lines, kinds)
+
+    def _may_be_no_row(self, records: Array) -> Array:
+        """Marks blank lines, and what may be the header of a file that was joined to this one."""
+        grammar, initial = self._grammar, self.header[0].casefold()[:1]
+        # Most lines start with a letter or a digit that neither of those can.
+        is_plain = np.zeros(256, bool)
+        is_plain[[ord(own) for own in _ALPHANUMERIC if own.lower() != initial]] = True
+        is_suspect = ~is_plain[first_bytes(records)]
+        no_row = f"{grammar.blank}|{grammar.starting_with(self.header)}"
+        suspects = records if is_suspect.all() else records.filter(is_suspect)
+        is_suspect[is_suspect] = np.asarray(pc.match_substring_regex(suspects, no_row))
+        return pa.array(is_suspect)
 
     def _mend(
         self, lines: Lines, odd: list[int], kinds: Array, reader: LineReader
@@ -189,12 +214,12 @@ class DelimitedFile(LogFile):
             raise self.error(f"{record!r:.60} has {count}, but the header has {width}", place)
         return cells[:width] + [""] * (width - len(cells))
 
-    def _parse(self, content: bytes) -> dict[str, Array]:
+    def _parse(self, content: bytes, block_size: int) -> dict[str, Array]:
         wanted = {str(position): pa.string() for position in self.positions.values()}
         table = csv.read_csv(
             pa.BufferReader(content),
             csv.ReadOptions(
-                column_names=list(map(str, range(len(self.header)))), block_size=len(content)
+                column_names=list(map(str, range(len(self.header)))), block_size=block_size
             ),
             csv.ParseOptions(
                 delimiter=self._grammar.separator,

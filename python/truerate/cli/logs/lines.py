@@ -79,6 +79,16 @@ def _split(content: bytes) -> tuple[Array, Array]:
     return bodies, pa.array(["", "\n", "\r\n", "\r"]).take(end_sizes + 2 * is_return)
 
 
+def first_bytes(texts: Array) -> Array:
+    """The first byte of each of `texts`, and 0 for an empty one."""
+    _, offsets, content = texts.buffers()
+    bounds = np.frombuffer(offsets, np.int32)[texts.offset :][: len(texts) + 1]
+    if bounds[-1] == bounds[0]:
+        return np.zeros(len(texts), np.uint8)
+    firsts = np.frombuffer(content, np.uint8).take(bounds[:-1], mode="clip")
+    return firsts * (bounds[1:] > bounds[:-1])
+
+
 def joined(*parts: Array | str) -> Array:
     """Texts put end to end, row by row."""
     return pc.binary_join_element_wise(*parts, "")
