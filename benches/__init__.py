@@ -5,6 +5,7 @@
     python -m benches.training       what the pieces of truerate.torch achieve
     python -m benches.coverage       how often intervals hold the truth
     python -m benches.shapes         awkward inputs against random ones
+    python -m benches.unrivalled     the simulators, the gate, files, pages and plots
     python -m benches.memory         peak bytes per row
     python -m benches.growth         100 million rows against 10 million
     python -m benches.instruction_sets   the baseline and AVX2 paths against the widest
