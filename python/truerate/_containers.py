@@ -21,7 +21,7 @@ _POLARS_AS_NUMPY = {"Duration", "Float32", "Float64"}
 _POLARS_AS_NUMPY |= {f"{kind}{bits}" for kind in ("Int", "UInt") for bits in (8, 16, 32, 64)}
 _EPOCH = dt.datetime(1970, 1, 1)
 EPOCHS = (_EPOCH, _EPOCH.replace(tzinfo=dt.UTC))
-USUAL_SCALARS = (np.float32, np.int32, np.int64)
+USUAL_SCALARS = (np.float32, np.int32, np.int64, np.datetime64)
 _MICROSECOND = dt.timedelta(microseconds=1)
 _NOT_A_TIME = -(2**63)
 _THREADED_COPY_ROWS = 2**17

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from .. import _native
 from .logs import Batch, Log
-from .logs.times import require_plausible
 
 _SAMPLED_TIMES = 1 << 17
 
@@ -62,7 +61,7 @@ def hold_out(log: Log, amount: str, time: str | None) -> HoldOut | None:
 
 def _require_seconds(amount: str, oldest: float, newest: float) -> None:
     try:
-        require_plausible(pa.array([oldest, newest]))
+        _native.require_plausible(pa.array([oldest, newest]))
     except ValueError:
         raise ValueError(
             f"--hold-out {amount}: the times from {oldest:.15g} to {newest:.15g} are not "

@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from .. import _native
 from .._result import counted
 from ..evaluator import Evaluator
 from .ledger import KEPT_DAYS, Chunk, Ledger, Survey, hashed, repeats
@@ -21,7 +22,6 @@ from .logs.lines import compression_of, whole_lines_size
 from .logs.parquet import ParquetFile
 from .logs.paths import find_files, format_of
 from .logs.source import LogFile, decoded, read_ahead
-from .logs.times import require_plausible
 from .options import Feed, Reading
 from .terminal import complain, note, progress_bar, warn
 
@@ -180,7 +180,7 @@ class NewRows(Log):
         is_extreme[[times.argmin(), times.argmax()]] = True
         extremes = batch.where(is_extreme)
         with blaming([extremes], {"time": self._time}):
-            require_plausible(extremes.columns[self._time])
+            _native.require_plausible(extremes.columns[self._time])
         if times.max() > time.time() + _FUTURE_SECONDS:
             cause = f"the column {self._time!r} is in the future"
             raise batch.file.error(cause, batch.places[int(times.argmax())])

@@ -16,7 +16,7 @@ use crate::input::{Log, Scalar, Segments, TimeColumn};
 use crate::model::{Model, parse_out_of_bounds, with_key};
 use crate::shared::Shared;
 
-type Step = (String, f64, f64, f64, f64);
+type Explained = (String, f64, f64, f64, f64);
 
 #[derive(Clone, Default)]
 struct State {
@@ -226,7 +226,7 @@ impl Fit {
         model: &Model,
         key: &Any<'py>,
         score: Option<&Any<'py>>,
-    ) -> PyResult<(f64, Vec<Step>)> {
+    ) -> PyResult<(f64, Vec<Explained>)> {
         let (py, model) = (key.py(), &**model.core());
         let score = score.map(|score| Scalar::number("score", score)).transpose()?;
         let learner = self.0.locked(py, true, |state| state.learner.clone());

@@ -52,7 +52,10 @@ mod _native {
         evaluator::Evaluator,
         files::{file_len, header_end},
         fit::Fit,
-        input::{array_of_builtins, contiguous, duration_in_microseconds, text_in_microseconds},
+        input::{
+            array_of_builtins, contiguous, duration_in_microseconds, require_plausible,
+            text_in_microseconds,
+        },
         metrics::{
             auc, auc_by_group, brier, ece, gauc, log_loss, normalized_entropy, pava, pcoc,
             reliability,

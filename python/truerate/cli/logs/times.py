@@ -9,7 +9,6 @@ from functools import lru_cache
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...isotonic import StreamingIsotonic
 from .source import Array, BadCell, cast, is_text, refuse_any, try_cast
 from .sql import select
 
@@ -64,12 +63,6 @@ def parse_times(values: Array, time_format: str | None, order: Callable[[], str 
         if (times := try_cast(values, kind)) is not None:
             return times
     return _by_parts(values, order)
-
-
-def require_plausible(times: Array) -> None:
-    """Raise the library's own error for a time that it would refuse, such as milliseconds."""
-    zeros = [0.0] * len(times)
-    StreamingIsotonic().fit(zeros, zeros, time=times)
 
 
 def _by_format(texts: Array, time_format: str) -> Array:

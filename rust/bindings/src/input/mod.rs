@@ -36,7 +36,8 @@ pub use scalar::Scalar;
 pub use segments::Segments;
 pub use strided::contiguous;
 pub use times::{
-    DurationColumn, TimeColumn, duration, duration_in_microseconds, text_in_microseconds,
+    DurationColumn, TimeColumn, duration, duration_in_microseconds, require_plausible,
+    text_in_microseconds,
 };
 
 use self::arrow::Chunks;

@@ -6,6 +6,7 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyString};
 use truerate::keys::{Key, KeyKind, TypedKey, whole_key};
 
+use super::numpy::Array;
 use super::{adapters, is_column};
 use crate::errors::{bad_type, bad_value, shown, wrong_type};
 
@@ -44,9 +45,9 @@ impl<'py> Scalar<'py> {
     }
 
     fn less_common(object: Bound<'py, PyAny>) -> PyResult<Self> {
-        static NUMPY_TYPES: PyOnceLock<[Py<PyAny>; 3]> = PyOnceLock::new();
+        static NUMPY_TYPES: PyOnceLock<[Py<PyAny>; 4]> = PyOnceLock::new();
         let (py, class) = (object.py(), object.get_type());
-        let [float32, int32, int64] = NUMPY_TYPES
+        let [float32, int32, int64, datetime64] = NUMPY_TYPES
             .get_or_try_init(py, || adapters(py)?.getattr("USUAL_SCALARS")?.extract())?;
         Ok(if object.is_none() {
             Self::Missing
@@ -54,6 +55,10 @@ impl<'py> Scalar<'py> {
             Self::Float(object.extract()?, f32::MANTISSA_DIGITS)
         } else if class.is(int32) || class.is(int64) {
             Self::integer(object)
+        } else if class.is(datetime64)
+            && let Some(time) = Self::usual_time(&object)?
+        {
+            time
         } else if let Ok(flag) = object.cast::<PyBool>() {
             Self::Bool(flag.is_true())
         } else if let Ok(text) = object.cast::<PyString>() {
@@ -76,6 +81,15 @@ impl<'py> Scalar<'py> {
                 _ => Self::Other(object),
             }
         })
+    }
+
+    /// A `numpy.datetime64`, if it has one of the usual units.
+    fn usual_time(object: &Bound<'py, PyAny>) -> PyResult<Option<Self>> {
+        let array = object.call_method1(intern!(object.py(), "reshape"), (1,))?;
+        Ok(Array::borrow_ticks(&array, b'M').map(|(ticks, length)| match ticks.items::<i64>()[0] {
+            i64::MIN => Self::Missing,
+            ticks => Self::Time(i128::from(ticks) * i128::from(length), false),
+        }))
     }
 
     pub fn is_missing(&self) -> bool {

@@ -224,6 +224,13 @@ fn one_time(
     }
 }
 
+/// Refuses a column of `time` that every calibrator would.
+#[pyfunction]
+#[pyo3(signature = (time, /))]
+pub fn require_plausible(time: &Bound<PyAny>) -> PyResult<()> {
+    TimeColumn::new("time", time)?.times().require_plausible().map_err(raise)
+}
+
 /// A `timedelta` or text such as "24h", to the microsecond. A bare number has no unit, and is
 /// refused.
 pub fn duration(argument: &str, given: &Bound<PyAny>) -> PyResult<Duration> {

@@ -9,6 +9,7 @@ use crate::columns::{BLOCK, Column, Domain, Operand, blocks, row_count};
 use crate::error::same_length;
 use crate::keys::Keys;
 use crate::simd::math::at_least;
+use crate::simd::memory;
 use crate::{Error, Result, threads, tuned};
 
 /// Candidates that are worth a thread.
@@ -40,6 +41,27 @@ pub struct Awards<'o> {
     pub charge: &'o mut [f64],
 }
 
+impl Awards<'_> {
+    fn reborrow(&mut self) -> Awards<'_> {
+        let Self { won, position, price, charge } = self;
+        Awards { won, position, price, charge }
+    }
+
+    /// Takes off the first `len` rows.
+    fn split_off(&mut self, len: usize) -> Self {
+        fn front<'o, T>(column: &mut &'o mut [T], len: usize) -> &'o mut [T] {
+            column.split_off_mut(..len).unwrap_or_default()
+        }
+        let Self { won, position, price, charge } = self;
+        Self {
+            won: front(won, len),
+            position: front(position, len),
+            price: front(price, len),
+            charge: front(charge, len),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Zeroable)]
 struct Candidate {
     /// Negative if it is under the floor.
@@ -49,10 +71,10 @@ struct Candidate {
 
 impl Auction<'_> {
     /// Finds each request's winners. Of equal candidates, the earlier row wins.
-    pub fn run(&self, awards: Awards) -> Result<()> {
+    pub fn run(&self, mut awards: Awards) -> Result<()> {
         let len = self.ecpm.len();
         row_count([&self.ecpm.clone().into(), self.floor].into_iter().chain(self.bid))?;
-        let Awards { won, position, price, charge } = awards;
+        let Awards { won, position, price, charge } = &awards;
         let lengths =
             [won.len(), position.len(), price.len(), self.bid.map_or(len, |_| charge.len())];
         lengths
@@ -61,9 +83,57 @@ impl Auction<'_> {
         if !(1..=i32::MAX as usize).contains(&self.slots) {
             return Err(Error::Invalid("slots must be from 1 to 2^31 - 1".into()));
         }
-        let (mut candidates, bounds) = self.by_request()?;
+        if self.requests.is_empty() {
+            return self.clear(0, self.in_order(0..len)?, &[0, len], awards);
+        }
+        KeyNumbers::with(self.requests, self.ecpm, |numbers| {
+            numbers.require_present(self.requests[0].argument)?;
+            let mut awards = awards.reborrow();
+            let Some(stretches) = numbers.stretches(len, GRAIN)? else {
+                let (candidates, bounds) = numbers.sort(len, self.describer())?;
+                return self.clear(0, candidates, &bounds, awards);
+            };
+            let pieces = stretches.into_iter().map(|rows| (awards.split_off(rows.len()), rows));
+            let clear = |(awards, rows): (Awards, Range<usize>)| {
+                self.clear(rows.start, self.in_order(rows.clone())?, &numbers.runs(rows)?, awards)
+            };
+            threads::map(pieces, clear).map(drop)
+        })
+    }
 
-        let tasks = threads::split(0..bounds.len() - 1, len / GRAIN);
+    /// Gives the candidates of up to a block of rows.
+    fn describer(&self) -> impl FnMut(Range<usize>, &mut [Candidate]) -> Result<()> {
+        let (mut ecpms, mut floors) = ([0.0; BLOCK], [0.0; BLOCK]);
+        move |rows, candidates| {
+            self.ecpm.read(rows.start, &mut ecpms[..rows.len()], Domain::Money)?;
+            self.floor.read(rows.start, &mut floors[..rows.len()], Domain::Money)?;
+            for (((candidate, row), &ecpm), &floor) in
+                candidates.iter_mut().zip(rows).zip(&ecpms).zip(&floors)
+            {
+                *candidate = Candidate { ecpm: if ecpm >= floor { ecpm + 0.0 } else { -1.0 }, row };
+            }
+            Ok(())
+        }
+    }
+
+    fn in_order(&self, rows: Range<usize>) -> Result<Vec<Candidate>> {
+        let (mut candidates, mut describe) = (memory::zeroed(rows.len()), self.describer());
+        blocks(rows)
+            .zip(candidates.chunks_mut(BLOCK))
+            .try_for_each(|(rows, own)| describe(rows, own))?;
+        Ok(candidates)
+    }
+
+    /// Fills the `awards` of the rows from `start` on, whose requests begin at `bounds` among the
+    /// `candidates`.
+    fn clear(
+        &self,
+        start: usize,
+        mut candidates: Vec<Candidate>,
+        bounds: &[usize],
+        awards: Awards,
+    ) -> Result<()> {
+        let tasks = threads::split(0..bounds.len() - 1, candidates.len() / GRAIN);
         let lengths = tasks.clone().map(|requests| bounds[requests.end] - bounds[requests.start]);
         threads::map(
             tasks.clone().zip(threads::pieces(&mut candidates, lengths)),
@@ -75,39 +145,17 @@ impl Auction<'_> {
                 Ok(())
             },
         )?;
+        let Awards { won, position, price, charge } = awards;
         for request in bounds.windows(2).map(|bounds| &candidates[bounds[0]..bounds[1]]) {
             for (slot, winner) in
                 request.iter().take(self.slots).take_while(|own| own.ecpm >= 0.0).enumerate()
             {
-                (won[winner.row], position[winner.row]) = (1, slot as i32 + 1);
-                price[winner.row] = request.get(slot + 1).map_or(0.0, |next| next.ecpm);
+                let row = winner.row - start;
+                (won[row], position[row]) = (1, slot as i32 + 1);
+                price[row] = request.get(slot + 1).map_or(0.0, |next| next.ecpm);
             }
         }
-        self.settle(won, price, charge)
-    }
-
-    fn by_request(&self) -> Result<(Vec<Candidate>, Vec<usize>)> {
-        let (mut ecpms, mut floors) = ([0.0; BLOCK], [0.0; BLOCK]);
-        let mut describe = |rows: Range<usize>, candidates: &mut [Candidate]| {
-            self.ecpm.read(rows.start, &mut ecpms[..rows.len()], Domain::Money)?;
-            self.floor.read(rows.start, &mut floors[..rows.len()], Domain::Money)?;
-            for (((candidate, row), &ecpm), &floor) in
-                candidates.iter_mut().zip(rows).zip(&ecpms).zip(&floors)
-            {
-                *candidate = Candidate { ecpm: if ecpm >= floor { ecpm + 0.0 } else { -1.0 }, row };
-            }
-            Ok(())
-        };
-        let len = self.ecpm.len();
-        if self.requests.is_empty() {
-            let mut candidates = vec![Candidate::zeroed(); len];
-            blocks(0..len).try_for_each(|rows| describe(rows.clone(), &mut candidates[rows]))?;
-            return Ok((candidates, vec![0, len]));
-        }
-        KeyNumbers::with(self.requests, self.ecpm, |numbers| {
-            numbers.require_present(self.requests[0].argument)?;
-            numbers.sort(len, &mut describe)
-        })
+        self.settle(start, won, price, charge)
     }
 
     /// Puts the winners and the runner-up first, in order.
@@ -135,19 +183,25 @@ impl Auction<'_> {
     }
 
     /// Raises the winners' prices to their floors, and turns them into charges.
-    fn settle(&self, won: &[u8], price: &mut [f64], charge: &mut [f64]) -> Result<()> {
+    fn settle(
+        &self,
+        start: usize,
+        won: &[u8],
+        price: &mut [f64],
+        charge: &mut [f64],
+    ) -> Result<()> {
         let (mut ecpms, mut amounts) = ([0.0; BLOCK], [0.0; BLOCK]);
         for rows in blocks(0..won.len()) {
             threads::checkpoint()?;
             let (ecpms, amounts, price) =
                 (&mut ecpms[..rows.len()], &mut amounts[..rows.len()], &mut price[rows.clone()]);
-            self.floor.read(rows.start, amounts, Domain::Money)?;
+            self.floor.read(start + rows.start, amounts, Domain::Money)?;
             for ((price, &floor), &won) in price.iter_mut().zip(&*amounts).zip(&won[rows.clone()]) {
                 *price = at_least(*price, floor) * f64::from(won);
             }
             if let Some(bid) = self.bid {
-                self.ecpm.read(rows.start, ecpms, Domain::Money)?;
-                bid.read(rows.start, amounts, Domain::Money)?;
+                self.ecpm.read(start + rows.start, ecpms, Domain::Money)?;
+                bid.read(start + rows.start, amounts, Domain::Money)?;
                 for ((charge, &price), (&bid, &ecpm)) in
                     charge[rows].iter_mut().zip(&*price).zip(amounts.iter().zip(&*ecpms))
                 {

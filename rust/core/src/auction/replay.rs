@@ -2,9 +2,11 @@
 
 use std::ops::{AddAssign, Range};
 
+use fearless_simd::{f64x8, prelude::*};
+
 use super::MILLE;
-use crate::columns::{BLOCK, Column, Domain, Operand, Rows, row_count};
-use crate::simd::{self, vectorized};
+use crate::columns::{BLOCK, Block, Column, Domain, Operand, Rows, row_count};
+use crate::simd::{LANES, add_lanes, vectorized};
 use crate::{Error, Result, threads, tuned};
 
 const GRAIN: usize = tuned(1 << 15, 24);
@@ -25,6 +27,33 @@ pub struct Winnings {
 }
 
 impl Winnings {
+    /// Of a `block`, whose `prices` are infinite beyond its rows.
+    fn of(block: &Block, prices: &[f64; BLOCK], bids: &[f64; BLOCK]) -> Self {
+        let [impressions, clicks, expected_clicks, total_price, worth] = vectorized!(simd => {
+            let columns = [block.all_scores(), block.all_labels(), prices, bids].map(|all| all.as_chunks::<LANES>().0);
+            let (zero, one) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 1.0));
+            let mut sums = [zero; 5];
+            for i in 0..block.len.min(BLOCK).div_ceil(LANES) {
+                let [scores, labels, prices, bids] = columns;
+                let (score, label) = (f64x8::load_array_ref(simd, &scores[i]), f64x8::load_array_ref(simd, &labels[i]));
+                let (price, bid) = (f64x8::load_array_ref(simd, &prices[i]), f64x8::load_array_ref(simd, &bids[i]));
+                let wins = (score * MILLE * bid).simd_ge(price);
+                let won = wins.select(one, zero);
+                sums[0] += won;
+                sums[1] += won * label;
+                sums[2] += won * score;
+                sums[3] += wins.select(price, zero);
+                sums[4] += won * label * bid;
+            }
+            let mut totals = [0.0; 5];
+            for figure in 0..totals.len() {
+                totals[figure] = add_lanes(sums[figure]);
+            }
+            totals
+        });
+        Self { impressions, clicks, expected_clicks, total_price, worth }
+    }
+
     /// The money paid.
     pub fn spend(&self) -> f64 {
         self.total_price / MILLE
@@ -66,36 +95,26 @@ pub fn replay(rows: &Rows, price: &Column, bid: &Operand, budget: f64) -> Result
     rows.run(Domain::Label, Domain::Probability, |rows| {
         let play = |range: Range<usize>| {
             let (mut all, mut left) = (Winnings::default(), MILLE * budget);
-            let (mut prices, mut bids, mut won) = ([0.0; BLOCK], [0.0; BLOCK], [0.0; BLOCK]);
-            rows.for_each_block(range, |block| {
-                let (prices, bids, won) =
-                    (&mut prices[..block.len], &mut bids[..block.len], &mut won[..block.len]);
-                price.read(block.start, prices, Domain::Money)?;
-                bid.read(block.start, bids, Domain::Money)?;
-                vectorized!({
-                    for ((won, &score), (&price, &bid)) in
-                        won.iter_mut().zip(block.scores()).zip(prices.iter().zip(&*bids))
-                    {
-                        *won = if MILLE * score * bid >= price { 1.0 } else { 0.0 };
-                    }
-                });
-                let mut total_price = simd::dot(won, prices);
-                if total_price > left {
-                    total_price = 0.0;
-                    for (won, &price) in won.iter_mut().zip(&*prices) {
-                        *won = if total_price + price <= left { *won } else { 0.0 };
-                        total_price += *won * price;
-                    }
+            let (mut prices, mut bids) = ([0.0; BLOCK], [0.0; BLOCK]);
+            rows.for_each_block(range.clone(), |block| {
+                price.read(block.start, &mut prices[..block.len], Domain::Money)?;
+                prices[block.len..].fill(f64::INFINITY);
+                if bid.column().is_some() || block.start == range.start {
+                    bid.read(block.start, &mut bids[..block.len], Domain::Money)?;
                 }
-                left -= total_price;
-                simd::update(bids, won, |bid, won| bid * won);
-                all += Winnings {
-                    impressions: simd::sum(won),
-                    clicks: simd::dot(won, block.labels()),
-                    expected_clicks: simd::dot(won, block.scores()),
-                    total_price,
-                    worth: simd::dot(bids, block.labels()),
-                };
+                let mut won = Winnings::of(block, &prices, &bids);
+                if won.total_price > left {
+                    let mut total_price = 0.0;
+                    for ((price, score), bid) in prices.iter_mut().zip(block.scores()).zip(&bids) {
+                        match score * MILLE * bid >= *price && total_price + *price <= left {
+                            true => total_price += *price,
+                            false => *price = f64::INFINITY,
+                        }
+                    }
+                    won = Winnings { total_price, ..Winnings::of(block, &prices, &bids) };
+                }
+                left -= won.total_price;
+                all += won;
                 if block.start % (64 * BLOCK) < BLOCK { threads::checkpoint() } else { Ok(()) }
             })?;
             Ok(all)

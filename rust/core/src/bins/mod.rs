@@ -1,5 +1,6 @@
 //! Bins of predicted probability. They close on the right, and the first also holds its left edge.
 
+mod first_rows;
 mod grouped;
 mod logit;
 mod numbers;
@@ -12,6 +13,7 @@ use std::ops::{AddAssign, Range};
 
 use bytemuck::Zeroable;
 use fearless_simd::{f64x8, i64x8, prelude::*};
+pub(crate) use first_rows::group_ids;
 pub(crate) use grouped::{Cut, for_each_group};
 pub(crate) use numbers::KeyNumbers;
 pub(crate) use quantile::{Quantiles, Ranks, quantile_bins};

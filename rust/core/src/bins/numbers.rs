@@ -1,13 +1,15 @@
 //! Keys as positions in a table.
 //!
 //! Small integers are their own positions, which saves a dictionary and a pass. A sample says
-//! whether the keys look like that; if a row then proves it wrong, the job starts over.
+//! whether the keys look like that; if a row then proves it wrong, the job starts over. Other keys
+//! are numbered in order of first appearance.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bytemuck::Zeroable;
 
+use super::first_rows::FirstRows;
 use crate::columns::{BLOCK, Column, Values, blocks};
 use crate::keys::{Key, KeyValues, Keys, Role, Segments};
 use crate::ranking::counts_to_starts;
@@ -16,7 +18,14 @@ use crate::{Error, Result, threads, tuned};
 
 enum Source<'a> {
     Own { column: &'a Column<'a>, too_large: AtomicBool },
-    Listed(Vec<u32>, Segments),
+    Listed(Vec<u32>, Legend),
+}
+
+/// What says which keys a number stands for.
+enum Legend {
+    Catalogue(Segments),
+    /// The first row of each number.
+    Rows(Vec<u32>),
 }
 
 /// A number for each row, the same where the keys are.
@@ -42,12 +51,19 @@ impl<'a> KeyNumbers<'a> {
                 return result;
             }
         }
+        if let [keys] = keys
+            && let Some(first_rows) = FirstRows::of(keys)?
+        {
+            let (numbers, firsts, missing) = first_rows.into_numbers()?;
+            let (count, source) = (firsts.len(), Source::Listed(numbers, Legend::Rows(firsts)));
+            return job(&Self { source, count, missing });
+        }
         let (segments, numbers) =
             Segments::for_columns(keys, scores)?.number_rows(Role::Groups, keys, scores.len())?;
         let count = segments.tuples.len() + 1;
         let is_missing = |&number: &usize| segments.key(number as u32, 0) == Key::Missing;
         let missing = if keys.len() == 1 { (1..count).find(is_missing) } else { None };
-        job(&Self { source: Source::Listed(numbers, segments), count, missing })
+        job(&Self { source: Source::Listed(numbers, Legend::Catalogue(segments)), count, missing })
     }
 
     fn own(keys: &'a [Keys<'a>]) -> Option<Self> {
@@ -75,12 +91,19 @@ impl<'a> KeyNumbers<'a> {
     pub fn catalogue(&self, keys: &[Keys], scores: &Column, numbers: &[u32]) -> Result<Segments> {
         let mut catalogue = Segments::for_columns(keys, scores)?;
         for &number in numbers {
-            catalogue.add(|field| match &self.source {
-                Source::Own { .. } => Key::Integer(number.into()),
-                Source::Listed(_, segments) => segments.key(number, field),
-            });
+            match &self.source {
+                Source::Own { .. } => catalogue.add(|_| Key::Integer(number.into())),
+                Source::Listed(_, Legend::Catalogue(all)) => {
+                    catalogue.add(|field| all.key(number, field))
+                }
+                Source::Listed(_, Legend::Rows(firsts)) => {
+                    let key = keys[0].key(firsts[number as usize] as usize)?;
+                    catalogue.add(|_| key)
+                }
+            };
         }
-        Ok(catalogue)
+        // Only keys that have changed since they were numbered can be fewer.
+        if catalogue.tuples.len() == numbers.len() { Ok(catalogue) } else { Err(Error::OutOfScale) }
     }
 
     /// Refuses the first row that lacks its one key, which errors call `argument`.
@@ -122,6 +145,58 @@ impl<'a> KeyNumbers<'a> {
         }
         // Only keys that change between the passes fail either check.
         if bounds.is_sorted() { Ok((sorted, bounds)) } else { Err(Error::OutOfScale) }
+    }
+
+    /// Stretches of about `grain` of the `len` rows that split no key's rows; `None` unless the
+    /// numbers are in order, so that those are adjacent.
+    pub fn stretches(&self, len: usize, grain: usize) -> Result<Option<Vec<Range<usize>>>> {
+        let is_sorted = AtomicBool::new(true);
+        let first_changes = threads::map(threads::spans(len, grain), |range| {
+            let (mut numbers, mut change) = ([0; BLOCK], None);
+            // Each block begins with the last row of the one before.
+            for start in (range.start.saturating_sub(1)..range.end - 1).step_by(BLOCK - 1) {
+                if !is_sorted.load(Relaxed) {
+                    break;
+                }
+                let numbers = &mut numbers[..BLOCK.min(range.end - start)];
+                self.read(start, numbers)?;
+                if !numbers.is_sorted() {
+                    is_sorted.store(false, Relaxed);
+                }
+                change = change
+                    .or_else(|| Some(start + numbers.iter().position(|&own| own != numbers[0])?));
+            }
+            Ok(change)
+        })?;
+        let ends = first_changes.into_iter().skip(1).flatten().chain([len]);
+        let stretches = ends.scan(0, |start, end| Some(std::mem::replace(start, end)..end));
+        Ok(is_sorted.into_inner().then(|| stretches.collect()))
+    }
+
+    /// Where among `rows` each run of one number starts, and then where the last one ends.
+    pub fn runs(&self, rows: Range<usize>) -> Result<Vec<usize>> {
+        let (mut bounds, mut numbers, mut before) = (Vec::new(), [0; BLOCK], None);
+        for block in blocks(rows.clone()) {
+            self.read(block.start, &mut numbers[..block.len()])?;
+            for (row, &number) in block.zip(&numbers) {
+                bounds.extend((before.replace(number) != Some(number)).then_some(row - rows.start));
+            }
+        }
+        bounds.push(rows.len());
+        Ok(bounds)
+    }
+
+    /// The numbers at some `positions` in up to a block of `rows`. Unlike [`Self::read`] this checks
+    /// nothing, so one may be [`Self::count`] or more.
+    pub fn gather(&self, rows: Range<usize>, positions: &[u16], numbers: &mut [f64]) {
+        match &self.source {
+            Source::Own { column, .. } => column.gather(rows, positions, numbers),
+            Source::Listed(all, _) => {
+                for (number, &i) in numbers.iter_mut().zip(positions) {
+                    *number = all[rows.start + usize::from(i)].into();
+                }
+            }
+        }
     }
 
     /// The keys of `rows`, to be prefetched, if they are 64-bit integers in one piece.

@@ -6,7 +6,7 @@
 //! plenty. The other prefers a slope of 1, and grows without bound towards [`LEAST_SLOPE`], so no
 //! step of the search can make the curve fall.
 
-use super::newton::{Point, Step, loss_terms, minimise};
+use super::newton::{NewtonStep, Point, loss_terms, minimise};
 use super::outline::{Extent, SCORE_CELLS, score_cells};
 use crate::columns::{Domain, Rows};
 use crate::model::{Effects, Form, Part};
@@ -150,7 +150,7 @@ impl<'p> Problem<'p> {
         }
     }
 
-    fn step(&self, heights: Heights, strength: f64) -> Step<Heights> {
+    fn step(&self, heights: Heights, strength: f64) -> NewtonStep<Heights> {
         let (Self { sample, knots, places }, last) = (self, heights.len() - 1);
         let mut terms: Vec<[f64; 3]> = Vec::with_capacity(places.len());
         terms.extend(places.iter().zip(&sample.rates).map(|(&(k, share), &rate)| {
@@ -185,7 +185,7 @@ impl<'p> Problem<'p> {
         let room = (0..last)
             .map(|k| 0.95 * (slope(&heights, k) - LEAST_SLOPE) / at_least(-slope(&change, k), 0.0))
             .fold(1.0, f64::min);
-        Step { loss, from: heights, change, gain, room }
+        NewtonStep { loss, from: heights, change, gain, room }
     }
 }
 

@@ -232,8 +232,12 @@ impl Learner {
         match &mut self.state {
             State::Streaming(state) if in_place => {
                 let batch = Clock::of_rows(rows, manifest.settings.half_lives)?;
-                let (clock, steps) = Clock::join(self.clock, batch)?;
-                state.update(rows, steps.slow.own, clock.and_then(|clock| clock.ageing().slow))?;
+                let (clock, alignments) = Clock::join(self.clock, batch)?;
+                state.update(
+                    rows,
+                    alignments.slow.own,
+                    clock.and_then(|clock| clock.ageing().slow),
+                )?;
                 self.manifest = manifest;
                 self.set_clock(clock, false);
                 Ok(())
@@ -267,16 +271,18 @@ impl Learner {
         }
         let manifest =
             self.manifest.extended(other.rows_seen(), other.manifest.source.as_deref())?;
-        let (clock, steps) = Clock::join(self.clock, other.clock)?;
+        let (clock, alignments) = Clock::join(self.clock, other.clock)?;
         match (&mut self.state, &other.state) {
-            (State::Streaming(own), State::Streaming(other)) => own.merge(other, steps.slow),
+            (State::Streaming(own), State::Streaming(other)) => own.merge(other, alignments.slow),
             (State::Presorted(own), State::Presorted(other)) => presorted(own, other)?,
-            (State::Pooled(Some(own)), State::Pooled(Some(other))) => own.merge(other, steps)?,
+            (State::Pooled(Some(own)), State::Pooled(Some(other))) => {
+                own.merge(other, alignments)?
+            }
             (State::Pooled(None), State::Pooled(_)) => self.state = other.into_owned().state,
             _ => {}
         }
         self.manifest = manifest;
-        self.set_clock(clock, steps.slow.own.is_some());
+        self.set_clock(clock, alignments.slow.own.is_some());
         Ok(())
     }
 

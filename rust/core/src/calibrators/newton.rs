@@ -16,7 +16,7 @@ pub(super) trait Point {
 }
 
 /// The loss at a point, and Newton's step from it.
-pub(super) struct Step<P> {
+pub(super) struct NewtonStep<P> {
     pub loss: f64,
     pub from: P,
     pub change: P,
@@ -29,7 +29,7 @@ pub(super) struct Step<P> {
 /// The best point found from `start`, and whether it is the best of all.
 pub(super) fn minimise<P: Point>(
     start: P,
-    step_from: impl Fn(P) -> Result<Step<P>>,
+    step_from: impl Fn(P) -> Result<NewtonStep<P>>,
 ) -> Result<(P, bool)> {
     let mut step = step_from(start)?;
     let mut share = step.room;

@@ -8,7 +8,7 @@ use std::array::from_fn;
 
 use fearless_simd::{f64x8, prelude::*};
 
-use super::newton::{Point, Step, loss_terms, minimise};
+use super::newton::{NewtonStep, Point, loss_terms, minimise};
 use super::outline::{SCORE_CELLS, score_cells};
 use crate::columns::{Block, Rows};
 use crate::metrics::totals;
@@ -225,7 +225,7 @@ impl<const N: usize> Regression<'_, N> {
         Plane { centre, level, slopes: [slope; N] }
     }
 
-    fn step(&self, plane: Plane<N>, derivatives: Derivatives) -> Step<Plane<N>> {
+    fn step(&self, plane: Plane<N>, derivatives: Derivatives) -> NewtonStep<Plane<N>> {
         let [weight, loss, by_level, curvature, ..] = derivatives;
         let of_features = |i: usize| -> [f64; N] { from_fn(|k| derivatives[4 * k + 4 + i]) };
         let [by_slope, moments, with_first, squares] = from_fn(of_features);
@@ -247,7 +247,7 @@ impl<const N: usize> Regression<'_, N> {
         let centre: [f64; N] = from_fn(|k| plane.centre[k] + shift[k]);
         let moved: [f64; N] = from_fn(|k| centre[k] - plane.centre[k]);
         let rounding = dot(slopes, from_fn(|k| moved[k] - shift[k]));
-        Step {
+        NewtonStep {
             loss: loss + LEAST_LOSS * weight,
             from: Plane { centre, level: plane.level + dot(plane.slopes, moved), ..plane },
             change: Plane { centre, level: level + rounding, slopes },

@@ -10,7 +10,7 @@ use crate::columns::{BLOCK, Domain, Exposed, Factors, Rows};
 use crate::keys::{Keys, Role, SegmentReader, Segments};
 use crate::model::file::{Reader, Writer};
 use crate::tally::{Ages, Cells, Crowd, SampleSums, Sampling, Sheet, Tallied, Tally};
-use crate::time::{Ageing, Fade, Paces, Step};
+use crate::time::{Ageing, Alignment, Fade, Paces};
 use crate::{Error, Result, threads, tuned};
 
 /// An eighth of a logit: a segment's line fits these as well as it does the rows.
@@ -204,14 +204,14 @@ impl SegmentTally {
         Ok(Self { segments, by_score, by_segment, recent, aged_twice })
     }
 
-    pub fn merge(&mut self, other: &Self, steps: Paces<Step>) -> Result<()> {
+    pub fn merge(&mut self, other: &Self, alignments: Paces<Alignment>) -> Result<()> {
         let numbers = self.segments.absorb(&other.segments)?;
         let renumber = |segment: u32| numbers[segment as usize];
         let own_factors = self.by_score.factors();
-        self.by_score.merge_aged(&other.by_score, steps.slow, |segment| segment);
-        self.by_segment.merge_aged(&other.by_segment, steps.slow, renumber);
+        self.by_score.merge_aged(&other.by_score, alignments.slow, |segment| segment);
+        self.by_segment.merge_aged(&other.by_segment, alignments.slow, renumber);
 
-        let (factors, twice) = (self.by_score.factors(), steps.slow.hastened(2));
+        let (factors, twice) = (self.by_score.factors(), alignments.slow.hastened(2));
         let moved = |weight: f64, from: Factors| {
             if weight > 0.0 { weight * factors.over(from).weight } else { 0.0 }
         };
@@ -223,7 +223,7 @@ impl SegmentTally {
         self.recent.resize(count, Tally::new(RECENT_CELLS, factors));
         for ((recent, other), speed) in self.recent.iter_mut().zip(&other.recent).zip(RECENT_SPEEDS)
         {
-            recent.merge_aged(other, steps.fast.hastened(speed), renumber);
+            recent.merge_aged(other, alignments.fast.hastened(speed), renumber);
             recent.rescale(factors);
         }
         Ok(())

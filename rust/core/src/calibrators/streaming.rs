@@ -11,7 +11,7 @@ use crate::model::{Form, OutOfBounds};
 use crate::pava::pool_all;
 use crate::ranking::Span;
 use crate::tally::{Ages, Cells, Sheet, Sums, Tallied, Tally};
-use crate::time::{Ageing, Fade, Step};
+use crate::time::{Ageing, Alignment, Fade};
 use crate::{Model, Result, threads, tuned};
 
 const CELLS: Cells = Cells { bits: 13 };
@@ -122,9 +122,9 @@ impl Streaming {
         })
     }
 
-    pub fn merge(&mut self, other: &Self, step: Step) {
+    pub fn merge(&mut self, other: &Self, alignment: Alignment) {
         for (own, other) in self.halves.iter_mut().zip(&other.halves) {
-            own.merge_aged(other, step, |segment| segment);
+            own.merge_aged(other, alignment, |segment| segment);
         }
     }
 

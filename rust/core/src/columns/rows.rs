@@ -80,6 +80,12 @@ impl Block {
         &self.score
     }
 
+    /// Likewise the labels.
+    #[inline(always)]
+    pub fn all_labels(&self) -> &[f64; BLOCK] {
+        &self.label
+    }
+
     /// The share of each row's weight that is positive, or a real target. See also [`Exposed`].
     #[inline(always)]
     pub fn labels(&self) -> &[f64] {

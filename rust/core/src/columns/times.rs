@@ -125,6 +125,11 @@ impl<'a> Times<'a> {
         self.finish(seconds, |i| rows.start + usize::from(positions[i]))
     }
 
+    /// Refuses the first time that is missing or not plausible.
+    pub fn require_plausible(&self) -> Result<()> {
+        super::blocks(0..self.column.len()).try_for_each(|rows| self.check(rows))
+    }
+
     /// The checks of [`Self::read`] alone.
     pub(crate) fn check(&self, rows: Range<usize>) -> Result<()> {
         let Some(column) = self.column() else { return self.read(0, &mut [0.0]) };

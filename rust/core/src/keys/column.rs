@@ -162,6 +162,23 @@ impl<'a> Keys<'a> {
         Ok(any_absent)
     }
 
+    /// The key of one row of numbers or texts.
+    pub(crate) fn key(&self, row: usize) -> Result<Key<'_>> {
+        match &self.values {
+            _ if self.is_missing(row) => Ok(Key::Missing),
+            KeyValues::Numbers(column) => {
+                let mut word = [0];
+                self.read_words(column, row, &mut word, &mut [false])?;
+                Ok(Key::Integer(integer_of(word[0], is_unsigned(column))))
+            }
+            KeyValues::Texts(texts) => {
+                let text = texts.text(row);
+                self.require_text(row, text).map(|()| Key::Text(text))
+            }
+            _ => unreachable!("other keys are read through a dictionary"),
+        }
+    }
+
     /// Refuses a string that could be neither shown nor saved. Only new keys need this.
     fn require_text(&self, row: usize, key: &[u8]) -> Result<()> {
         if self.kind.is_none_or(|kind| kind.admits(Key::Text(key))) {
@@ -170,7 +187,8 @@ impl<'a> Keys<'a> {
         Err(Error::bad_value(self.argument, row, "not valid text", "strings must be UTF-8"))
     }
 
-    fn read_absent(&self, start: usize, absent: &mut [bool]) -> bool {
+    /// Sets `absent` for the rows from `start` on, and returns whether any may be.
+    pub(crate) fn read_absent(&self, start: usize, absent: &mut [bool]) -> bool {
         let Some(missing) = self.missing.filter(|missing| missing.count > 0) else {
             absent.fill(false);
             return false;

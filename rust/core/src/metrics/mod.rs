@@ -23,16 +23,14 @@ pub use ecce::{Ecce, ecce};
 pub(crate) use fields::field_errors_of;
 pub use fields::{DEFAULT_FIELD_EPS, FieldErrors, field_ece, field_errors};
 pub use gauc::{Gauc, GroupAuc, GroupTable, Weighting, auc_by_group, gauc};
-pub(crate) use gauc::{
-    RankedGroup, RankedGroups, gauc_and_groups, gauc_of_ids, group_coverage, group_ids, part_of,
-};
+pub(crate) use gauc::{RankedGroup, RankedGroups, gauc_and_groups, gauc_of_ids, group_coverage};
 pub use improvement::relative_improvement;
 pub use losses::{DEFAULT_EPS, brier, log_loss, normalized_entropy};
 pub(crate) use losses::{base_entropy, class_losses, row_losses};
 pub use noise::ece_noise_floor;
 pub(crate) use noise::{NoiseSums, noise_floor_of};
 pub(crate) use placements::{
-    Placements, Step, auc_of_steps, into_auc_terms, placements, term_factors,
+    Placements, RocStep, auc_of_steps, into_auc_terms, placements, term_factors,
 };
 
 use std::ops::Range;

@@ -12,17 +12,17 @@ const GRAIN: usize = tuned(1 << 15, 24);
 
 /// The weight of the negatives and of the positives among rows that count as tied. Partly exposed
 /// rows can make the first negative.
-pub(crate) type Step = [f64; 2];
+pub(crate) type RocStep = [f64; 2];
 
 /// The share of the positives above `step`, and of the negatives below it. Ties count half.
 #[inline(always)]
-pub(crate) fn placements(below: Step, step: Step, totals: Step) -> [f64; 2] {
+pub(crate) fn placements(below: RocStep, step: RocStep, totals: RocStep) -> [f64; 2] {
     let share = |class: usize| (below[class] + step[class] / 2.0) / totals[class];
     [1.0 - share(1), share(0)]
 }
 
 /// For each class, what turns a placement less the AUC into a term of the AUC's error.
-pub(crate) fn term_factors(totals: Step, whole: &SampleSums) -> [f64; 2] {
+pub(crate) fn term_factors(totals: RocStep, whole: &SampleSums) -> [f64; 2] {
     const ROUNDING: f64 = 1e-9;
     let squares = [whole.negative_squares, whole.positive_squares];
     // A sample variance divides by one row less than there are, so it needs two of a class.
@@ -33,7 +33,7 @@ pub(crate) fn term_factors(totals: Step, whole: &SampleSums) -> [f64; 2] {
 }
 
 /// Calls `visit` on each of `steps`, which are in order of score, with its [`placements`].
-fn place(steps: &mut [Step], mut visit: impl FnMut(&mut Step, [f64; 2], Step)) -> Step {
+fn place(steps: &mut [RocStep], mut visit: impl FnMut(&mut RocStep, [f64; 2], RocStep)) -> RocStep {
     let totals = steps.iter().fold([0.0; 2], |sum, step| [sum[0] + step[0], sum[1] + step[1]]);
     let mut below = [0.0; 2];
     for step in steps {
@@ -45,7 +45,7 @@ fn place(steps: &mut [Step], mut visit: impl FnMut(&mut Step, [f64; 2], Step)) -
 }
 
 /// The AUC of `steps`, which are in order of score; NaN with one class.
-pub(crate) fn auc_of_steps(steps: &mut [Step]) -> f64 {
+pub(crate) fn auc_of_steps(steps: &mut [RocStep]) -> f64 {
     let mut pairs = 0.0;
     let [negatives, positives] = place(steps, |step, [_, below], _| pairs += step[1] * below);
     if negatives > 0.0 { (pairs / positives).clamp(0.0, 1.0) } else { f64::NAN }
@@ -53,7 +53,7 @@ pub(crate) fn auc_of_steps(steps: &mut [Step]) -> f64 {
 
 /// Turns each of `steps` into what a unit of its negatives and of its positives adds to the error
 /// of the AUC, and returns that AUC. `whole` holds the sums of all their rows.
-pub(crate) fn into_auc_terms(steps: &mut [Step], whole: &SampleSums) -> f64 {
+pub(crate) fn into_auc_terms(steps: &mut [RocStep], whole: &SampleSums) -> f64 {
     let (auc, mut factors) = (auc_of_steps(steps), None);
     place(steps, |step, placements, totals| {
         let factors = factors.get_or_insert_with(|| term_factors(totals, whole));
@@ -97,7 +97,7 @@ impl Placements {
 }
 
 /// Each row's step, and the weights of the steps.
-fn find_steps<O: Ordinal>(rows: &Rows) -> Result<(Vec<u32>, Vec<Step>)> {
+fn find_steps<O: Ordinal>(rows: &Rows) -> Result<(Vec<u32>, Vec<RocStep>)> {
     let (positive, share) = rarer_class(rows);
     // The sorted class must have no negative weights.
     let positive = positive || rows.exposure.is_some();
@@ -106,7 +106,7 @@ fn find_steps<O: Ordinal>(rows: &Rows) -> Result<(Vec<u32>, Vec<Step>)> {
         with_sorted_class::<O, _>(rows, 0..rows.len(), positive, expected, |parts| {
             let len = parts.iter().map(|part| part.len()).sum::<usize>();
             let mut ordinals = memory::with_capacity(len + O::WINDOW);
-            let mut weights = memory::zeroed::<Step>(2 * len + 2);
+            let mut weights = memory::zeroed::<RocStep>(2 * len + 2);
             for (entry, steps) in parts.iter().copied().flatten().zip(weights.chunks_mut(2)) {
                 ordinals.push(entry.ordinal);
                 steps[1][usize::from(positive)] = entry.mass;

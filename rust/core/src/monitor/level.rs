@@ -1,7 +1,7 @@
 //! The series into which some fields divide a log. They share a budget and learn the wobble
 //! together.
 
-use super::series::{Look, Period, Ratios, Series, TOGETHER, ratios};
+use super::series::{Look, OpenPeriod, Ratios, Series, TOGETHER, ratios};
 use super::wobble::{Count, Shown};
 use super::{Alert, Place};
 use crate::Result;
@@ -75,7 +75,7 @@ impl Level {
     }
 
     /// Gives the open period of any series that has rows in it.
-    fn periods(&self, look: &Look) -> impl Fn(&Series) -> Period + use<> {
+    fn periods(&self, look: &Look) -> impl Fn(&Series) -> OpenPeriod + use<> {
         let open = || self.open.iter().map(|&position| &self.series[position as usize].open);
         let (sampling, pooled, Look { budget, factor, .. }) =
             (Sampling::of(open()), self.wobble.pooled(), *look);
@@ -87,7 +87,7 @@ impl Level {
         );
         move |series| {
             let (sums, unit) = (series.open.sums, sampling.unit(&series.open));
-            Period {
+            OpenPeriod {
                 count: Count { observed: sums.positives / unit, predicted: sums.predicted / unit },
                 unit: unit / factor,
                 dispersion: series.wobble.allowed(pooled),
@@ -101,10 +101,10 @@ impl Level {
     fn judge(
         series: &mut [Series],
         positions: &[u32],
-        (look, period_of): (&Look, impl Fn(&Series) -> Period),
-        mut visit: impl FnMut(u32, &mut Series, &Period, &Ratios),
+        (look, period_of): (&Look, impl Fn(&Series) -> OpenPeriod),
+        mut visit: impl FnMut(u32, &mut Series, &OpenPeriod, &Ratios),
     ) {
-        let mut periods = [Period::default(); TOGETHER];
+        let mut periods = [OpenPeriod::default(); TOGETHER];
         for positions in positions.chunks(TOGETHER) {
             let some = || positions.iter().map(|&position| &series[position as usize]);
             periods.iter_mut().zip(some()).for_each(|(period, series)| *period = period_of(series));
@@ -232,7 +232,7 @@ impl Level {
 fn list(series: &Series, sides: [bool; 2], place: Place, alerts: &mut Vec<Alert>) {
     for side in (0..2).filter(|&side| sides[side]) {
         alerts.extend(
-            series.alarm(side).map(|(raised, run)| Alert::new(place, side == 0, raised, run)),
+            series.alarm(side).map(|(raised, streak)| Alert::new(place, side == 0, raised, streak)),
         );
     }
 }

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use self::level::Level;
 use self::progress::Progress;
-use self::series::{Look, Run};
+use self::series::{Look, Streak};
 use crate::columns::{Factors, is_storable_time};
 use crate::keys::{Key, KeyKind, Role};
 use crate::model::file::{Reader, Writer};
@@ -94,8 +94,8 @@ pub struct Alert {
 }
 
 impl Alert {
-    fn new(place: Place, is_over: bool, raised: f64, run: Run) -> Self {
-        let Run { since, predicted, observed, unit } = run;
+    fn new(place: Place, is_over: bool, raised: f64, streak: Streak) -> Self {
+        let Streak { since, predicted, observed, unit } = streak;
         let (low, high) = poisson_interval(observed / unit, 1.0);
         let pcoc_interval = (predicted / unit / high, predicted / unit / low);
         Self { place, is_over, since, raised, predicted, observed, pcoc_interval }

@@ -52,7 +52,7 @@ impl Look {
 
 /// The open period of one series.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Period {
+pub(super) struct OpenPeriod {
     pub count: Count,
     /// The weight that is the evidence of one positive.
     pub unit: f64,
@@ -75,7 +75,7 @@ pub(super) const TOGETHER: usize = 16;
 
 /// The ratios of up to [`TOGETHER`] series, each with its open period.
 pub(super) fn ratios<'s>(
-    series: impl Iterator<Item = (&'s Series, &'s Period)>,
+    series: impl Iterator<Item = (&'s Series, &'s OpenPeriod)>,
     look: &Look,
 ) -> [Ratios; TOGETHER] {
     const TESTS: usize = 2 * SIZES;
@@ -105,19 +105,19 @@ pub(super) fn ratios<'s>(
     bytemuck::cast(ratios)
 }
 
-impl Period {
+impl OpenPeriod {
     #[inline(always)]
-    fn run(&self, since: f64) -> Run {
+    fn streak(&self, since: f64) -> Streak {
         let Count { observed, predicted } = self.count;
         let unit = self.unit * (1.0 + self.dispersion * predicted);
-        Run { since, predicted: self.unit * predicted, observed: self.unit * observed, unit }
+        Streak { since, predicted: self.unit * predicted, observed: self.unit * observed, unit }
     }
 }
 
 /// Some successive periods.
 #[derive(Clone, Copy, Debug, Default, Zeroable, Pod)]
 #[repr(C)]
-pub(super) struct Run {
+pub(super) struct Streak {
     pub since: f64,
     pub predicted: f64,
     pub observed: f64,
@@ -125,7 +125,7 @@ pub(super) struct Run {
     pub unit: f64,
 }
 
-impl Run {
+impl Streak {
     #[inline(always)]
     fn joined(self, later: Self) -> Self {
         let predicted = self.predicted + later.predicted;
@@ -157,7 +157,7 @@ struct Test {
     sum: f64,
     /// The greatest of those terms, and the periods behind it.
     greatest: f64,
-    run: Run,
+    streak: Streak,
 }
 
 #[derive(Clone, Copy, Debug, Default, Zeroable, Pod)]
@@ -166,20 +166,20 @@ struct Alarm {
     /// When it was raised; 0 if there is none.
     raised: f64,
     /// The periods that raised it, and those since.
-    before: Run,
-    after: Run,
+    before: Streak,
+    after: Streak,
     /// The evidence that it is over, as a cumulative sum that never falls below 0.
     recovery: f64,
 }
 
 impl Alarm {
     /// Takes in a period, and tells whether the drift is over.
-    fn recovers(&mut self, period: &Period, look: &Look, sign: f64) -> bool {
+    fn recovers(&mut self, period: &OpenPeriod, look: &Look, sign: f64) -> bool {
         let drift = self.before.joined(self.after).drift(sign).max(look.boundary(sign) + DRIFTS[0]);
         self.recovery = (self.recovery
             + evidence(period.count, period.dispersion, sign * drift, sign * look.boundary(sign)))
         .max(0.0);
-        self.after = self.after.joined(period.run(look.start));
+        self.after = self.after.joined(period.streak(look.start));
         // A false alarm's drift dwindles towards the boundary, where that evidence hardly grows.
         let is_refuted = self.after.predicted >= 2.0 * self.before.predicted
             && self.after.drift(sign) <= look.boundary(sign);
@@ -208,7 +208,7 @@ impl Side {
     }
 
     #[inline(always)]
-    fn fires(&self, period: &Period, ratios: &[f64]) -> bool {
+    fn fires(&self, period: &OpenPeriod, ratios: &[f64]) -> bool {
         let terms =
             (0..SIZES).map(|i| (self.tests[i].sum + period.budget / 2.0 * SHARES[i]) * ratios[i]);
         terms.sum::<f64>() >= 1.0 && !(self.alarm.raised > 0.0 && self.alarm.before.is_total())
@@ -216,15 +216,15 @@ impl Side {
 
     /// Closes a period. Returns whether that raises an alert which has not been announced.
     #[inline(always)]
-    fn close(&mut self, period: &Period, look: &Look, sign: f64, ratios: &[f64]) -> bool {
-        let (fires, announced, run) = (
+    fn close(&mut self, period: &OpenPeriod, look: &Look, sign: f64, ratios: &[f64]) -> bool {
+        let (fires, announced, streak) = (
             self.fires(period, ratios),
             std::mem::take(&mut self.announced),
-            period.run(look.start),
+            period.streak(look.start),
         );
         for ((test, ratio), share) in self.tests.iter_mut().zip(ratios).zip(SHARES) {
             let budget = period.budget / 2.0 * share;
-            test.run = if test.greatest > budget { test.run.joined(run) } else { run };
+            test.streak = if test.greatest > budget { test.streak.joined(streak) } else { streak };
             (test.sum, test.greatest) =
                 ((test.sum + budget) * ratio, test.greatest.max(budget) * ratio);
         }
@@ -233,7 +233,7 @@ impl Side {
                 .tests
                 .iter()
                 .max_by(|a, b| a.sum.total_cmp(&b.sum))
-                .map_or(run, |test| test.run);
+                .map_or(streak, |test| test.streak);
             let raised = if announced > 0.0 { announced } else { look.now };
             *self = Self {
                 alarm: Alarm { raised, before: leading, ..Alarm::default() },
@@ -264,13 +264,14 @@ impl Series {
     /// Every time that an alert of it may come to show.
     pub fn times(&self) -> impl Iterator<Item = f64> {
         self.sides.into_iter().flat_map(|Side { tests, alarm, announced }| {
-            let runs = tests.map(|test| test.run).into_iter().chain([alarm.before, alarm.after]);
-            runs.map(|run| run.since).chain([alarm.raised, announced])
+            let streaks =
+                tests.map(|test| test.streak).into_iter().chain([alarm.before, alarm.after]);
+            streaks.map(|streak| streak.since).chain([alarm.raised, announced])
         })
     }
 
     /// Judges the open period so far. Returns the sides on which that raises an alert.
-    pub fn glance(&mut self, period: &Period, look: &Look, ratios: &Ratios) -> [bool; 2] {
+    pub fn glance(&mut self, period: &OpenPeriod, look: &Look, ratios: &Ratios) -> [bool; 2] {
         from_fn(|position| {
             let side = &mut self.sides[position];
             let is_new = side.announced == 0.0 && side.fires(period, &ratios[position]);
@@ -281,7 +282,12 @@ impl Series {
 
     /// Closes the open period. Returns the sides on which that raises an alert, and what the period
     /// shows of the wobble.
-    pub fn close(&mut self, period: &Period, look: &Look, ratios: &Ratios) -> ([bool; 2], Shown) {
+    pub fn close(
+        &mut self,
+        period: &OpenPeriod,
+        look: &Look,
+        ratios: &Ratios,
+    ) -> ([bool; 2], Shown) {
         let raised =
             from_fn(|side| self.sides[side].close(period, look, SIGNS[side], &ratios[side]));
         let shown = self.wobble.learn(period.count, period.dispersion, [self.last_step, look.step]);
@@ -296,7 +302,7 @@ impl Series {
     }
 
     /// When the alert of a side was raised, if it has one, and the periods since its drift began.
-    pub fn alarm(&self, side: usize) -> Option<(f64, Run)> {
+    pub fn alarm(&self, side: usize) -> Option<(f64, Streak)> {
         let Alarm { raised, before, after, .. } = self.sides[side].alarm;
         (raised > 0.0)
             .then(|| (raised, if after.unit > 0.0 { before.joined(after) } else { before }))

@@ -77,16 +77,16 @@ fn main_range<O: Ordinal>(sample: &[O]) -> (O, O) {
     const FENCE_WIDTHS: u64 = 4;
     let widen = |(low, high): (O, O), &x: &O| (low.min(x), high.max(x));
     let (least, greatest) = vectorized!(sample.iter().fold((O::MAX, O::zeroed()), widen));
-    if sample.len() < PROBES {
+    if sample.len() < 4 * TRIMMED {
         return (least.min(greatest), greatest);
     }
-    let mut probes = [0u64; PROBES];
+    let probes = &mut [0u64; PROBES][..PROBES.min(sample.len())];
     probes
         .iter_mut()
         .zip(sample_rows(sample.len(), PROBES))
         .for_each(|(probe, i)| *probe = sample[i].into());
     probes.sort_unstable();
-    let (low, high) = (probes[TRIMMED], probes[PROBES - 1 - TRIMMED]);
+    let (low, high) = (probes[TRIMMED], probes[probes.len() - 1 - TRIMMED]);
     let reach = if low == high { u64::MAX } else { (high - low).saturating_mul(FENCE_WIDTHS) };
     let low = low.saturating_sub(reach).max(least.into());
     (O::narrow(low), O::narrow(high.saturating_add(reach).min(greatest.into())))
@@ -96,8 +96,12 @@ impl<O: Ordinal> Grid<O> {
     /// A grid of `cells` cells that share out `sorted` evenly.
     pub fn fit_sorted(sorted: &[O], cells: usize) -> Self {
         let len = sorted.len();
-        let rows = sample_rows(len, (len / 16).max(1024)).chain([0, len.saturating_sub(1)]);
-        let sample: Vec<O> = rows.filter_map(|row| sorted.get(row).copied()).collect();
+        let mut sample: Vec<O> =
+            sample_rows(len, (len / 16).max(1024)).map(|row| sorted[row]).collect();
+        // Listed twice, an outlier at an end would not be known for one.
+        if sample.len() < len {
+            sample.extend([sorted[0], sorted[len - 1]]);
+        }
         Self::fit(&sample, cells)
     }
 

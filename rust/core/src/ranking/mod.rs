@@ -13,7 +13,7 @@ mod walk;
 pub(crate) use grid::Grid;
 pub(crate) use index::OrdinalIndex;
 pub(crate) use pairs::{Class, ClassIndex, SLACK, auc_of_classes};
-pub(crate) use partition::{Partition, Staging, counts_to_starts};
+pub(crate) use partition::{Partition, Staging, counts_to_starts, part_of};
 pub(crate) use queues::Stretches;
 pub(crate) use sort::{Entry, PART_ROWS, Sorter};
 pub(crate) use steps::{Steps, wanted_rows};

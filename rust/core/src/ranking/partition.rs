@@ -3,7 +3,7 @@
 //! Each task orders its own entries by part and appends them to its thread's store. A part is then
 //! one short run from every task, in task order, whichever threads did the work.
 
-use std::ops::Range;
+use std::ops::{Add, Range};
 
 use bytemuck::Zeroable;
 
@@ -109,10 +109,17 @@ impl<E: Zeroable + Copy + Send> Partition<E> {
     }
 }
 
+/// Which of `parts` holds the rows of the key `id`.
+#[inline(always)]
+pub(crate) fn part_of(id: u64, parts: u32) -> u32 {
+    let hash = id.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32;
+    ((hash * u64::from(parts)) >> 32) as u32
+}
+
 /// The middle step of a counting sort: turns each count into the place, from `first` on, at which
 /// its items start. Returns where the last ones end.
 #[inline(always)]
-pub(crate) fn counts_to_starts(counts: &mut [usize], first: usize) -> usize {
+pub(crate) fn counts_to_starts<T: Copy + Add<Output = T>>(counts: &mut [T], first: T) -> T {
     counts.iter_mut().fold(first, |start, count| start + std::mem::replace(count, start))
 }
 

@@ -5,7 +5,7 @@ use crate::error::same_length;
 use crate::keys::{Dictionary, FIRST_VALUE, GroupIds, Keys, MISSING, Role, Segments};
 use crate::model::{Coefficients, Formula};
 use crate::simd::memory;
-use crate::{Error, Result, metrics, threads, tuned};
+use crate::{Error, Result, bins, threads, tuned};
 
 const GRAIN: usize = tuned(1 << 16, 24);
 
@@ -73,7 +73,7 @@ impl<'a> Log<'a> {
     pub(crate) fn group_ids(&self) -> Result<Option<GroupIds<'a>>> {
         Ok(match self.groups {
             [] => None,
-            [keys] => Some(metrics::group_ids(keys, self.rows.score)?),
+            [keys] => Some(bins::group_ids(keys, self.rows.score)?),
             _ => Some(Numbered::in_role(Role::Groups, self.groups, self.rows.score)?.group_ids()?),
         })
     }

@@ -16,7 +16,7 @@ pub(crate) use cells::Cells;
 pub(crate) use crowded::Crowd;
 pub(crate) use decay::Ages;
 pub(crate) use packed::{PackedRange, pack};
-pub(crate) use places::SumsByPlace;
+pub(crate) use places::{SumsByPlace, WholeCounts};
 pub(crate) use sheet::Sheet;
 pub(crate) use sums::{SampleSums, Sampling, Summary, Sums, Z, poisson_interval};
 
@@ -26,7 +26,7 @@ use crate::keys::IdTable;
 use crate::model::file::{Reader, Writer};
 use crate::simd::math::{at_least, at_most};
 use crate::simd::{self, vectorized};
-use crate::time::Step;
+use crate::time::Alignment;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Tally<S: Summary> {
@@ -155,12 +155,17 @@ impl<S: Summary> Tally<S> {
 
     /// Adds `other`, whose segments have the distinct numbers here that `renumber` gives.
     pub fn merge(&mut self, other: &Self, renumber: impl Fn(u32) -> u32) {
-        self.merge_aged(other, Step::default(), renumber);
+        self.merge_aged(other, Alignment::default(), renumber);
     }
 
     /// [`Self::merge`] of a tally whose sums are as of another time.
-    pub fn merge_aged(&mut self, other: &Self, step: Step, renumber: impl Fn(u32) -> u32) {
-        if let Some(fade) = step.own {
+    pub fn merge_aged(
+        &mut self,
+        other: &Self,
+        alignment: Alignment,
+        renumber: impl Fn(u32) -> u32,
+    ) {
+        if let Some(fade) = alignment.own {
             self.fade(fade);
         }
         if other.is_empty() {
@@ -174,7 +179,8 @@ impl<S: Summary> Tally<S> {
         let change = self.factors.over(other.factors);
         let moved = |cell: Tallied<S>| {
             let summary = cell.summary.rescaled(change);
-            let summary = if step.other == 1.0 { summary } else { summary.decayed(step.other) };
+            let summary =
+                if alignment.other == 1.0 { summary } else { summary.decayed(alignment.other) };
             Tallied { segment: renumber(cell.segment), summary, ..cell }
         };
         // Sorted cells that are not few beside these are best kept sorted.

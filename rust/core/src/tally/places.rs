@@ -1,6 +1,7 @@
 //! Sums in an array, by place. Rows that are all alike need only two words for each place.
 
 use std::mem::take;
+use std::ops::AddAssign;
 
 use bytemuck::Zeroable;
 
@@ -8,20 +9,55 @@ use super::{Ages, SampleSums, Summary, Sums};
 use crate::columns::{BLOCK, Block};
 use crate::simd::{self, memory};
 
-/// The sums of rows of weight 1 whose labels are 0 or 1.
+/// How many rows and positives there are, among under 2³² rows of weight 1 whose labels are 0 or 1.
+/// The rows are in the low half, so that counting both is one addition.
+#[derive(Clone, Copy, Zeroable)]
+pub(crate) struct WholeCounts(u64);
+
+impl WholeCounts {
+    #[inline(always)]
+    pub fn of_row(label: f64) -> Self {
+        // Of the doubles 0 and 1, only 1 has this bit.
+        Self(1 | (label.to_bits() >> 61 & 1) << 32)
+    }
+
+    #[inline(always)]
+    pub fn rows(self) -> u32 {
+        self.0 as u32
+    }
+
+    #[inline(always)]
+    pub fn positives(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+}
+
+impl AddAssign for WholeCounts {
+    #[inline(always)]
+    fn add_assign(&mut self, other: Self) {
+        self.0 += other.0;
+    }
+}
+
+/// The sums of such rows.
 #[derive(Clone, Copy, Zeroable)]
 #[repr(align(16))]
 pub(crate) struct Counted {
-    /// The rows in the low half, and the positives in the high one.
-    pub(super) counts: u64,
+    pub(super) counts: WholeCounts,
     predicted: f64,
 }
 
 impl From<Counted> for Sums {
     #[inline(always)]
     fn from(Counted { counts, predicted }: Counted) -> Self {
-        let (rows, positives) = (counts as u32, (counts >> 32) as u32);
-        Self { weight: rows.into(), positives: positives.into(), predicted }
+        Self { weight: counts.rows().into(), positives: counts.positives().into(), predicted }
+    }
+}
+
+impl From<WholeCounts> for SampleSums {
+    #[inline(always)]
+    fn from(counts: WholeCounts) -> Self {
+        Counted { counts, predicted: 0.0 }.into()
     }
 }
 
@@ -60,12 +96,17 @@ impl<S: Summary + From<Counted>> SumsByPlace<S> {
         match ages {
             None if !block.weighted && simd::all_binary(block.labels()) => {
                 let counted = grown(&mut self.counted, needed, most);
-                let counts = &mut [0; BLOCK][..block.len];
-                simd::map(block.labels(), counts, |label| 1 | u64::from(label > 0.0) << 32);
-                for ((&place, &counts), &score) in places.iter().zip(&*counts).zip(block.scores()) {
+                let counts = &mut [WholeCounts::zeroed(); BLOCK][..block.len];
+                simd::map(block.labels(), counts, WholeCounts::of_row);
+                let is_large = size_of_val(counted) > 1 << 19;
+                let rows = places.iter().zip(&*counts).zip(block.scores());
+                for (i, ((&place, &counts), &score)) in rows.enumerate() {
+                    if is_large {
+                        fetch_ahead(counted, places, i);
+                    }
                     let own = &mut counted[place as usize];
-                    *own =
-                        Counted { counts: own.counts + counts, predicted: own.predicted + score };
+                    own.counts += counts;
+                    own.predicted += score;
                 }
             }
             None => add_each(grown(&mut self.summaries, needed, most), places, summary),
@@ -104,9 +145,15 @@ fn grown<T: Zeroable + Copy>(places: &mut Vec<T>, len: usize, most: usize) -> &m
 
 #[inline(always)]
 fn add_each<S: Summary>(sums: &mut [S], places: &[u32], summary: impl Fn(usize) -> S) {
-    const AHEAD: usize = 24;
     for (i, &place) in places.iter().enumerate() {
-        memory::prefetch(sums, places.get(i + AHEAD).map_or(0, |&place| place as usize));
+        fetch_ahead(sums, places, i);
         sums[place as usize] += summary(i);
     }
+}
+
+/// Starts loading the sums of a row some way after row `i`.
+#[inline(always)]
+fn fetch_ahead<T>(sums: &[T], places: &[u32], i: usize) {
+    const AHEAD: usize = 24;
+    memory::prefetch(sums, places.get(i + AHEAD).map_or(0, |&place| place as usize));
 }

@@ -48,13 +48,14 @@ impl<S: Summary> Tally<S> {
         let mut segments: Vec<_> =
             by_segment(cells).map(|own| (moved(own[0]).segment, own)).collect();
         segments.sort_unstable_by_key(|&(segment, _)| segment);
-        let mut fresh = memory::with_capacity(cells.len());
+        let (mut fresh, mut is_new) =
+            (memory::with_capacity(cells.len()), add_if_known(&mut self.settled));
         for (_, own) in segments {
-            fresh.extend(
-                own.iter().map(|&cell| moved(cell)).filter(|cell| !cell.summary.is_vacant()),
-            );
+            let own = own.iter().map(|&cell| moved(cell));
+            fresh.extend(own.filter(|cell| !cell.summary.is_vacant() && is_new(cell)));
         }
-        insert(&mut self.settled, fresh);
+        drop(is_new);
+        insert_new(&mut self.settled, fresh);
     }
 
     /// How many cells the table may hold. Growing with the rest keeps the cost for each constant.
@@ -81,15 +82,29 @@ pub(super) fn sorted<S: Summary>(table: &IdTable<S>) -> Vec<Tallied<S>> {
 
 /// Adds `fresh` to `cells` in place. Both are in order.
 fn insert<S: Summary>(cells: &mut Vec<Tallied<S>>, mut fresh: Vec<Tallied<S>>) {
+    fresh.retain(add_if_known(cells));
+    insert_new(cells, fresh);
+}
+
+/// Takes cells in order. It adds each to the same one of `cells`, or else says that it is new.
+#[inline(always)]
+fn add_if_known<S: Summary>(cells: &mut [Tallied<S>]) -> impl FnMut(&Tallied<S>) -> bool {
+    let mut next = 0;
+    move |cell| {
+        while cells.get(next).is_some_and(|known| known.id() < cell.id()) {
+            next += 1;
+        }
+        let same = cells.get_mut(next).filter(|known| known.id() == cell.id());
+        next += usize::from(same.is_some());
+        same.map(|same| same.summary += cell.summary).is_none()
+    }
+}
+
+/// [`insert`], where none of `fresh` is among `cells`.
+fn insert_new<S: Summary>(cells: &mut Vec<Tallied<S>>, fresh: Vec<Tallied<S>>) {
     if cells.is_empty() {
         return *cells = fresh;
     }
-    let mut known = cells.iter_mut().peekable();
-    fresh.retain(|cell| {
-        while known.next_if(|known| known.id() < cell.id()).is_some() {}
-        let same = known.next_if(|known| known.id() == cell.id());
-        same.map(|same| same.summary += cell.summary).is_none()
-    });
     let mut end = cells.len();
     cells.reserve_exact(fresh.len());
     cells.extend_from_slice(&fresh);

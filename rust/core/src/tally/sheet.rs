@@ -109,7 +109,7 @@ impl<S: Summary + From<Counted>> Sheet<S> {
     pub fn finish(mut self) -> Tally<S> {
         self.rest.settled = match std::mem::replace(&mut self.places, SumsByPlace::new(0)).finish()
         {
-            Summed::Counted(all) => self.occupied(&all, |own| own.counts > 0, S::from),
+            Summed::Counted(all) => self.occupied(&all, |own| own.counts.rows() > 0, S::from),
             Summed::Summaries(all) => self.occupied(&all, |own| !own.is_vacant(), |own| own),
         };
         self.rest

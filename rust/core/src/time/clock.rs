@@ -142,21 +142,21 @@ impl Fade {
 
 /// What brings two tallies to one landmark.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Step {
+pub(crate) struct Alignment {
     /// For the tally that is added to, if its landmark moves.
     pub own: Option<Fade>,
     /// The factor on the other.
     pub other: f64,
 }
 
-impl Step {
+impl Alignment {
     /// See [`Ageing::hastened`].
     pub fn hastened(self, speed: i32) -> Self {
         Self { own: self.own.map(|fade| fade.hastened(speed)), other: self.other.powi(speed) }
     }
 }
 
-impl Default for Step {
+impl Default for Alignment {
     fn default() -> Self {
         Self { own: None, other: 1.0 }
     }
@@ -228,7 +228,10 @@ impl Clock {
     }
 
     /// The clock of a state once `other`'s rows are added to `own`'s, and how to add their tallies.
-    pub fn join(own: Option<Self>, other: Option<Self>) -> Result<(Option<Self>, Paces<Step>)> {
+    pub fn join(
+        own: Option<Self>,
+        other: Option<Self>,
+    ) -> Result<(Option<Self>, Paces<Alignment>)> {
         let Some(other) = other else { return Ok((own, Paces::default())) };
         let Some(own) = own else {
             return match other.batch.and_then(|batch| batch.strayed_from) {
@@ -245,11 +248,11 @@ impl Clock {
         let is_long_past = own.since - other.newest > silence;
         let paces = own.half_lives.seconds().zip(own.landmarks.zip(other.landmarks));
         let moves = paces.map(|(half_life, (own, other))| {
-            let Some(half_life) = half_life else { return (own, Step::default()) };
+            let Some(half_life) = half_life else { return (own, Alignment::default()) };
             let landmark = if newest - own > LANDMARK_LAG * half_life { newest } else { own };
             let factor = |from: f64| remainder((landmark - from) / half_life);
             let fade = (landmark != own).then(|| Fade { factor: factor(own), ..Fade::TIDY });
-            (landmark, Step { own: fade, other: factor(other) })
+            (landmark, Alignment { own: fade, other: factor(other) })
         });
         let clock = Self {
             since: if is_long_past { own.since } else { own.since.min(other.since) },
@@ -258,7 +261,7 @@ impl Clock {
             batch: None,
             ..own
         };
-        Ok((Some(clock), moves.map(|(_, step)| step)))
+        Ok((Some(clock), moves.map(|(_, alignment)| alignment)))
     }
 
     /// The error for these rows, whose last period comes long after the time `before`.

@@ -9,7 +9,7 @@ mod timeline;
 use std::time::Duration;
 
 pub use clock::HalfLives;
-pub(crate) use clock::{Ageing, Clock, Fade, Paces, Step};
+pub(crate) use clock::{Ageing, Alignment, Clock, Fade, Paces};
 pub(crate) use timeline::Timeline;
 
 pub use crate::columns::{Durations, Ticks, Times};

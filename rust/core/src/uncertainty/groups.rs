@@ -5,8 +5,8 @@ use bytemuck::Zeroable;
 
 use crate::columns::{BLOCK, Block, Rows};
 use crate::keys::{GroupIds, IdTable};
-use crate::metrics::part_of;
-use crate::ranking::{Partition, Staging, counts_to_starts};
+
+use crate::ranking::{Partition, Staging, counts_to_starts, part_of};
 use crate::{Result, threads, tuned};
 
 const PART_ROWS: usize = tuned(1 << 14, 16);

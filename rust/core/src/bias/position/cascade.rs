@@ -3,7 +3,7 @@
 use super::counts::{Survey, WIDEST, for_each_placed_block};
 use super::{Estimates, GRAIN};
 use crate::bins::KeyNumbers;
-use crate::columns::{BLOCK, Domain, Rows};
+use crate::columns::{BLOCK, Block, Domain, Rows, blocks};
 use crate::error::same_length;
 use crate::keys::Keys;
 use crate::simd::{self, memory};
@@ -23,35 +23,36 @@ pub fn examined(rows: &Rows, sessions: &[Keys], output: &mut [u8]) -> Result<()>
             numbers.require_present(sessions[0].argument)?;
             let ranges = threads::spans(rows.len(), GRAIN);
             let clicked = threads::map(ranges.clone(), |range| {
-                let (mut clicked, mut own, mut places) = (Vec::new(), [0; BLOCK], [0; BLOCK]);
-                for_each_placed_block(rows, range, WIDEST, |block, positions| {
-                    numbers.read(block.start, &mut own[..block.len])?;
-                    for i in simd::positive_positions(block.labels(), &mut places)
-                        .iter()
-                        .map(|&i| usize::from(i))
-                    {
-                        if block.labels()[i] < 1.0 {
-                            return Err(rows.label.refuse(
-                                block.start + i,
-                                "the cascade model needs clicks of 0 or 1",
-                            ));
+                // Only clicked rows are read here. The second pass checks every position and key.
+                let (mut clicked, mut block, mut places) =
+                    (Vec::new(), Block::new(rows), [0; BLOCK]);
+                let (mut own, mut positions) = ([0.0; BLOCK], [0.0; BLOCK]);
+                for range in blocks(range) {
+                    rows.read_outcomes(range.clone(), &mut block)?;
+                    let places = simd::positive_positions(block.labels(), &mut places);
+                    numbers.gather(range.clone(), places, &mut own);
+                    rows.score.gather(range, places, &mut positions);
+                    for ((&i, &session), &position) in places.iter().zip(&own).zip(&positions) {
+                        let (_, label, weight) = block.row(i.into());
+                        if label < 1.0 {
+                            let rule = "the cascade model needs clicks of 0 or 1";
+                            return Err(rows.label.refuse(block.start + usize::from(i), rule));
                         }
-                        clicked.extend(
-                            (block.weights()[i] > 0.0).then_some((own[i], positions[i] as u16)),
-                        );
+                        clicked.extend((weight > 0.0).then_some((session as u32, position as u16)));
                     }
-                    Ok(())
-                })?;
+                }
                 Ok(clicked)
             })?;
             let mut stops = memory::with_capacity(numbers.count);
             stops.resize(numbers.count, u16::MAX);
             for (session, position) in clicked.into_iter().flatten() {
-                stops[session as usize] = position.min(stops[session as usize]);
+                if let Some(stop) = stops.get_mut(session as usize) {
+                    *stop = position.min(*stop);
+                }
             }
             let pieces = threads::pieces(&mut *output, ranges.clone().map(|range| range.len()));
             let outcome = threads::map(ranges.zip(pieces), |(range, output)| {
-                let (first, mut own) = (range.start, [0; BLOCK]);
+                let (first, mut own, stops) = (range.start, [0; BLOCK], &stops[..]);
                 for_each_placed_block(&rows.without_labels(), range, WIDEST, |block, positions| {
                     numbers.read(block.start, &mut own[..block.len])?;
                     for ((flag, &position), &session) in

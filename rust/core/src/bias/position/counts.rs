@@ -9,7 +9,7 @@ use crate::bins::{BinSums, KeyNumbers, sum_tables};
 use crate::columns::{BLOCK, Block, Column, Domain, Rows, blocks, sample_rows};
 use crate::simd::math::round_small;
 use crate::simd::{self, NO_RANGE, memory, vectorized};
-use crate::tally::SampleSums;
+use crate::tally::{SampleSums, WholeCounts};
 use crate::{Error, Result, threads, tuned};
 
 /// One more than the highest position that there may be.
@@ -43,36 +43,28 @@ impl BinSums for Counts {
     }
 }
 
-/// [`Counts`] in half the room, for under 2³² rows of weight 1 whose labels are 0 or 1. The rows are
-/// in the low half.
-#[derive(Clone, Copy, Zeroable)]
-struct WholeCounts(u64);
-
-impl AddAssign for WholeCounts {
-    #[inline(always)]
-    fn add_assign(&mut self, other: Self) {
-        self.0 += other.0;
-    }
-}
-
 impl BinSums for WholeCounts {
     #[inline(always)]
     fn of_rows(block: &Block) -> impl Fn(usize) -> Self + Copy {
-        // Of the doubles 0 and 1, only 1 has this bit.
-        move |i| Self(1 | (block.row(i).1.to_bits() >> 61) << 32)
+        move |i| Self::of_row(block.row(i).1)
     }
 
     #[inline(always)]
     fn weight(&self) -> f64 {
-        (self.0 as u32).into()
+        self.rows().into()
     }
 }
 
 impl From<WholeCounts> for Counts {
     #[inline(always)]
     fn from(whole: WholeCounts) -> Self {
-        Self { rows: whole.weight(), clicks: ((whole.0 >> 32) as u32).into() }
+        Self { rows: whole.rows().into(), clicks: whole.positives().into() }
     }
+}
+
+/// Whether [`WholeCounts`] can hold `rows`.
+fn are_whole(rows: &Rows) -> bool {
+    !rows.is_weighted() && !rows.label.is_float() && u32::try_from(rows.len()).is_ok()
 }
 
 /// Reads up to a block of positions from `start` on. One that is valid but not under `width` is
@@ -138,6 +130,7 @@ pub(super) fn with_width<T>(
 }
 
 /// A log by position alone.
+#[derive(Default)]
 pub(super) struct Survey {
     /// For each position from 0 on.
     pub positions: Vec<Counts>,
@@ -148,22 +141,46 @@ pub(super) struct Survey {
 }
 
 impl Survey {
-    pub fn new(rows: &Rows, width: usize) -> Result<Self> {
-        let sums = sum_tables(rows, width, |range, table: &mut [SampleSums]| {
-            for_each_placed_block(rows, range, width, |block, positions| {
-                SampleSums::add_rows(block, positions, table);
-                Ok(())
-            })
-        })?;
+    /// The survey of all `rows`, and that of those which have a 1 in `flags`.
+    pub fn new(rows: &Rows, width: usize, flags: &[u8]) -> Result<(Self, Self)> {
+        fn halves<T: BinSums + Into<SampleSums>>(
+            rows: &Rows,
+            width: usize,
+            flags: &[u8],
+        ) -> Result<Vec<SampleSums>> {
+            let table = sum_tables(rows, 2 * width, |range, table: &mut [T]| {
+                for_each_placed_block(rows, range, width, |block, places| {
+                    let flags = flags.get(block.start..).unwrap_or_default();
+                    vectorized!({
+                        let width = width as u32;
+                        for (place, &flag) in places.iter_mut().zip(flags) {
+                            *place += u32::from(flag) * width;
+                        }
+                    });
+                    T::add_rows(block, places, table);
+                    Ok(())
+                })
+            })?;
+            Ok(table.into_iter().map(T::into).collect())
+        }
+        let mut all = if are_whole(rows) { halves::<WholeCounts> } else { halves::<SampleSums> }(
+            rows, width, flags,
+        )?;
+        let part = all.split_off(width);
+        all.iter_mut().zip(&part).for_each(|(all, &part)| *all += part);
+        Ok((Self::of_sums(&all), Self::of_sums(&part)))
+    }
+
+    fn of_sums(sums: &[SampleSums]) -> Self {
         let counts =
             |own: &SampleSums| Counts { rows: own.sums.weight, clicks: own.sums.positives };
         let mut all = SampleSums::default();
         sums.iter().for_each(|&own| all += own);
-        Ok(Self {
+        Self {
             positions: sums.iter().map(counts).collect(),
             click_unit: all.positive_squares / all.sums.positives,
             row_unit: (all.positive_squares + all.negative_squares) / all.sums.weight,
-        })
+        }
     }
 
     /// The survey of unweighted rows that are all in `strata`.
@@ -219,10 +236,11 @@ impl Strata {
     /// A stratum for each item that has weight, and those items' numbers.
     pub fn of_items(rows: &Rows, width: usize, items: &KeyNumbers) -> Result<(Self, Vec<u32>)> {
         if items.count * width <= rows.len().min(1 << 30) {
-            let is_whole =
-                !rows.is_weighted() && !rows.label.is_float() && u32::try_from(rows.len()).is_ok();
-            let of_table =
-                if is_whole { Self::of_table::<WholeCounts> } else { Self::of_table::<Counts> };
+            let of_table = if are_whole(rows) {
+                Self::of_table::<WholeCounts>
+            } else {
+                Self::of_table::<Counts>
+            };
             return of_table(rows, width, items);
         }
         // With few rows to an item, most of such a table would be empty.
@@ -282,6 +300,11 @@ impl Strata {
 
     pub fn len(&self) -> usize {
         self.ends.len()
+    }
+
+    /// How many cells they have in all.
+    pub fn cell_count(&self) -> usize {
+        self.cells.len()
     }
 
     /// The weight of all rows.

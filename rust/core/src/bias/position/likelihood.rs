@@ -9,11 +9,9 @@
 //! crawls where few items change position, so Newton's step is taken instead whenever that gains.
 
 use super::Estimates;
-use super::counts::{Cell, Strata, Survey};
+use super::counts::{Strata, Survey};
 use super::links::linked;
-use crate::columns::BLOCK;
-use crate::simd::math::{at_least, ln};
-use crate::simd::memory;
+use super::shares::{Part, Point};
 use crate::{Result, simd, threads, tuned};
 
 const MOST_ROUNDS: usize = 1000;
@@ -25,90 +23,6 @@ const STALE: f64 = 0.02;
 const MOST_STRIDE: f64 = 2.0;
 /// Strata that are worth a thread.
 const GRAIN: usize = tuned(1 << 9, 2);
-
-/// Some strata that have clicks and several cells, at the linked positions alone.
-#[derive(Default)]
-struct Part {
-    /// For each stratum, its number of cells and its clicks.
-    lengths: Vec<u16>,
-    clicks: Vec<f64>,
-    /// For each cell, its place among the linked positions, and its rows.
-    places: Vec<u16>,
-    rows: Vec<f64>,
-}
-
-impl Part {
-    /// Also adds the part's clicks to `found`, by place.
-    fn new<'s>(
-        strata: impl Iterator<Item = &'s [Cell]>,
-        places: &[Option<u16>],
-        found: &mut [f64],
-    ) -> Self {
-        let mut strata: Vec<_> = strata.collect();
-        // Where neighbours have as many cells, the ends of the loops over those are predicted.
-        strata.chunks_mut(BLOCK).for_each(|near| near.sort_by_key(|cells| cells.len()));
-        let room = strata.iter().map(|cells| cells.len()).sum();
-        let mut part = Self {
-            places: Vec::with_capacity(room),
-            rows: memory::with_capacity(room),
-            ..Self::default()
-        };
-        for cells in strata {
-            let linked =
-                cells.iter().filter_map(|cell| Some((places[cell.position]?, cell.counts)));
-            let (length, clicks) =
-                linked.clone().fold((0, 0.0), |sums, (_, own)| (sums.0 + 1, sums.1 + own.clicks));
-            if length > 1 && clicks > 0.0 {
-                part.lengths.push(length);
-                part.clicks.push(clicks);
-                for (place, counts) in linked {
-                    part.places.push(place);
-                    part.rows.push(counts.rows);
-                    found[usize::from(place)] += counts.clicks;
-                }
-            }
-        }
-        part
-    }
-
-    /// Its share of the point at `exposures`, but for the terms of the clicks that were found.
-    fn at(&self, exposures: &[f64], with_overlap: bool) -> Point {
-        let width = exposures.len();
-        let mut point = Point::blank(width, with_overlap);
-        let (expected, overlap) = (&mut point.expected[..], &mut point.overlap[..]);
-        let (mut buffer, mut totals, mut start) = (vec![0.0; width], [0.0; BLOCK], 0);
-        for (lengths, clicks) in self.lengths.chunks(BLOCK).zip(self.clicks.chunks(BLOCK)) {
-            for ((&length, &clicks), total) in lengths.iter().zip(clicks).zip(&mut totals) {
-                let cells = start..start + usize::from(length);
-                let (places, looks) = (&self.places[cells.clone()], &mut buffer[..cells.len()]);
-                start = cells.end;
-                let mut all_looks = 0.0;
-                for ((looks, &place), rows) in looks.iter_mut().zip(places).zip(&self.rows[cells]) {
-                    *looks = rows * exposures[usize::from(place)];
-                    all_looks += *looks;
-                }
-                *total = at_least(all_looks, f64::MIN_POSITIVE);
-                let relevance = clicks / all_looks;
-                add_by_place(expected, places, looks, relevance);
-                for i in 1..if with_overlap { places.len() } else { 0 } {
-                    let row = &mut overlap[usize::from(places[i]) * width..];
-                    add_by_place(row, &places[..i], looks, relevance * (looks[i] / all_looks));
-                }
-            }
-            simd::apply(&mut totals[..clicks.len()], ln);
-            point.likelihood -= simd::dot(clicks, &totals);
-        }
-        point
-    }
-}
-
-#[inline(always)]
-fn add_by_place(sums: &mut [f64], places: &[u16], values: &[f64], factor: f64) {
-    places
-        .iter()
-        .zip(values)
-        .for_each(|(&place, value)| sums[usize::from(place)] += factor * value);
-}
 
 /// All that the likelihood depends on.
 struct Evidence {
@@ -124,7 +38,7 @@ impl Evidence {
         let tasks = (strata.len() / GRAIN.max(linked.len().pow(2) / 4)).min(16);
         let parts = threads::map(threads::split(0..strata.len(), tasks), |range| {
             let mut found = vec![0.0; linked.len()];
-            Ok((Part::new(range.map(|stratum| strata.get(stratum)), &places, &mut found), found))
+            Ok((Part::new(strata, range, &places, &mut found), found))
         })?;
         let mut found = vec![0.0; linked.len()];
         parts.iter().for_each(|(_, more)| simd::update(&mut found, more, |sum, more| sum + more));
@@ -145,21 +59,7 @@ impl Evidence {
     }
 }
 
-/// The likelihood at some θ.
-struct Point {
-    likelihood: f64,
-    /// The clicks that are expected at each linked position.
-    expected: Vec<f64>,
-    /// Σ clicks × share × share, for each pair of those; empty unless it was asked for.
-    overlap: Vec<f64>,
-}
-
 impl Point {
-    fn blank(width: usize, with_overlap: bool) -> Self {
-        let overlap = vec![0.0; if with_overlap { width * width } else { 0 }];
-        Self { likelihood: 0.0, expected: vec![0.0; width], overlap }
-    }
-
     /// The inverse of the information on ln θ at the linked positions after the first.
     fn covariance(&self) -> Result<Vec<Vec<f64>>> {
         let width = self.expected.len();

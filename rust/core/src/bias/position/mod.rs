@@ -5,6 +5,7 @@ mod counts;
 mod harvest;
 mod likelihood;
 mod links;
+mod shares;
 
 use bytemuck::{Pod, Zeroable};
 pub use cascade::examined;
@@ -124,15 +125,17 @@ impl PositionBias {
             let is_plain = !all.is_weighted()
                 && matches!(method, Em | Harvesting)
                 && strata.rows() == all.len() as f64;
-            let survey =
-                if is_plain { Survey::of_strata(&strata, width) } else { Survey::new(all, width)? };
+            let (survey, examined) = match is_plain {
+                true => (Survey::of_strata(&strata, width), Survey::default()),
+                false => Survey::new(all, width, &is_examined)?,
+            };
             all.require_weight(survey.positions.iter().map(|counts| counts.rows).sum())?;
             let estimates = match method {
                 Em => Fit::new(&strata, &survey)?.estimates(survey.click_unit),
                 Randomized => Fit::new(&Strata::of_one(&survey.positions), &survey)?
                     .estimates(survey.click_unit),
                 Harvesting => harvest::estimates(&strata, &survey)?,
-                Cascade => cascade::estimates(&Survey::new(&counted, width)?, &survey),
+                Cascade => cascade::estimates(&examined, &survey),
             };
             let scale = all.weight_scale;
             let effect = |(counts, &(exposure, error)): (&Counts, &(f64, f64))| PositionEffect {

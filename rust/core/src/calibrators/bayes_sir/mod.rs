@@ -48,12 +48,13 @@ pub(super) fn fit(tally: &SegmentTally) -> Result<Model> {
     let bins = Bins::new(tally, &overall, sampling.unit(&overall))?;
 
     let ranges = 1 << bins.len().min(MOST_RANGES).ilog2();
+    let range_of: Vec<usize> = (0..bins.len()).map(|bin| bin * ranges / bins.len()).collect();
     let mut groups = vec![Group::default(); segments.len() * ranges];
     fill_in_parallel(&mut groups, ranges, |segment, groups| {
         let unit = sampling.unit(&totals[segment]);
         for cell in segments[segment] {
             let (bin, rate) = bins.look_up(cell);
-            groups[bin * ranges / bins.len()] += Group::of(&cell.summary.sums, rate, unit);
+            groups[range_of[bin]] += Group::of(&cell.summary.sums, rate, unit);
         }
     })?;
     let posterior = Posterior::new(&bins, &groups, ranges)?;
@@ -203,6 +204,7 @@ fn shares(evidence: &[ByLevel], levels: usize) -> Result<ByLevel> {
 fn between_ranges(values: &[f64], position: f64) -> f64 {
     let last = values.len() - 1;
     let place = (position * values.len() as f64 - 0.5).clamp(0.0, last as f64);
-    let (from, to) = (values[place as usize], values[last.min(place as usize + 1)]);
-    from + place.fract() * (to - from)
+    let index = place as u32 as usize;
+    let (from, to) = (values[index], values[last.min(index + 1)]);
+    from + (place - index as f64) * (to - from)
 }

@@ -198,6 +198,9 @@ impl Prior {
 /// ln Γ(a + k) − ln Γ(a) − k ln a, for a ≥ ¼, by Stirling's series. Subtracting the logarithms
 /// themselves would leave no digits where a is huge, as it is for a rare event or a tight prior.
 fn growth(a: f64, k: f64) -> f64 {
+    if k == 0.0 {
+        return 0.0;
+    }
     let remainder = |x: f64| 1.0 / (12.0 * x + 0.4 / x);
     (a + k - 0.5) * (k / a).ln_1p() - k + remainder(a + k) - remainder(a)
 }

@@ -77,7 +77,7 @@ impl Centre {
 /// Neighbouring knots on one line of the least slope, at which they expect as many positives as
 /// they did apart.
 #[derive(Clone, Copy)]
-struct Run {
+struct TiedKnots {
     knots: usize,
     /// The line's height at the origin.
     height: f64,
@@ -85,7 +85,7 @@ struct Run {
     negatives: f64,
 }
 
-impl Pool for Run {
+impl Pool for TiedKnots {
     fn mean(&self) -> f64 {
         self.height
     }
@@ -104,7 +104,7 @@ fn rising_knots(centres: &[Centre], origin: f64) -> Vec<[f64; 2]> {
     let runs = pool_all(centres.iter().map(|centre| {
         let [x, y] = centre.knot();
         let (height, rows) = (y - tilt(x), centre.rows);
-        Run {
+        TiedKnots {
             knots: 1,
             height,
             positives: rows * sigmoid(height),

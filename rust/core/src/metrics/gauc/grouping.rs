@@ -11,11 +11,11 @@ use super::layout::{Layout, Member, Wanted};
 use crate::columns::{BLOCK, Block, Domain, Ordinal, Rows, Values, blocks, sample_rows};
 use crate::keys::GroupIds;
 use crate::metrics::auc::{Ranking, for_each_ranked_block, is_float32, rank};
-use crate::ranking::{Partition, Staging};
+use crate::ranking::{Partition, Staging, part_of};
 use crate::simd::{self, vectorized};
 use crate::{Error, Result, threads, tuned};
 
-pub(super) const PART_ROWS: usize = tuned(1 << 15, 16);
+const PART_ROWS: usize = tuned(1 << 15, 16);
 /// The partition may take this many bytes for each row; wider members are taken in several rounds.
 const BYTES_PER_ROW: usize = 16;
 
@@ -45,13 +45,6 @@ pub(super) fn rank_groups<T: Default + Send>(
         (false, false) => job.run::<u64, 0, T>(add),
         (false, true) => job.run::<u64, 1, T>(add),
     }
-}
-
-/// Which of `parts` holds the rows of the group `id`.
-#[inline(always)]
-pub(crate) fn part_of(id: u64, parts: u32) -> u32 {
-    let hash = id.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32;
-    ((hash * u64::from(parts)) >> 32) as u32
 }
 
 fn has_soft_labels(rows: &Rows) -> Result<bool> {

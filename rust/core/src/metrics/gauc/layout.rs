@@ -6,7 +6,7 @@ use fearless_simd::Simd;
 use crate::columns::{BLOCK, Ordinal};
 use crate::keys::IdTable;
 use crate::metrics::auc::Ranking;
-use crate::ranking::{Class, Partition, SLACK, auc_of_classes};
+use crate::ranking::{Class, Partition, SLACK, auc_of_classes, counts_to_starts};
 use crate::simd::{sum_in, vectorized};
 use crate::tuned;
 
@@ -88,10 +88,7 @@ impl<O: Ordinal, const WEIGHTED: usize> Layout<O, WEIGHTED> {
         ends.resize(2 * ids.len(), 0);
         let ends = &mut ends[..];
         classes.iter().for_each(|&class| ends[class as usize] += 1);
-        let mut start = 0;
-        for end in &mut *ends {
-            start += std::mem::replace(end, start);
-        }
+        counts_to_starts(ends, 0);
         ordinals.resize(members.len() + SLACK, O::zeroed());
         weights.resize((members.len() + SLACK) * WEIGHTED, 0.0);
         let (ordinals, weights) = (&mut ordinals[..], &mut weights[..]);

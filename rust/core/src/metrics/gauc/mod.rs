@@ -2,15 +2,13 @@
 
 mod grouping;
 mod layout;
-mod many_texts;
 
-pub(crate) use grouping::part_of;
 use grouping::rank_groups;
 use layout::Wanted;
-pub(crate) use many_texts::group_ids;
 
 use super::auc::Ranking;
 use crate::Result;
+use crate::bins::group_ids;
 use crate::columns::{Domain, Rows};
 use crate::keys::{GroupIds, Key, KeyKind, Keys};
 

@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 use crate::bins::quantile_bins;
 use crate::columns::{Block, Factors, Ordinal, score_of};
 use crate::keys::Occupant;
-use crate::metrics::{NoiseSums, Step, auc_of_steps, into_auc_terms};
+use crate::metrics::{NoiseSums, RocStep, auc_of_steps, into_auc_terms};
 use crate::report::ECE_BINS;
 use crate::report::figures::{Binned, Ordered, ece_of};
 use crate::tally::{SampleSums, Summary, Sums};
@@ -94,7 +94,7 @@ impl Summary for Cell {
 }
 
 /// Partly exposed rows have negatives of either sign, which may cancel but for rounding.
-pub(super) fn step(cell: &Sums, whole: &Sums, exposed: bool) -> Step {
+pub(super) fn step(cell: &Sums, whole: &Sums, exposed: bool) -> RocStep {
     [
         if exposed && !whole.has_negatives() { 0.0 } else { cell.weight - cell.positives },
         cell.positives,
@@ -115,7 +115,7 @@ fn auc_bound<'c>(unordered: impl Iterator<Item = &'c Sums>, whole: &Sums, expose
 
 /// The AUC of `cells`, which are in order and come to `whole`, and the most that it can be off.
 pub(super) fn auc(cells: &[Cell], whole: &SampleSums, exposed: bool) -> (Uncertain, f64) {
-    let mut terms: Vec<Step> =
+    let mut terms: Vec<RocStep> =
         cells.iter().map(|cell| step(cell.sums(), &whole.sums, exposed)).collect();
     let (auc, mut spread) = (into_auc_terms(&mut terms, whole), Spread::default());
     cells.iter().zip(terms).for_each(|(cell, terms)| spread.add_rows(&cell.sample, terms));

@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 use super::{Draft, Guide, Ranked, add_each, changed};
 use crate::columns::{BLOCK, Block, Column, Domain, Exposed, Rows, ordinals_of};
 use crate::keys::GroupIds;
-use crate::metrics::{self, Gauc, RankedGroups, Step, Weighting};
+use crate::metrics::{self, Gauc, RankedGroups, RocStep, Weighting};
 use crate::model::file::{Reader, Writer};
 use crate::ranking::OrdinalIndex;
 use crate::report::exact::locate;
@@ -175,7 +175,7 @@ impl Guide {
             .each_ref()
             .map(|own| own.uppers.split_last().map(|(_, inner)| OrdinalIndex::new(inner.to_vec())));
         let place = |ranked: Ranked, scores: &[f64], influences: &mut [Influence<2, 2>]| {
-            let (mut ordinals, mut terms) = ([0; BLOCK], [Step::default(); BLOCK]);
+            let (mut ordinals, mut terms) = ([0; BLOCK], [RocStep::default(); BLOCK]);
             let index = indexes[ranked as usize].as_ref().ok_or_else(changed)?;
             let table = &self.terms[ranked as usize].terms[..];
             ordinals_of(scores, &mut ordinals);

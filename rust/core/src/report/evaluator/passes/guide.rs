@@ -7,7 +7,7 @@ use super::changed;
 use crate::Result;
 use crate::columns::{Rows, blocks};
 use crate::keys::{SegmentReader, Segments, UNSEEN};
-use crate::metrics::{Step, into_auc_terms};
+use crate::metrics::{RocStep, into_auc_terms};
 use crate::model::file::{Reader, Writer};
 use crate::report::{ECE_BINS, Log};
 use crate::tally::{SampleSums, Sums};
@@ -26,7 +26,7 @@ pub(super) struct Whole {
 
 impl Whole {
     /// The classes of some of the log's rows.
-    pub fn step(&self, sums: &Sums) -> Step {
+    pub fn step(&self, sums: &Sums) -> RocStep {
         cells::step(sums, &self.sample.sums, self.exposed != 0)
     }
 }
@@ -36,13 +36,13 @@ impl Whole {
 #[repr(C)]
 pub(super) struct Stretch {
     pub upper: u64,
-    pub step: Step,
+    pub step: RocStep,
 }
 
 /// For each stretch, its upper ordinal and its rows' bearing on the AUC.
 pub(super) struct Terms {
     pub uppers: Vec<u64>,
-    pub terms: Vec<Step>,
+    pub terms: Vec<RocStep>,
 }
 
 impl Terms {
@@ -110,7 +110,7 @@ impl Guide {
         let file = Reader::open(bytes)?;
         let [score, base_score] = Self::TERMS.map(|name| {
             let uppers = file.get::<u64, u64>(&format!("{name}.uppers"))?;
-            let terms = file.get::<f64, Step>(&format!("{name}.terms"))?;
+            let terms = file.get::<f64, RocStep>(&format!("{name}.terms"))?;
             file.require(name, uppers.len() == terms.len() && uppers.is_sorted())?;
             Ok(Terms { uppers, terms })
         });

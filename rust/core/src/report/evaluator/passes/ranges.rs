@@ -9,7 +9,7 @@ use super::{Draft, Guide, Ranked, Stretch, add_each, changed};
 use crate::Result;
 use crate::bins::Ranks;
 use crate::columns::{Domain, Ordinal};
-use crate::metrics::{Step, placements, term_factors};
+use crate::metrics::{RocStep, placements, term_factors};
 use crate::model::file::{Reader, Writer};
 use crate::report::figures::ece_of;
 use crate::report::{ECE_BINS, Log, with_scores};
@@ -24,7 +24,7 @@ const STRETCH_SHARE: f64 = 1.0 / 16_384.0;
 #[derive(Clone, Copy, Debug, Default, Zeroable, Pod)]
 #[repr(C)]
 struct Pairs {
-    step: Step,
+    step: RocStep,
     in_order: f64,
 }
 
