@@ -51,6 +51,7 @@ HARMLESS = {
     "repeated header that starts with a digit": "".join(
         f"7,{line}" for line in (CLEAN + "click,pctr,media\n").splitlines(True)
     ),
+    "byte-order marks of empty files": CLEAN.replace("\n", "\n\ufeff\n"),
     "long lines": with_column("x" * 300),
     "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "old mac": CLEAN.replace("\n", "\r"),
@@ -68,6 +69,14 @@ HARMLESS = {
 @pytest.mark.parametrize("change", HARMLESS)
 def test_how_a_file_was_saved_does_not_matter(change, expected, any_blocks):
     assert reported(saved("log.csv", HARMLESS[change]), *BY_MEDIA) == expected
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_byte_order_mark_in_a_key_is_kept_in_any_line(first):
+    rows = ["\ufeffa,1,0.5\n", "a,0,0.5\n"]
+    text = "media,click,pctr\n" + rows[first] + rows[1 - first]
+    segments = reported(saved("log.csv", text), *BY_MEDIA)["segments"]
+    assert {row["media"] for row in segments} == {"a", "\ufeffa"}
 
 
 @pytest.mark.parametrize(

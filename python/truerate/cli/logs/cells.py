@@ -18,7 +18,7 @@ class Grammar:
         self._cell = f"(?:{_QUOTED}|{bare})" if quotes else bare
         self._loose_cell = f'(?> *"(?:[^"]|"")*+" *|{bare})' if quotes else bare
         empty_quotes = '|""' if quotes else ""
-        self.blank = rf"^(?:\s|{between}{empty_quotes})*$"
+        self.blank = rf"^(?:\s|\x{{feff}}|{between}{empty_quotes})*$"
         self.all_quoted = f"^{_QUOTED}(?:{between}{_QUOTED})*$"
 
     def regular(self, width: int) -> str:

@@ -216,6 +216,9 @@ class DelimitedFile(LogFile):
 
     def _parse(self, content: bytes, block_size: int) -> dict[str, Array]:
         wanted = {str(position): pa.string() for position in self.positions.values()}
+        if bytes(content[:3]) == BYTE_ORDER_MARK.encode():
+            # Arrow would drop the mark here, though not in any later line.
+            content, block_size = b"\n" + bytes(content), block_size + 1
         table = csv.read_csv(
             pa.BufferReader(content),
             csv.ReadOptions(
