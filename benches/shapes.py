@@ -118,7 +118,10 @@ def shapes(job: Job, log: Log) -> Iterator[tuple[str, Log]]:
 
 
 def _strided(job: Job, log: Log) -> tuple[Run, Array]:
-    """The job with the first of its columns strided, and that column."""
+    """The job with its scores strided, or without those its first column; and that column."""
+    if "score" in job.columns:
+        score = np.repeat(log.score, 2)[::2]
+        return job.ours(log.with_columns(score=score)), score
     strided: list[Array] = []
 
     def hold(column: Any) -> Any:

@@ -128,7 +128,8 @@ def examined(clicks: Array, positions: Array, sessions: Array) -> Array:
 def cascade(clicks: Array, positions: Array, sessions: Array) -> Array:
     cells = positions * 2
     cells += examined(clicks, positions, sessions)
-    unseen, seen = np.bincount(cells).reshape(-1, 2).T
+    counts = np.bincount(cells)
+    unseen, seen = np.append(counts, [0] * (len(counts) % 2)).reshape(-1, 2).T
     return seen / (seen + unseen)
 
 
