@@ -121,14 +121,16 @@ def test_intervals_hold_where_one_group_nearly_fills_each_segment(share, spread)
     assert np.mean(held["overall"]) > 0.9
 
 
-def test_a_segment_that_is_one_whole_group_has_the_interval_of_its_own_rate():
+@pytest.mark.parametrize("strays_elsewhere", [0, 1])
+def test_a_segment_that_is_one_whole_group_has_the_interval_of_its_own_rate(strays_elsewhere):
     data = click_log(20_000).columns()
-    data["key"] = data["key"] % 4
+    data["key"], data["user"] = data["key"] % 4, data["key"] % 4
+    data["user"][np.flatnonzero((data["key"] == 3) & (data["label"] == 0))[:strays_elsewhere]] = 9
     alone, grouped = (
-        tr.evaluate(data, **NAMES, group=group, segments="key").segments for group in (None, "key")
+        tr.evaluate(data, **NAMES, group=group, segments="key").segments for group in (None, "user")
     )
     for end in ("pcoc_low", "pcoc_high"):
-        assert_close(np.sort(grouped[end]), np.sort(alone[end]), rtol=0.01)
+        assert_close(grouped[end][grouped["key"] == 0], alone[end][alone["key"] == 0], rtol=0.01)
 
 
 def of_counts(positives, expected, shown=10**6):

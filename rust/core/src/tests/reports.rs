@@ -7,9 +7,9 @@ use proptest::prelude::*;
 use super::key_columns::{fields, key_columns, named, select_all};
 use super::logs::click_logs;
 use super::{assert_within, config, evaluate};
+use crate::bins::group_ids;
 use crate::columns::Domain;
 use crate::keys::Key;
-use crate::metrics::group_ids;
 use crate::report::{Evaluator, Log};
 use crate::uncertainty::for_each_group;
 

@@ -175,13 +175,9 @@ impl Precision {
         }
         let growth = if sizes > 0.0 { (surplus / sizes).max(0.0) } else { 0.0 };
         let caution = (critical(free_groups) / critical(f64::INFINITY)).powi(2);
-        // Sets that are each one whole group have their own rates for a truth.
-        let hidden_growth = if noise > 0.0 && free_groups > ROUNDING {
-            let most = MOST_UNSEEN_VARIANCE * all.positives / all.predicted;
-            (noise.sqrt() / visible_sizes).min(most)
-        } else {
-            0.0
-        };
+        let most = MOST_UNSEEN_VARIANCE * all.positives / all.predicted;
+        let hidden_growth =
+            if noise > 0.0 { (noise.sqrt() / visible_sizes).min(most) } else { 0.0 };
         Self { sampling, growth, hidden_growth, caution }
     }
 
@@ -193,8 +189,10 @@ impl Precision {
         let shown = (own.plain_unit + own.surplus / (own.variance * own.visible)).max(0.0);
         let unit = if trust > 0.0 { pooled + trust * (shown - pooled) } else { pooled };
         let excess = (unit - own.plain_unit).max(0.0);
-        // Student's critical value already allows for doubts as large as the plain unit.
+        // Student's critical value already allows for doubts as large as the plain unit. A set that
+        // is one whole group has that group's rate for its truth.
         let hidden = self.hidden_growth * own.group_size - own.plain_unit;
+        let hidden = if own.visible > ROUNDING { hidden } else { 0.0 };
         let unit = unit - excess + (self.caution * excess).max(hidden);
         let Sums { weight, positives, predicted } = set.sums;
         Count { rows: weight / unit, positives: positives / unit, predicted: predicted / unit }
