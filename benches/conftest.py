@@ -37,7 +37,7 @@ def _cases(config: pytest.Config) -> Iterator[Case]:
         for rows in [job.rows] if job.rows else sizes:
             for dtype in config.getoption("dtype").split(","):
                 is_held = config.getoption("containers") and job not in REQUESTS
-                containers = tuple(CONTAINERS) if is_held and dtype == "float32" else ()
+                containers = tuple(CONTAINERS) if is_held else ()
                 yield Case(job, rows, dtype, config.getoption("seed"), containers)
 
 

@@ -98,11 +98,16 @@ def container_table(results: Mapping[Case, Times]) -> str:
         return format_ratio((min(rivals) + times[out_of(container)]) / times[ours_in(container)])
 
     rows = [
-        [case.job.name, format_rows(case.rows), *(ratio(case, times, c) for c in CONTAINERS)]
+        [
+            case.job.name,
+            format_rows(case.rows),
+            case.dtype,
+            *(ratio(case, times, c) for c in CONTAINERS),
+        ]
         for case, times in results.items()
         if case.containers
     ]
-    return markdown(["job", "rows", *CONTAINERS], rows)
+    return markdown(["job", "rows", "dtype", *CONTAINERS], rows)
 
 
 def rival_table(results: Mapping[Case, Times]) -> str:
