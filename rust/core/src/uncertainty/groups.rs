@@ -5,7 +5,6 @@ use bytemuck::Zeroable;
 
 use crate::columns::{BLOCK, Block, Rows};
 use crate::keys::{GroupIds, IdTable};
-
 use crate::ranking::{Partition, Staging, counts_to_starts, part_of};
 use crate::{Result, threads, tuned};
 
