@@ -30,13 +30,13 @@ impl Winnings {
     /// Of a `block`, whose `prices` are infinite beyond its rows.
     fn of(block: &Block, prices: &[f64; BLOCK], bids: &[f64; BLOCK]) -> Self {
         let [impressions, clicks, expected_clicks, total_price, worth] = vectorized!(simd => {
-            let columns = [block.all_scores(), block.all_labels(), prices, bids].map(|all| all.as_chunks::<LANES>().0);
             let (zero, one) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 1.0));
             let mut sums = [zero; 5];
-            for i in 0..block.len.min(BLOCK).div_ceil(LANES) {
-                let [scores, labels, prices, bids] = columns;
-                let (score, label) = (f64x8::load_array_ref(simd, &scores[i]), f64x8::load_array_ref(simd, &labels[i]));
-                let (price, bid) = (f64x8::load_array_ref(simd, &prices[i]), f64x8::load_array_ref(simd, &bids[i]));
+            for start in (0..block.len.min(BLOCK)).step_by(LANES) {
+                let score = f64x8::from_slice(simd, &block.all_scores()[start..][..LANES]);
+                let label = f64x8::from_slice(simd, &block.all_labels()[start..][..LANES]);
+                let price = f64x8::from_slice(simd, &prices[start..][..LANES]);
+                let bid = f64x8::from_slice(simd, &bids[start..][..LANES]);
                 let wins = (score * MILLE * bid).simd_ge(price);
                 let won = wins.select(one, zero);
                 sums[0] += won;

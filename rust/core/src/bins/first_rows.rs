@@ -15,7 +15,7 @@ use crate::keys::{
 };
 use crate::limits::{MAX_GROUPS, MAX_KEY_BYTES};
 use crate::ranking::{Partition, Staging, counts_to_starts, part_of};
-use crate::simd::{memory, vectorized};
+use crate::simd::{memory, set_bits, vectorized};
 use crate::{Result, threads, tuned};
 
 const LEAST_ROWS: usize = tuned(1 << 18, 32);
@@ -167,11 +167,7 @@ impl FirstRows {
         let mut before: Vec<u32> = marks.iter().map(|marks| marks.count_ones()).collect();
         let mut firsts = memory::with_capacity(counts_to_starts(&mut before, 0) as usize);
         for (word, &marks) in (0..).zip(&marks) {
-            let mut marks = marks;
-            while marks != 0 {
-                firsts.push(64 * word + marks.trailing_zeros());
-                marks &= marks - 1;
-            }
+            firsts.extend(set_bits(marks).map(|bit| 64 * word + bit));
         }
         let number = |first: u32| {
             let word = first as usize / 64;

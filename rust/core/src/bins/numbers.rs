@@ -169,8 +169,7 @@ impl<'a> KeyNumbers<'a> {
             Ok(change)
         })?;
         let ends = first_changes.into_iter().skip(1).flatten().chain([len]);
-        let stretches = ends.scan(0, |start, end| Some(std::mem::replace(start, end)..end));
-        Ok(is_sorted.into_inner().then(|| stretches.collect()))
+        Ok(is_sorted.into_inner().then(|| threads::ending_at(ends).collect()))
     }
 
     /// Where among `rows` each run of one number starts, and then where the last one ends.

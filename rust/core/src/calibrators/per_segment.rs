@@ -179,6 +179,6 @@ impl Layout {
 
     /// Each segment's place and its rows.
     fn stretches(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
-        self.ends.iter().scan(0, |start, &end| Some(std::mem::replace(start, end)..end)).enumerate()
+        threads::ending_at(self.ends.iter().copied()).enumerate()
     }
 }

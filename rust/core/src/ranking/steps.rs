@@ -67,10 +67,9 @@ pub(crate) fn wanted_rows<'p>(
         bytes[steps.len()] = rest.iter().rfold(0, gather);
     }
     for (word, bits) in words.into_iter().enumerate() {
-        let mut bits = u64::from_le(bits);
-        while bits != 0 {
-            positions[found] = 64 * word as u32 + bits.trailing_zeros();
-            (found, bits) = (found + 1, bits & (bits - 1));
+        for bit in simd::set_bits(u64::from_le(bits)) {
+            positions[found] = 64 * word as u32 + bit;
+            found += 1;
         }
     }
     &positions[..found]

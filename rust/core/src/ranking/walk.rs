@@ -369,7 +369,7 @@ fn survey(rows: &Rows, grid: &Grid<u64>, cell_count: usize) -> Result<Survey> {
 fn cut_into_parts(is_open: &[bool], per_part: usize) -> Vec<Range<usize>> {
     let open_cells = (0..is_open.len()).filter(|&cell| is_open[cell]);
     let ends = open_cells.step_by(per_part).skip(1).chain([is_open.len()]);
-    ends.scan(0, |start, end| Some(std::mem::replace(start, end)..end)).collect()
+    threads::ending_at(ends).collect()
 }
 
 fn collect(

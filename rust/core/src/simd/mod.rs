@@ -217,11 +217,23 @@ fn positions_where<T: Copy>(
         for (i, &value) in rest.iter().enumerate() {
             bits |= u64::from(scalar(value)) << (vectors.len() * LANES + i);
         }
-        while bits != 0 {
-            positions[found] = (word * 64) as u16 + bits.trailing_zeros() as u16;
+        for bit in set_bits(bits) {
+            positions[found] = (word * 64) as u16 + bit as u16;
             found += 1;
-            bits &= bits - 1;
         }
     }
     found
+}
+
+/// The positions of the ones in `word`, from the lowest up.
+#[inline(always)]
+pub(crate) fn set_bits(mut word: u64) -> impl Iterator<Item = u32> {
+    std::iter::from_fn(
+        #[inline(always)]
+        move || {
+            let lowest = (word != 0).then_some(word.trailing_zeros())?;
+            word &= word - 1;
+            Some(lowest)
+        },
+    )
 }

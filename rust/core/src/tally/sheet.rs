@@ -129,12 +129,9 @@ impl<S: Summary + From<Counted>> Sheet<S> {
             for (word, places) in (0u32..).zip(places.chunks(64)) {
                 // A branch for each place would be mispredicted half of the time.
                 let mark = |marks: u64, own| marks << 1 | u64::from(holds_rows(own));
-                let mut marks = places.iter().rev().fold(0, mark);
-                while marks != 0 {
-                    let i = marks.trailing_zeros();
+                for i in simd::set_bits(places.iter().rev().fold(0, mark)) {
                     let cell = self.first.wrapping_add(64 * word + i);
                     cells.push(Tallied { segment, cell, summary: summary(places[i as usize]) });
-                    marks &= marks - 1;
                 }
             }
         }

@@ -97,6 +97,11 @@ pub(crate) fn spans(
     split(0..len, if count > 1 { count & !1 } else { 1 })
 }
 
+/// The ranges that follow one another from 0, and have these `ends`.
+pub(crate) fn ending_at(ends: impl Iterator<Item = usize>) -> impl Iterator<Item = Range<usize>> {
+    ends.scan(0, |start, end| Some(std::mem::replace(start, end)..end))
+}
+
 /// Cuts `output` into one piece for each of `lengths`.
 pub(crate) fn pieces<T>(
     mut output: &mut [T],

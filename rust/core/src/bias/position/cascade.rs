@@ -21,8 +21,7 @@ pub fn examined(rows: &Rows, sessions: &[Keys], output: &mut [u8]) -> Result<()>
     rows.run(Domain::Label, Domain::Position, |rows| {
         KeyNumbers::with(sessions, rows.score, |numbers| {
             numbers.require_present(sessions[0].argument)?;
-            let ranges = threads::spans(rows.len(), GRAIN);
-            let clicked = threads::map(ranges.clone(), |range| {
+            let clicked = threads::map(threads::spans(rows.len(), GRAIN), |range| {
                 // Only clicked rows are read here. The second pass checks every position and key.
                 let (mut clicked, mut block, mut places) =
                     (Vec::new(), Block::new(rows), [0; BLOCK]);
@@ -50,19 +49,24 @@ pub fn examined(rows: &Rows, sessions: &[Keys], output: &mut [u8]) -> Result<()>
                     *stop = position.min(*stop);
                 }
             }
-            let pieces = threads::pieces(&mut *output, ranges.clone().map(|range| range.len()));
-            let outcome = threads::map(ranges.zip(pieces), |(range, output)| {
-                let (first, mut own, stops) = (range.start, [0; BLOCK], &stops[..]);
-                for_each_placed_block(&rows.without_labels(), range, WIDEST, |block, positions| {
-                    numbers.read(block.start, &mut own[..block.len])?;
-                    for ((flag, &position), &session) in
-                        output[block.start - first..].iter_mut().zip(&*positions).zip(&own)
-                    {
-                        *flag = u8::from(position <= u32::from(stops[session as usize]));
-                    }
-                    Ok(())
-                })
-            });
+            let outcome =
+                threads::map(threads::spans_of(&mut *output, GRAIN), |(range, output)| {
+                    let (first, mut own, stops) = (range.start, [0; BLOCK], &stops[..]);
+                    for_each_placed_block(
+                        &rows.without_labels(),
+                        range,
+                        WIDEST,
+                        |block, positions| {
+                            numbers.read(block.start, &mut own[..block.len])?;
+                            for ((flag, &position), &session) in
+                                output[block.start - first..].iter_mut().zip(&*positions).zip(&own)
+                            {
+                                *flag = u8::from(position <= u32::from(stops[session as usize]));
+                            }
+                            Ok(())
+                        },
+                    )
+                });
             outcome.map(drop)
         })
     })
